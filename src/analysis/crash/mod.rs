@@ -1,0 +1,1 @@
+//! `vtbl crash`

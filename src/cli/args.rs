@@ -1,0 +1,112 @@
+//! The commands, and the options that several of them share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use super::bridge::BridgeCommand;
+use super::commands::Question;
+
+/// Shows what a C++ object really is: its vptrs, slots and thunks.
+#[derive(Parser)]
+#[command(
+    name = "vtbl",
+    version,
+    arg_required_else_help = true,
+    after_help = "\
+Examples:
+  vtbl gdb ./server                       then, in gdb: vtbl this
+  vtbl --core core 0x55555556aeb0         `show` is the default command
+  vtbl crash --core core
+
+Exit status: 0 all is well, 1 something is wrong with the program, 2 no answer."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Question(Box<Question>),
+    #[command(flatten)]
+    Bridge(BridgeCommand),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  vtbl completions bash > ~/.local/share/bash-completion/completions/vtbl"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Options of every command that reports.
+#[derive(Args, Clone, Default)]
+pub struct Common {
+    /// Print JSON, one report a line
+    #[arg(long)]
+    pub json: bool,
+    /// Show everything: full names, raw addresses and offsets
+    #[arg(short, long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub source: Source,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Source (not needed in a debugger)")]
+pub struct Source {
+    /// A running process; it is stopped only while it is read
+    #[arg(short, long, conflicts_with = "core")]
+    pub pid: Option<u32>,
+    /// A core dump, plain or compressed, or a minidump
+    #[arg(long, value_name = "FILE")]
+    pub core: Option<PathBuf>,
+    /// The executable, where it is no longer at its recorded path; or a file to read on its own
+    #[arg(long, value_name = "FILE")]
+    pub exe: Option<PathBuf>,
+    /// A copy of the root directory that the program ran in
+    #[arg(long, value_name = "DIR")]
+    pub sysroot: Option<PathBuf>,
+    /// A directory of libraries; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub lib_dir: Vec<PathBuf>,
+    /// A directory of separate debug files; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub debug_dir: Vec<PathBuf>,
+    /// Use only RTTI and symbols: faster, with no sizes or source lines
+    #[arg(long)]
+    pub no_dwarf: bool,
+}
+
+/// Puts the command first, where options came before it, and makes it `show` where there is none.
+pub fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    let cli = Cli::command();
+    let show = cli.find_subcommand("show").expect("show is a command");
+    let takes_value = |word: &str| {
+        show.get_opts().any(|option| {
+            option.get_action().takes_values()
+                && (option.get_long().is_some_and(|long| word == format!("--{long}"))
+                    || option.get_short().is_some_and(|short| word == format!("-{short}")))
+        })
+    };
+    let mut position = 1;
+    while let Some(word) = words
+        .get(position)
+        .and_then(|word| word.to_str())
+        .filter(|word| word.starts_with('-') && *word != "--")
+    {
+        if matches!(word, "-h" | "--help" | "-V" | "--version") && position == 1 {
+            return words;
+        }
+        position += 1 + usize::from(takes_value(word));
+    }
+    match words.get(position) {
+        Some(word) if word == "help" || cli.find_subcommand(word).is_some() => {
+            words[1..=position].rotate_right(1)
+        }
+        _ if words.len() > 1 => words.insert(1, "show".into()),
+        _ => {}
+    }
+    words
+}

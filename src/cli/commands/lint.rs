@@ -1,0 +1,11 @@
+use super::Answer;
+use crate::cli::session::Session;
+
+#[derive(clap::Subcommand)]
+pub enum LintCommand {}
+
+impl LintCommand {
+    pub fn answer(&self, _session: &Session) -> anyhow::Result<Answer> {
+        match *self {}
+    }
+}

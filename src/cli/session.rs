@@ -1,0 +1,68 @@
+//! What a command needs from its surroundings, be they a shell or a debugger.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::args::Source;
+use crate::abi::Program;
+use crate::analysis::operand::{self, Operand};
+use crate::dwarf::DwarfCache;
+use crate::image::{Finder, ImageCache, Space, unloaded};
+use crate::target::{dump, process};
+
+/// The debugger in which a command was typed.
+pub trait Debugger {
+    /// The address space of the program that it holds now.
+    fn space(&self, finder: Finder) -> Result<Space>;
+    fn evaluate(&self, expression: &str) -> Result<Operand>;
+}
+
+#[derive(Default)]
+pub struct Session<'a> {
+    pub debugger: Option<&'a dyn Debugger>,
+    /// These two outlive a command in a debugger, which makes later commands quick.
+    pub images: ImageCache,
+    pub dwarf: DwarfCache,
+}
+
+impl Session<'_> {
+    pub fn finder(&self, source: &Source) -> Result<Finder> {
+        for directory in source.sysroot.iter().chain(&source.lib_dir).chain(&source.debug_dir) {
+            ensure!(directory.is_dir(), "{} is not a directory", directory.display());
+        }
+        Ok(Finder {
+            exe: source.exe.clone(),
+            sysroot: source.sysroot.clone(),
+            lib_dirs: source.lib_dir.clone(),
+            debug_dirs: source.debug_dir.clone(),
+            no_dwarf: source.no_dwarf,
+            cache: self.images.clone(),
+        })
+    }
+
+    /// The program to ask about. A process stays stopped until this is dropped.
+    pub fn program(&self, source: &Source) -> Result<Program> {
+        let finder = self.finder(source)?;
+        let space = match (source.pid, &source.core, self.debugger, &source.exe) {
+            (Some(pid), ..) => Space::new(process::attach(pid)?, finder)?,
+            (_, Some(core), ..) => Space::new(dump::open(core)?, finder)?,
+            (_, _, Some(debugger), None) => debugger.space(finder)?,
+            (.., Some(exe)) => unloaded::open(exe, &finder)
+                .with_context(|| format!("cannot read {}", exe.display()))?,
+            _ => bail!(
+                "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb PROGRAM`"
+            ),
+        };
+        Ok(Program::new(space, self.dwarf.clone()))
+    }
+
+    /// In a debugger an object is any expression. In a shell it is an address or a global's name.
+    pub fn operand(&self, program: &Program, source: &Source, text: &str) -> Result<Operand> {
+        match self
+            .debugger
+            .filter(|_| source.pid.is_none() && source.core.is_none() && source.exe.is_none())
+        {
+            Some(debugger) => debugger.evaluate(text),
+            None => operand::resolve(program, text),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! DWARF
+
+#[derive(Clone, Default)]
+pub struct DwarfCache {}

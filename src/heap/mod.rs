@@ -1,0 +1,1 @@
+//! What the allocator knows about an address.

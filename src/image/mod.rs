@@ -1,0 +1,81 @@
+//! Files on disk, and the address space that joins them to a target.
+
+mod debug_files;
+pub mod elf;
+mod finder;
+mod link_map;
+mod module;
+mod references;
+pub mod relocations;
+pub mod section;
+mod space;
+pub mod symbols;
+pub mod unloaded;
+
+use std::sync::{Arc, OnceLock};
+
+pub use debug_files::DebugSearch;
+pub use elf::Elf;
+pub use finder::{Finder, ImageCache, Missing};
+pub use module::Module;
+pub use space::Space;
+pub use symbols::{Symbol, SymbolKind};
+
+use relocations::Relocations;
+use symbols::SymbolTable;
+
+/// One executable or library with its separate debug file. Addresses in it are file addresses.
+pub struct Image {
+    pub elf: Arc<Elf>,
+    pub search: DebugSearch,
+    debug: OnceLock<Option<Arc<Elf>>>,
+    symbols: OnceLock<SymbolTable>,
+    relocations: OnceLock<Relocations>,
+    references: OnceLock<Vec<u64>>,
+}
+
+impl Image {
+    pub fn new(elf: Elf, search: DebugSearch) -> Self {
+        Self {
+            elf: Arc::new(elf),
+            search,
+            debug: OnceLock::new(),
+            symbols: OnceLock::new(),
+            relocations: OnceLock::new(),
+            references: OnceLock::new(),
+        }
+    }
+
+    /// The file with this one's DWARF or symbols: itself, or a separate one.
+    pub fn debug_file(&self) -> Option<&Arc<Elf>> {
+        if self.elf.has_dwarf() {
+            return Some(&self.elf);
+        }
+        self.debug.get_or_init(|| self.search.separate_file(&self.elf).map(Arc::new)).as_ref()
+    }
+
+    pub fn symbols(&self) -> &SymbolTable {
+        self.symbols.get_or_init(|| {
+            if self.elf.has_symtab() {
+                return SymbolTable::new(&[&self.elf]);
+            }
+            match self.debug_file().filter(|debug| debug.has_symtab()) {
+                Some(debug) => SymbolTable::new(&[debug, &self.elf]),
+                None => match debug_files::embedded_symbols(&self.elf) {
+                    Some(embedded) => SymbolTable::new(&[&embedded, &self.elf]),
+                    None => SymbolTable::new(&[&self.elf]),
+                },
+            }
+        })
+    }
+
+    pub fn relocations(&self) -> &Relocations {
+        self.relocations.get_or_init(|| Relocations::new(&self.elf))
+    }
+
+    /// The sorted addresses in constant data that code or data point at. Without symbols, they
+    /// are what tells where one constant ends and the next begins.
+    pub fn references(&self) -> &[u64] {
+        self.references.get_or_init(|| references::into_constants(&self.elf, self.relocations()))
+    }
+}

@@ -1,0 +1,11 @@
+//! Reports as text for people. Nothing here reads the target.
+
+pub mod call;
+pub mod census;
+pub mod class;
+pub mod crash;
+pub mod dot;
+pub mod findings;
+pub mod layout;
+mod names;
+pub mod text;

@@ -1,0 +1,56 @@
+//! The answers, as plain data. These types are the JSON schema, and their comments its text.
+
+pub mod call;
+pub mod census;
+pub mod class;
+pub mod crash;
+pub mod findings;
+pub mod layout;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+/// The version of the JSON format. Fields may be added without changing it.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Schema(u32);
+
+pub const SCHEMA: Schema = Schema(1);
+
+/// An address in the target, in hexadecimal with `0x`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+pub struct Address(#[schemars(with = "String")] pub u64);
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:#x}", self.0)
+    }
+}
+
+impl Serialize for Address {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u64,
+}
+
+/// A place in an executable or library.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct ModuleOffset {
+    /// The file's name, without its directory.
+    pub module: String,
+    /// The address within the file, as `objdump` and `addr2line` take it.
+    pub offset: Address,
+}
+
+impl fmt::Display for ModuleOffset {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}+{}", self.module, self.offset)
+    }
+}

@@ -1,0 +1,164 @@
+//! ELF core dumps, from the kernel, `gcore` or qemu-user.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use object::elf;
+
+use super::headers::{Headers, Note, Segment};
+use super::{Arch, Fault, LoadedModule, MappedFile, Mapping, Registers, Signal, Target, Thread};
+
+pub struct Core {
+    data: Bytes,
+    arch: Arch,
+    /// Sorted by address.
+    loads: Vec<Segment>,
+    mappings: Vec<Mapping>,
+    threads: Vec<Thread>,
+    auxv: Vec<u64>,
+}
+
+impl Core {
+    pub fn parse(data: Bytes) -> Result<Self> {
+        let headers = Headers::parse(&data)?;
+        ensure!(headers.kind == elf::ET_CORE, "it is a program or library, not a core dump");
+        let arch = headers.arch;
+        let mut loads: Vec<_> = headers.loads().cloned().collect();
+        loads.sort_by_key(|load| load.address);
+        let notes = headers.notes(&data);
+        let note = |kind| notes.iter().find(|note| note.kind == kind && note.owner == b"CORE");
+        let files = note(elf::NT_FILE).and_then(|note| mapped_files(arch, note.data));
+        let mappings = merge(&loads, files.unwrap_or_default());
+        let threads = threads(arch, &notes);
+        let auxv =
+            note(elf::NT_AUXV).map(|note| arch.words(note.data).collect()).unwrap_or_default();
+        Ok(Self { data, arch, loads, mappings, threads, auxv })
+    }
+}
+
+impl Target for Core {
+    fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    fn read(&self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), Fault> {
+        while !buffer.is_empty() {
+            let Some(stored) = self.borrow(address) else {
+                let mapping = super::mapping_at(&self.mappings, address);
+                let readable = mapping.is_some_and(|mapping| mapping.readable);
+                return Err(if readable { Fault::NotDumped } else { Fault::Unmapped });
+            };
+            let (part, rest) = buffer.split_at_mut(buffer.len().min(stored.len()));
+            part.copy_from_slice(&stored[..part.len()]);
+            address = address.wrapping_add(part.len() as u64);
+            buffer = rest;
+        }
+        Ok(())
+    }
+
+    fn borrow(&self, address: u64) -> Option<&[u8]> {
+        let load =
+            self.loads[..self.loads.partition_point(|load| load.address <= address)].last()?;
+        let stored = self.data.get(load.offset as usize..)?;
+        let stored = &stored[..stored.len().min(load.file_size.min(load.memory_size) as usize)];
+        stored.get((address - load.address) as usize..).filter(|rest| !rest.is_empty())
+    }
+
+    fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    fn modules(&self) -> Vec<LoadedModule> {
+        super::modules_in(self)
+    }
+
+    fn threads(&self) -> Result<Vec<Thread>> {
+        Ok(self.threads.clone())
+    }
+
+    fn auxv(&self, key: u64) -> Option<u64> {
+        self.auxv.chunks_exact(2).find(|pair| pair[0] == key).map(|pair| pair[1])
+    }
+}
+
+/// NT_FILE: a count, a page size, that many (start, end, page offset) triples, then the paths.
+fn mapped_files(arch: Arch, note: &[u8]) -> Option<Vec<Mapping>> {
+    let word = arch.word as usize;
+    let mut words = arch.words(note);
+    let (count, page_size) = (words.next()? as usize, words.next()?);
+    let paths = note.get(count.checked_mul(3 * word)?.checked_add(2 * word)?..)?;
+    let mapping = |path: &[u8]| {
+        let (range, offset) = (words.next()?..words.next()?, words.next()?.checked_mul(page_size)?);
+        let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into();
+        Some(Mapping {
+            range,
+            readable: true,
+            file: Some(MappedFile { path, offset }),
+            ..Mapping::default()
+        })
+    };
+    paths.split(|byte| *byte == 0).take(count).map(mapping).collect()
+}
+
+/// Segments have permissions and NT_FILE has paths. `gcore` writes no segment for what it omits.
+fn merge(loads: &[Segment], mut files: Vec<Mapping>) -> Vec<Mapping> {
+    files.sort_by_key(|file| file.range.start);
+    let mut mappings: Vec<_> = loads
+        .iter()
+        .map(|load| Mapping {
+            range: load.address..load.end(),
+            readable: load.has(elf::PF_R),
+            writable: load.has(elf::PF_W),
+            executable: load.has(elf::PF_X),
+            file: super::mapping_at(&files, load.address)
+                .filter(|file| file.range.start == load.address)
+                .and_then(|file| file.file.clone()),
+        })
+        .collect();
+    mappings.extend(files);
+    mappings.sort_by_key(|mapping| mapping.range.start);
+    let mut end = 0;
+    mappings.retain(|mapping| {
+        let keep = mapping.range.start >= end && !mapping.range.is_empty();
+        end = if keep { mapping.range.end } else { end };
+        keep
+    });
+    mappings
+}
+
+fn threads(arch: Arch, notes: &[Note]) -> Vec<Thread> {
+    // Offsets of pr_pid and pr_reg in elf_prstatus, and of si_addr in siginfo_t.
+    let (pid_at, registers_at, address_at) =
+        if arch.word == 8 { (32, 112, 16) } else { (24, 72, 12) };
+    let mut threads: Vec<Thread> = Vec::new();
+    for note in notes {
+        let field =
+            |at: usize, size: u64| Some(arch.unsigned(note.data.get(at..at + size as usize)?));
+        let is_first = threads.is_empty();
+        match (note.owner, note.kind, threads.last_mut()) {
+            (b"CORE", elf::NT_PRSTATUS, _) => threads.push(Thread {
+                id: field(pid_at, 4).unwrap_or(0),
+                registers: Registers::from_kernel(
+                    arch,
+                    note.data.get(registers_at..).unwrap_or_default(),
+                ),
+                // Every thread repeats the signal, but the one that took it is written first.
+                signal: field(12, 2)
+                    .filter(|number| is_first && *number != 0)
+                    .map(|number| Signal { number: number as i32, address: None }),
+            }),
+            (b"CORE", elf::NT_SIGINFO, Some(Thread { signal: Some(signal), .. })) => {
+                // si_code is 1 to 127 for a fault with an address, and SI_KERNEL (128) without.
+                let has_address = field(8, 4).is_some_and(|code| (1..128).contains(&code));
+                signal.address = field(address_at, arch.word).filter(|_| has_address);
+            }
+            (b"LINUX", elf::NT_ARM_TLS, Some(thread)) => {
+                thread.registers.thread_pointer = field(0, arch.word)
+            }
+            _ => {}
+        }
+    }
+    threads
+}

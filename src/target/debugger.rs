@@ -1,0 +1,1 @@
+//! A program that a debugger holds, read through the debugger.

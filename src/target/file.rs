@@ -1,0 +1,38 @@
+//! Opening untrusted paths.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use memmap2::Mmap;
+
+/// Opens a regular file. A pipe would block and a device may act on `open`, so both are refused.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let require_regular = |metadata: fs::Metadata| match metadata.file_type() {
+        kind if kind.is_file() => Ok(()),
+        kind if kind.is_dir() => Err(io::Error::other("it is a directory")),
+        _ => Err(io::Error::other("it is a pipe, socket or device, not a regular file")),
+    };
+    require_regular(fs::metadata(path)?)?;
+    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    require_regular(file.metadata()?)?;
+    Ok(file)
+}
+
+pub fn map(file: &File) -> io::Result<Bytes> {
+    // SAFETY: the mapping is read-only and every offset into it is checked. Another process that
+    // rewrites the file in place can make us read nonsense, as it could with any reader.
+    Ok(Bytes::from_owner(unsafe { Mmap::map(file) }?))
+}
+
+/// The part of `data` that a header describes, or `None` if it lies outside.
+pub fn slice(data: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
+    data.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
+}
+
+/// The bytes before the first NUL.
+pub fn until_nul(data: &[u8]) -> &[u8] {
+    &data[..memchr::memchr(0, data).unwrap_or(data.len())]
+}

@@ -1,0 +1,113 @@
+//! Sources of bytes, mappings and threads: a process, a dump or a debugger.
+//!
+//! A source returns only what it holds. Bytes that live in files on disk are added by
+//! [`crate::image::Space`].
+
+mod arch;
+pub mod core;
+pub mod debugger;
+pub mod dump;
+pub mod file;
+pub mod headers;
+mod mappings;
+pub mod process;
+pub mod progress;
+mod registers;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+pub use arch::{Arch, Cpu};
+pub use mappings::{mapping_at, modules_in};
+pub use registers::Registers;
+
+/// Why an address cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The program itself could not have read it.
+    Unmapped,
+    /// The program could, but this source does not hold the bytes.
+    NotDumped,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mapping {
+    pub range: Range<u64>,
+    pub readable: bool,
+    pub writable: bool,
+    pub executable: bool,
+    pub file: Option<MappedFile>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MappedFile {
+    /// As the program saw it, without any " (deleted)".
+    pub path: PathBuf,
+    pub offset: u64,
+}
+
+/// An executable or library, as the source describes it.
+#[derive(Clone, Debug, Default)]
+pub struct LoadedModule {
+    /// As the program saw it.
+    pub path: PathBuf,
+    /// Where its ELF header is mapped.
+    pub base: u64,
+    /// Set by a source that knows it; otherwise it is read from the header in memory.
+    pub build_id: Option<Vec<u8>>,
+    /// Local paths to try before `path`: a `/proc` link, or the file that a debugger found.
+    pub local_paths: Vec<PathBuf>,
+    /// Separate debug info that a debugger found.
+    pub debug_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Thread {
+    pub id: u64,
+    pub registers: Registers,
+    /// Set only on the thread that took the signal.
+    pub signal: Option<Signal>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Signal {
+    pub number: i32,
+    /// The address that faulted, where the source records it.
+    pub address: Option<u64>,
+}
+
+/// A stopped program. Addresses carry no tag.
+pub trait Target: Send + Sync {
+    fn arch(&self) -> Arch;
+
+    /// Fills the whole buffer or fails. Absent bytes are never zeros.
+    fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Fault>;
+
+    /// The bytes from `address` to the end of what is stored with them, where no copy is needed.
+    fn borrow(&self, _address: u64) -> Option<&[u8]> {
+        None
+    }
+
+    /// Sorted and disjoint. Empty where the source cannot list them, as with some remote stubs.
+    fn mappings(&self) -> &[Mapping];
+
+    /// Empty where the source lists none; the link map then gives them.
+    fn modules(&self) -> Vec<LoadedModule>;
+
+    /// The thread that took a signal comes first.
+    fn threads(&self) -> anyhow::Result<Vec<Thread>>;
+
+    /// An entry of the auxiliary vector.
+    fn auxv(&self, _key: u64) -> Option<u64> {
+        None
+    }
+
+    /// What the user should know about this source, such as that a dump is cut short.
+    fn caveats(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Keys for [`Target::auxv`].
+pub const AT_PHDR: u64 = 3;
+pub const AT_ENTRY: u64 = 9;

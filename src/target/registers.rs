@@ -1,0 +1,93 @@
+//! A thread's general registers, by DWARF number.
+
+use super::{Arch, Cpu};
+
+#[derive(Clone, Debug, Default)]
+pub struct Registers {
+    pub pc: u64,
+    /// Indexed by DWARF register number; `None` where the value is not known.
+    pub general: [Option<u64>; 32],
+    /// The base of thread-local storage.
+    pub thread_pointer: Option<u64>,
+}
+
+const X86_64: &[&str] = &[
+    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13",
+    "r14", "r15",
+];
+const X86: &[&str] = &["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
+const AARCH64: &[&str] = &[
+    "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14",
+    "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27",
+    "x28", "x29", "x30", "sp",
+];
+const ARM: &[&str] =
+    &["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr"];
+const S390X: &[&str] = &[
+    "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "r13", "r14",
+    "r15",
+];
+
+/// The kernel's `user_regs_struct` on x86, by the names above.
+const X86_64_KERNEL_ORDER: &[&str] = &[
+    "r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx", "rdx", "rsi",
+    "rdi", "", "pc", "", "", "rsp", "", "tp",
+];
+const X86_KERNEL_ORDER: &[&str] =
+    &["ebx", "ecx", "edx", "esi", "edi", "ebp", "eax", "", "", "", "", "", "pc", "", "", "esp"];
+
+impl Registers {
+    /// Register names in DWARF order.
+    pub fn names(cpu: Cpu) -> &'static [&'static str] {
+        match cpu {
+            Cpu::X86_64 => X86_64,
+            Cpu::X86 => X86,
+            Cpu::Aarch64 => AARCH64,
+            Cpu::Arm => ARM,
+            Cpu::S390x => S390X,
+            Cpu::Other => &[],
+        }
+    }
+
+    /// The DWARF number of the stack pointer.
+    pub fn stack_pointer_number(cpu: Cpu) -> Option<usize> {
+        match cpu {
+            Cpu::X86_64 => Some(7),
+            Cpu::X86 => Some(4),
+            Cpu::Aarch64 => Some(31),
+            Cpu::Arm => Some(13),
+            Cpu::S390x => Some(15),
+            Cpu::Other => None,
+        }
+    }
+
+    pub fn stack_pointer(&self, cpu: Cpu) -> Option<u64> {
+        self.general[Self::stack_pointer_number(cpu)?]
+    }
+
+    /// Takes the names of [`Self::names`], "pc", and "tp" for the thread pointer. Ignores others.
+    pub fn from_named<'a>(cpu: Cpu, values: impl IntoIterator<Item = (&'a str, u64)>) -> Self {
+        let mut registers = Self::default();
+        for (name, value) in values {
+            match (name, Self::names(cpu).iter().position(|known| *known == name)) {
+                ("pc", _) => registers.pc = value,
+                ("tp", _) => registers.thread_pointer = Some(value),
+                (_, Some(number)) => registers.general[number] = Some(value),
+                _ => {}
+            }
+        }
+        registers
+    }
+
+    /// Decodes the kernel's `elf_gregset_t`, as a core and ptrace both give it.
+    pub fn from_kernel(arch: Arch, bytes: &[u8]) -> Self {
+        let order = match arch.cpu {
+            Cpu::X86_64 => X86_64_KERNEL_ORDER.to_vec(),
+            Cpu::X86 => X86_KERNEL_ORDER.to_vec(),
+            Cpu::Aarch64 | Cpu::Arm => [Self::names(arch.cpu), &["pc"]].concat(),
+            Cpu::S390x => [&["", "pc"], S390X].concat(),
+            Cpu::Other => Vec::new(),
+        };
+        Self::from_named(arch.cpu, order.into_iter().zip(arch.words(bytes)))
+    }
+}
