@@ -1,14 +1,12 @@
 //! ELF core dumps, from the kernel, `gcore` or qemu-user.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use object::elf;
 
 use super::headers::{Headers, Note, Segment};
-use super::{Arch, Fault, LoadedModule, MappedFile, Mapping, Registers, Signal, Target, Thread};
+use super::mappings::{mapped_file, sorted_and_disjoint};
+use super::{Arch, Fault, LoadedModule, Mapping, Registers, Signal, Target, Thread};
 
 pub struct Core {
     data: Bytes,
@@ -79,7 +77,7 @@ impl Target for Core {
     }
 
     fn auxv(&self, key: u64) -> Option<u64> {
-        self.auxv.chunks_exact(2).find(|pair| pair[0] == key).map(|pair| pair[1])
+        super::auxv_entry(&self.auxv, key)
     }
 }
 
@@ -91,11 +89,10 @@ fn mapped_files(arch: Arch, note: &[u8]) -> Option<Vec<Mapping>> {
     let paths = note.get(count.checked_mul(3 * word)?.checked_add(2 * word)?..)?;
     let mapping = |path: &[u8]| {
         let (range, offset) = (words.next()?..words.next()?, words.next()?.checked_mul(page_size)?);
-        let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into();
         Some(Mapping {
             range,
             readable: true,
-            file: Some(MappedFile { path, offset }),
+            file: Some(mapped_file(path, offset)),
             ..Mapping::default()
         })
     };
@@ -118,14 +115,7 @@ fn merge(loads: &[Segment], mut files: Vec<Mapping>) -> Vec<Mapping> {
         })
         .collect();
     mappings.extend(files);
-    mappings.sort_by_key(|mapping| mapping.range.start);
-    let mut end = 0;
-    mappings.retain(|mapping| {
-        let keep = mapping.range.start >= end && !mapping.range.is_empty();
-        end = if keep { mapping.range.end } else { end };
-        keep
-    });
-    mappings
+    sorted_and_disjoint(mappings)
 }
 
 fn threads(arch: Arch, notes: &[Note]) -> Vec<Thread> {
@@ -150,13 +140,10 @@ fn threads(arch: Arch, notes: &[Note]) -> Vec<Thread> {
                     .map(|number| Signal { number: number as i32, address: None }),
             }),
             (b"CORE", elf::NT_SIGINFO, Some(Thread { signal: Some(signal), .. })) => {
-                // si_code is 1 to 127 for a fault with an address, and SI_KERNEL (128) without.
-                let has_address = field(8, 4).is_some_and(|code| (1..128).contains(&code));
-                signal.address = field(address_at, arch.word).filter(|_| has_address);
+                let code = field(8, 4).map(|code| i64::from(code as i32));
+                *signal = Signal::from_siginfo(signal.number, code, field(address_at, arch.word));
             }
-            (b"LINUX", elf::NT_ARM_TLS, Some(thread)) => {
-                thread.registers.thread_pointer = field(0, arch.word)
-            }
+            (b"LINUX", kind, Some(thread)) => thread.registers.add_tls(arch, kind, note.data),
             _ => {}
         }
     }

@@ -1,11 +1,50 @@
 //! Questions about a list of mappings.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use super::headers::Headers;
-use super::{LoadedModule, Mapping, Target};
+use super::{Fault, LoadedModule, MappedFile, Mapping, Target};
 
 pub fn mapping_at(mappings: &[Mapping], address: u64) -> Option<&Mapping> {
     let after = mappings.partition_point(|mapping| mapping.range.start <= address);
     mappings[..after].last().filter(|mapping| mapping.range.contains(&address))
+}
+
+/// Whether the program itself could read all of these bytes.
+pub(super) fn is_readable(mappings: &[Mapping], address: u64, size: usize) -> bool {
+    let Some(end) = address.checked_add(size as u64) else { return false };
+    let mut next = address;
+    while next < end {
+        match mapping_at(mappings, next) {
+            Some(mapping) if mapping.readable => next = mapping.range.end,
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// Why a read of these bytes failed.
+pub(super) fn fault_at(mappings: &[Mapping], address: u64, size: usize) -> Fault {
+    if is_readable(mappings, address, size) { Fault::NotDumped } else { Fault::Unmapped }
+}
+
+/// Takes a path as the kernel prints it.
+pub(super) fn mapped_file(path: &[u8], offset: u64) -> MappedFile {
+    let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into();
+    MappedFile { path, offset }
+}
+
+/// Of mappings that overlap, keeps the one that starts first, or else is listed first.
+pub(super) fn sorted_and_disjoint(mut mappings: Vec<Mapping>) -> Vec<Mapping> {
+    mappings.sort_by_key(|mapping| mapping.range.start);
+    let mut end = 0;
+    mappings.retain(|mapping| {
+        let keep = mapping.range.start >= end && !mapping.range.is_empty();
+        end = if keep { mapping.range.end } else { end };
+        keep
+    });
+    mappings
 }
 
 /// Groups a target's file mappings into modules.

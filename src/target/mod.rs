@@ -11,11 +11,16 @@ pub mod file;
 pub mod headers;
 mod mappings;
 pub mod process;
+mod procfs;
 pub mod progress;
 mod registers;
+mod status;
+mod tracer;
 
 use std::ops::Range;
 use std::path::PathBuf;
+
+use nix::libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 
 pub use arch::{Arch, Cpu};
 pub use mappings::{mapping_at, modules_in};
@@ -76,6 +81,16 @@ pub struct Signal {
     pub address: Option<u64>,
 }
 
+impl Signal {
+    /// From the fields of a `siginfo_t`.
+    fn from_siginfo(number: i32, code: Option<i64>, address: Option<u64>) -> Self {
+        // si_code is 1 to 127 for a fault with an address, and SI_KERNEL (128) without.
+        let is_fault = matches!(number, SIGILL | SIGTRAP | SIGBUS | SIGFPE | SIGSEGV)
+            && code.is_some_and(|code| (1..128).contains(&code));
+        Self { number, address: address.filter(|_| is_fault) }
+    }
+}
+
 /// A stopped program. Addresses carry no tag.
 pub trait Target: Send + Sync {
     fn arch(&self) -> Arch;
@@ -111,3 +126,7 @@ pub trait Target: Send + Sync {
 /// Keys for [`Target::auxv`].
 pub const AT_PHDR: u64 = 3;
 pub const AT_ENTRY: u64 = 9;
+
+fn auxv_entry(auxv: &[u64], key: u64) -> Option<u64> {
+    auxv.chunks_exact(2).find(|pair| pair[0] == key).map(|pair| pair[1])
+}

@@ -1,9 +1,15 @@
 //! A live process, stopped with ptrace for as long as this value lives.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use super::Target;
+use super::procfs::LocalProcess;
+use super::tracer::Tracer;
 
 pub fn attach(pid: u32) -> Result<Box<dyn Target>> {
-    bail!("cannot attach to process {pid}: not supported yet")
+    let attach = || {
+        let tracer = Tracer::stop(pid)?;
+        LocalProcess::open(tracer.live_thread(), None, Some(tracer))
+    };
+    Ok(Box::new(attach().with_context(|| format!("cannot attach to process {pid}"))?))
 }

@@ -1,5 +1,7 @@
 //! A thread's general registers, by DWARF number.
 
+use object::elf;
+
 use super::{Arch, Cpu};
 
 #[derive(Clone, Debug, Default)]
@@ -85,9 +87,20 @@ impl Registers {
             Cpu::X86_64 => X86_64_KERNEL_ORDER.to_vec(),
             Cpu::X86 => X86_KERNEL_ORDER.to_vec(),
             Cpu::Aarch64 | Cpu::Arm => [Self::names(arch.cpu), &["pc"]].concat(),
-            Cpu::S390x => [&["", "pc"], S390X].concat(),
+            Cpu::S390x => [&["", "pc"], S390X, &["tp"]].concat(),
             Cpu::Other => Vec::new(),
         };
         Self::from_named(arch.cpu, order.into_iter().zip(arch.words(bytes)))
+    }
+
+    /// Takes the thread pointer from a register set, if it is the one that holds it.
+    pub(super) fn add_tls(&mut self, arch: Arch, set: elf::NoteType, bytes: &[u8]) {
+        let position = match (arch.cpu, set) {
+            (Cpu::Aarch64 | Cpu::Arm, elf::NT_ARM_TLS) => 0,
+            // The base of the first `user_desc`, which is the one that libc takes.
+            (Cpu::X86, elf::NT_386_TLS) => 1,
+            _ => return,
+        };
+        self.thread_pointer = arch.words(bytes).nth(position);
     }
 }
