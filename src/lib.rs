@@ -7,6 +7,14 @@ pub mod cpu;
 pub mod dwarf;
 pub mod heap;
 pub mod image;
+pub mod names;
 pub mod render;
 pub mod report;
 pub mod target;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks guard only caches here, which stay usable after a panic elsewhere.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,14 +1,88 @@
-//! The Itanium C++ ABI.
+//! The Itanium C++ ABI: typeinfo, vtable groups and thunks.
+//!
+//! A vptr is read in three steps, each of which costs more than the last: its [`Head`] says whose
+//! table it is, the [`Shape`] places every base and vptr, and the [`Group`] names every entry.
 
-use crate::dwarf::DwarfCache;
-use crate::image::Space;
+mod callee;
+pub mod catalog;
+mod class;
+mod definition;
+mod group;
+mod head;
+mod overrides;
+mod points;
+mod shape;
+mod slots;
+mod typeinfo;
+mod vbases;
+mod vtt;
 
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+pub use class::{Base, Class};
+pub use definition::Definition;
+pub use group::{Group, Offset, OffsetKind, Table};
+pub use head::{Format, Head, NoVtable};
+pub use overrides::Overrides;
+pub use points::Point;
+pub use shape::{Shape, Subobject};
+pub use slots::{Slot, SlotKind, Thunk};
+pub use vtt::Construction;
+
+use crate::dwarf::{Dwarf, DwarfCache, Reach};
+use crate::image::{Module, Space};
+use crate::locked;
+
+/// Limits on one class. The largest in real programs have about a hundred and a few thousand.
+pub const MAX_SUBOBJECTS: usize = 1024;
+pub const MAX_ENTRIES: u64 = 1 << 16;
+
+/// An address space, and what has been learnt of its classes.
 pub struct Program {
     pub space: Space,
+    pub reach: Reach,
+    dwarf: DwarfCache,
+    classes: Memo<u64, Option<Arc<Class>>>,
+    shapes: Memo<u64, Result<Arc<Shape>, NoVtable>>,
+    groups: Memo<u64, Arc<Group>>,
+    callees: Memo<u64, Arc<callee::Code>>,
 }
 
 impl Program {
-    pub fn new(space: Space, _dwarf: DwarfCache) -> Self {
-        Self { space }
+    pub fn new(space: Space, dwarf: DwarfCache) -> Self {
+        let (reach, classes, shapes, groups, callees) = Default::default();
+        Self { space, reach, dwarf, classes, shapes, groups, callees }
+    }
+
+    /// A module's debug info, unless it has none or the user asked for none.
+    pub fn dwarf_of(&self, module: &Module) -> Option<Arc<Dwarf>> {
+        self.dwarf.of(module.image().filter(|_| !self.space.no_dwarf)?)
+    }
+
+    /// What has gone wrong so far in reading a module's debug info.
+    pub fn dwarf_problems(&self, module: &Module) -> Vec<String> {
+        module.opened_image().map(|image| self.dwarf.problems(image)).unwrap_or_default()
+    }
+}
+
+struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    /// `make` runs unlocked, so it may ask for other keys.
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        if let Some(known) = locked(&self.0).get(&key) {
+            return known.clone();
+        }
+        let value = make();
+        locked(&self.0).entry(key).or_insert(value).clone()
     }
 }

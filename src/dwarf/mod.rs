@@ -1,21 +1,30 @@
 //! What debug info adds: source lines and class definitions. Addresses here are file addresses.
+//!
+//! Nothing is indexed up front. An address leads to one unit, and a class is reached through the
+//! unit of one of its functions.
 
-use std::sync::Arc;
+mod classes;
+mod die;
+mod functions;
+mod outline;
+mod search;
+mod sections;
+mod types;
+mod units;
 
-use crate::image::{Module, Space};
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
-/// Parsed debug info, kept from one debugger command to the next.
-#[derive(Clone, Default)]
-pub struct DwarfCache {}
+pub use classes::{Base, Class, Member, Method, Placement};
+pub use die::Die;
+pub use functions::{Frame, Function};
+pub use search::Reach;
 
-impl DwarfCache {
-    /// A module's debug info, unless it has none or the user asked for none.
-    pub fn of(&self, _space: &Space, _module: &Module) -> Option<Arc<Dwarf>> {
-        None
-    }
-}
-
-pub struct Dwarf {}
+use crate::image::{Elf, Image};
+use crate::locked;
+use sections::{Reader, Sections};
+use units::Units;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -23,103 +32,75 @@ pub struct Location {
     pub line: u64,
 }
 
-#[derive(Clone, Debug)]
-pub struct Frame {
-    /// Mangled where the debug info has that.
-    pub function: Option<String>,
-    pub location: Option<Location>,
+/// Parsed debug info, kept from one debugger command to the next.
+#[derive(Clone, Default)]
+pub struct DwarfCache(Arc<Mutex<HashMap<PathBuf, Arc<Dwarf>>>>);
+
+impl DwarfCache {
+    pub fn of(&self, image: &Arc<Image>) -> Option<Arc<Dwarf>> {
+        let mut cache = locked(&self.0);
+        if !cache.get(&image.elf.path).is_some_and(|dwarf| Arc::ptr_eq(&dwarf.image, image)) {
+            cache.insert(image.elf.path.clone(), Arc::new(Dwarf::open(image)?));
+        }
+        cache.get(&image.elf.path).cloned()
+    }
+
+    /// What went wrong so far in reading this image's debug info.
+    pub fn problems(&self, image: &Image) -> Vec<String> {
+        let cache = locked(&self.0);
+        let dwarf = cache.get(&image.elf.path);
+        dwarf.map(|dwarf| locked(&dwarf.problems).iter().cloned().collect()).unwrap_or_default()
+    }
 }
 
-/// A function that belongs to a class, by which the class's unit is found.
-#[derive(Clone, Copy, Debug)]
-pub struct Function<'a> {
-    pub address: u64,
-    pub linkage_name: &'a str,
-}
-
-/// Where a class's definition is, once found.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ClassRef {}
-
-#[derive(Clone, Debug)]
-pub struct Class {
-    /// Qualified, as the compiler spelt it.
-    pub name: String,
-    pub size: u64,
-    pub location: Option<Location>,
-    /// Direct bases, in declaration order.
-    pub bases: Vec<Base>,
-    /// It declares a vptr of its own, rather than sharing a base's or having none.
-    pub declares_vptr: bool,
-    pub members: Vec<Member>,
-    pub methods: Vec<Method>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Base {
-    pub name: String,
-    /// `None` where this unit only declares it; `Dwarf::find_class` may still find it.
-    pub definition: Option<ClassRef>,
-    pub placement: Placement,
-    pub is_public: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    Fixed { offset: u64 },
-    /// Its offset is stored this far from the derived class's vptr.
-    Virtual { stored_at: Option<i64> },
-}
-
-/// A non-static data member other than the vptr.
-#[derive(Clone, Debug)]
-pub struct Member {
-    pub name: Option<String>,
-    pub type_name: String,
-    pub bit_offset: u64,
-    pub bit_size: Option<u64>,
-    pub is_bit_field: bool,
-    /// Its class, or that of its elements if it is an array.
-    pub class: Option<ClassRef>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Method {
-    pub name: String,
-    pub linkage_name: Option<String>,
-    /// The parameters and qualifiers, with typedefs resolved: `(int, char const*) const`.
-    pub signature: String,
-    pub is_virtual: bool,
-    /// `None` for a destructor, for which compilers record nothing useful.
-    pub slot: Option<u64>,
-    pub is_public: bool,
-    pub location: Option<Location>,
+pub struct Dwarf {
+    image: Arc<Image>,
+    file: Arc<Elf>,
+    units: Units,
+    lines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
+    classes: Mutex<HashMap<Die, Option<Arc<Class>>>>,
+    problems: Mutex<BTreeSet<String>>,
 }
 
 impl Dwarf {
-    /// Where the function of this name is defined. Folded functions share an address, not a line.
-    pub fn definition_of(&self, _function: Function) -> Option<Location> {
-        None
+    pub fn open(image: &Arc<Image>) -> Option<Self> {
+        let file = image.debug_file().filter(|file| file.has_dwarf())?.clone();
+        let mut problems = BTreeSet::new();
+        let mut sections_of = |file: &Elf| {
+            Sections::of(file, false).unwrap_or_else(|error| {
+                problems.insert(unreadable(file, &error));
+                Sections::default()
+            })
+        };
+        let supplement = image.search.supplement(&file).map(|file| sections_of(&file));
+        let main = sections_of(&file);
+        if supplement.is_none() && file.section(".gnu_debugaltlink").is_some() {
+            let path = file.path.display();
+            problems.insert(format!("The dwz file of {path} is missing; try --debug-dir."));
+        }
+        Some(Self {
+            image: image.clone(),
+            units: Units::new(main, supplement),
+            file,
+            lines: OnceLock::new(),
+            classes: Mutex::default(),
+            problems: Mutex::new(problems),
+        })
     }
 
-    /// The function around an instruction, and those inlined there, innermost first.
-    pub fn frames(&self, _address: u64) -> Vec<Frame> {
-        Vec::new()
+    /// Passes a result on, and keeps its error for the user.
+    fn noting<T, E: Into<anyhow::Error>>(&self, result: Result<T, E>) -> Option<T> {
+        result.map_err(|error| self.note(unreadable(&self.file, &error.into()))).ok()
     }
 
-    /// The class whose demangled name this is. `functions` are some of its own member functions,
-    /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
-    /// addresses of other code whose units are worth a look.
-    pub fn find_class(
-        &self,
-        _name: &str,
-        _functions: &[Function],
-        _nearby: &[u64],
-    ) -> Option<ClassRef> {
-        None
+    fn note(&self, problem: String) {
+        let mut problems = locked(&self.problems);
+        if problems.len() < 3 {
+            problems.insert(problem);
+        }
     }
+}
 
-    pub fn class(&self, _class: &ClassRef) -> Option<Arc<Class>> {
-        None
-    }
+fn unreadable(file: &Elf, error: &anyhow::Error) -> String {
+    format!("Some debug info in {} cannot be read: {error:#}.", file.path.display())
 }

@@ -1,5 +1,6 @@
 //! An ELF file, with its class and byte order decoded away.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -107,11 +108,20 @@ impl Elf {
 
     /// Whether the program cannot write this data once it is relocated.
     pub fn is_constant(&self, address: u64) -> bool {
-        self.segment_at(address).is_some_and(|segment| !segment.has(elf::PF_W))
-            || self.headers.of_kind(elf::PT_GNU_RELRO).any(|segment| segment.contains(address))
-            || self
-                .section_at(address)
-                .is_some_and(|section| section.name.starts_with(b".data.rel.ro"))
+        self.headers.is_read_only(address)
+            || self.section_at(address).is_some_and(|section| section.name.starts_with(b".data.rel.ro"))
+    }
+
+    pub fn holds_only_code(&self, address: u64) -> bool {
+        !self.sections.is_empty() && self.is_code(address)
+    }
+
+    /// The sections of constants that can hold addresses.
+    pub fn pointer_constants(&self) -> Vec<Range<u64>> {
+        let is_fixed = self.headers.kind == elf::ET_EXEC;
+        let holds_pointers = |name: &[u8]| name.starts_with(b".data.rel.ro") || (is_fixed && name == b".rodata");
+        let sections = self.sections.iter().filter(|it| holds_pointers(&it.name) && !it.data.is_empty());
+        sections.take(8).map(|section| section.address..section.end()).collect()
     }
 
     pub fn build_id(&self) -> Option<&[u8]> {

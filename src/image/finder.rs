@@ -60,7 +60,7 @@ impl Finder {
         };
         let metadata = path.metadata()?;
         let stamp = (metadata.ino(), metadata.size(), metadata.ctime(), metadata.ctime_nsec());
-        let mut cache = self.cache.0.lock().expect("no holder of the lock panics");
+        let mut cache = crate::locked(&self.cache.0);
         if let Some((_, image)) =
             cache.get(path).filter(|(old, image)| *old == stamp && image.search == search)
         {

@@ -5,6 +5,7 @@ pub mod elf;
 mod finder;
 mod link_map;
 mod module;
+pub mod object_file;
 mod references;
 pub mod relocations;
 pub mod section;
@@ -67,6 +68,11 @@ impl Image {
                 },
             }
         })
+    }
+
+    /// Whether even local data has names, so that a table without one is no vtable.
+    pub fn has_all_symbols(&self) -> bool {
+        self.symbols().has_local_data
     }
 
     pub fn relocations(&self) -> &Relocations {

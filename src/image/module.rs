@@ -85,6 +85,11 @@ impl Module {
             .ok()
     }
 
+    /// The file, if it has been asked for.
+    pub fn opened_image(&self) -> Option<&Arc<Image>> {
+        self.image.get()?.as_ref().ok()
+    }
+
     /// Why the file is missing, if it has been asked for.
     pub fn missing(&self) -> Option<&Missing> {
         self.image.get()?.as_ref().err()
@@ -146,6 +151,41 @@ impl Module {
                 .segments()
                 .any(|(range, flags)| range.contains(&address) && flags.0 & elf::PF_X.0 != 0),
         }
+    }
+
+    /// Whether this is data that the program cannot write.
+    pub fn is_constant(&self, address: u64) -> bool {
+        let address = self.to_file(address);
+        match (self.image(), self.headers()) {
+            (Some(image), _) => image.elf.is_constant(address) && !image.elf.holds_only_code(address),
+            (None, Some(headers)) => headers.is_read_only(address),
+            (None, None) => true,
+        }
+    }
+
+    /// The constants that can hold addresses, as vtables and typeinfo do.
+    pub fn vtable_ranges(&self) -> Vec<Range<u64>> {
+        let in_sections = self.image().map(|image| image.elf.pointer_constants()).filter(|it| !it.is_empty());
+        let ranges = in_sections.unwrap_or_else(|| {
+            let relocated = self.headers().into_iter().flat_map(|it| it.of_kind(elf::PT_GNU_RELRO));
+            relocated.take(8).map(|segment| segment.address..segment.end()).collect()
+        });
+        ranges.into_iter().map(|range| self.to_runtime(range.start)..self.to_runtime(range.end)).collect()
+    }
+
+    /// Where the nameless constant that goes on from `address` must end, at the latest.
+    pub fn end_of_constant(&self, address: u64) -> u64 {
+        let (Some(image), address) = (self.image(), self.to_file(address)) else { return u64::MAX };
+        let references = image.references();
+        let referenced = references.get(references.partition_point(|it| *it <= address)).copied();
+        let section_end = image.elf.section_at(address.wrapping_sub(1)).map(|section| section.end());
+        let ends = [referenced, section_end, image.symbols().next_address(address)];
+        ends.into_iter().flatten().min().map_or(u64::MAX, |end| self.to_runtime(end))
+    }
+
+    pub fn is_built_by_gcc_alone(&self) -> bool {
+        let comment = self.image().and_then(|image| image.elf.section(".comment"));
+        comment.is_some_and(|comment| memchr::memmem::find(&comment.data, b"clang").is_none())
     }
 
     /// The file's bytes from `address` on, if they cannot have changed since it was loaded.

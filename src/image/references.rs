@@ -17,15 +17,7 @@ const OVERLAP: usize = 64;
 pub fn into_constants(file: &Elf, relocations: &Relocations) -> Vec<u64> {
     let arch = file.arch();
     let is_fixed = file.headers.kind == elf::ET_EXEC;
-    let holds_pointers =
-        |name: &[u8]| name.starts_with(b".data.rel.ro") || (is_fixed && name == b".rodata");
-    let constants: Vec<_> = file
-        .sections
-        .iter()
-        .filter(|s| holds_pointers(&s.name))
-        .take(8)
-        .map(|s| s.address..s.end())
-        .collect();
+    let constants = file.pointer_constants();
     let wanted = |address: &u64| {
         address.is_multiple_of(arch.word) && constants.iter().any(|range| range.contains(address))
     };

@@ -1,6 +1,7 @@
 //! Section contents, inflated only as far as they are read.
 
 use std::io::{Cursor, Read};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,7 +9,9 @@ use bytes::Bytes;
 use memmap2::{MmapOptions, MmapRaw};
 use object::elf;
 
-use super::elf::Elf;
+use super::elf::{Elf, Section};
+use super::object_file;
+use crate::locked;
 use crate::target::progress::check_interrupted;
 
 /// The largest inflated section. The largest in a browser's debug info is under 4 GiB.
@@ -16,7 +19,7 @@ const MAX_SIZE: u64 = 16 << 30;
 /// Real DWARF inflates about five times. Small sections may do better, so they are exempt.
 const MAX_RATIO: u64 = 200;
 const EXEMPT_SIZE: u64 = 64 << 20;
-const STEP: usize = 1 << 20;
+const STEP: usize = 1 << 18;
 
 #[derive(Clone)]
 pub enum Contents {
@@ -33,24 +36,28 @@ impl Default for Contents {
 impl Contents {
     /// The section `.debug_x` or its older compressed form `.zdebug_x`; empty if there is none.
     pub fn of(file: &Elf, name: &str) -> Result<Self> {
-        let arch = file.arch();
-        let (format, size, payload) = if let Some(section) = file.section(name) {
-            if !section.has(elf::SHF_COMPRESSED) {
-                return Ok(Self::Stored(section.data.clone()));
+        match file.section(name).or_else(|| file.section(&name.replacen('.', ".z", 1))) {
+            Some(section) if file.headers.kind == elf::ET_REL && section.name == name => {
+                object_file::relocated(file, name).map(Self::Stored)
             }
+            Some(section) => Self::of_section(file, section),
+            None => Ok(Self::default()),
+        }
+    }
+
+    pub(super) fn of_section(file: &Elf, section: &Section) -> Result<Self> {
+        let (arch, name) = (file.arch(), String::from_utf8_lossy(&section.name));
+        let (format, size, payload) = if section.has(elf::SHF_COMPRESSED) {
             let word = arch.word as usize;
             ensure!(section.data.len() >= 3 * word, "{name} is cut off");
             let format = elf::CompressionType(arch.unsigned(&section.data[..4]) as u32);
             (format, arch.unsigned(&section.data[word..2 * word]), section.data.slice(3 * word..))
-        } else if let Some(section) = file.section(&name.replacen('.', ".z", 1)) {
-            let size = section
-                .data
-                .strip_prefix(b"ZLIB")
-                .and_then(<[u8]>::first_chunk)
-                .with_context(|| format!("{name} is damaged"))?;
+        } else if name.starts_with(".z") {
+            let size = section.data.strip_prefix(b"ZLIB").and_then(<[u8]>::first_chunk);
+            let size = size.with_context(|| format!("{name} is damaged"))?;
             (elf::ELFCOMPRESS_ZLIB, u64::from_be_bytes(*size), section.data.slice(12..))
         } else {
-            return Ok(Self::default());
+            return Ok(Self::Stored(section.data.clone()));
         };
         let limit = (payload.len() as u64 * MAX_RATIO).clamp(EXEMPT_SIZE, MAX_SIZE);
         ensure!(
@@ -69,7 +76,8 @@ impl Contents {
         buffer.advise(memmap2::Advice::HugePage).ok();
         Ok(Self::Compressed(Arc::new(Inflater {
             buffer: buffer.into(),
-            state: Mutex::new((0, decoder)),
+            filled: AtomicUsize::new(0),
+ decoder: Mutex::new(decoder),
         })))
     }
 
@@ -77,6 +85,14 @@ impl Contents {
         match self {
             Self::Stored(bytes) => bytes.len(),
             Self::Compressed(inflater) => inflater.buffer.len(),
+        }
+    }
+
+    /// How many bytes are yet to be inflated.
+    pub fn still_compressed(&self) -> usize {
+        match self {
+            Self::Stored(_) => 0,
+            Self::Compressed(inflater) => inflater.buffer.len() - inflater.filled.load(Ordering::Acquire),
         }
     }
 
@@ -98,25 +114,27 @@ impl Contents {
 
 pub struct Inflater {
     buffer: MmapRaw,
-    /// How much of the buffer is filled, and the stream that continues it.
-    state: Mutex<(usize, Box<dyn Read + Send>)>,
+    /// How much of the buffer is filled. It grows only while `decoder` is locked.
+    filled: AtomicUsize,
+    decoder: Mutex<Box<dyn Read + Send>>,
 }
 
 impl Inflater {
     fn fill(&self, length: usize) -> Result<usize> {
-        let (filled, decoder) = &mut *self.state.lock().expect("no holder of the lock panics");
-        while *filled < length.min(self.buffer.len()) {
+        let wanted = length.min(self.buffer.len());
+        while self.filled.load(Ordering::Acquire) < wanted {
             check_interrupted()?;
-            let step = STEP.min(self.buffer.len() - *filled);
+            let mut decoder = locked(&self.decoder);
+            let filled = self.filled.load(Ordering::Acquire);
+            let step = STEP.min(self.buffer.len() - filled);
             // SAFETY: the range is inside the buffer, the lock admits one writer, and every
             // `Prefix` ends at or before `filled`.
-            let room = unsafe {
-                std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().add(*filled), step)
-            };
+            let room =
+                unsafe { std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().add(filled), step) };
             decoder.read_exact(room).context("a compressed section is damaged")?;
-            *filled += step;
+            self.filled.store(filled + step, Ordering::Release);
         }
-        Ok(*filled)
+        Ok(self.filled.load(Ordering::Acquire))
     }
 }
 

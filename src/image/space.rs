@@ -1,5 +1,7 @@
 //! A program's whole address space: the target's bytes, completed from its modules' files.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -7,6 +9,9 @@ use anyhow::{Context, Result, ensure};
 use super::{Finder, Module, Symbol, SymbolKind, link_map};
 use crate::target::headers::PAGE;
 use crate::target::{AT_ENTRY, Arch, Fault, Mapping, Target, mapping_at};
+
+/// The most that is read in one piece. The constants of the largest programs are a tenth of it.
+const MAX_BYTES: u64 = 512 << 20;
 
 pub struct Space {
     target: Box<dyn Target>,
@@ -126,6 +131,16 @@ impl Space {
         }
         bytes.truncate(filled);
         bytes
+    }
+
+    /// As much of a range as can be read, without a copy where the target has it in one piece.
+    pub fn bytes(&self, range: Range<u64>) -> Cow<'_, [u8]> {
+        let size = range.end.saturating_sub(range.start).min(MAX_BYTES) as usize;
+        let in_file = || self.module_at(range.start)?.unchanging_bytes(range.start);
+        match self.target.borrow(range.start).or_else(in_file).and_then(|bytes| bytes.get(..size)) {
+            Some(bytes) => Cow::Borrowed(bytes),
+            None => Cow::Owned(self.read_up_to(range.start, size)),
+        }
     }
 
     /// An integer of one to eight bytes.

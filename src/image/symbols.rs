@@ -40,10 +40,12 @@ struct Entry {
     name: u32,
     strings: u8,
     kind: SymbolKind,
+    is_local: bool,
 }
 
 pub struct SymbolTable {
     strings: Vec<Bytes>,
+    pub(super) has_local_data: bool,
     /// Sorted by address.
     entries: Vec<Entry>,
     /// Sorted (name hash, entry) pairs. Functions are many and rarely sought, so they go apart.
@@ -69,7 +71,8 @@ impl SymbolTable {
             }
         }
         entries.sort_unstable_by_key(|entry| entry.address);
-        Self { strings, entries, data_by_name: OnceLock::new(), functions_by_name: OnceLock::new() }
+        let has_local_data = entries.iter().any(|it| it.is_local && it.kind == SymbolKind::Data);
+        Self { strings, has_local_data, entries, data_by_name: OnceLock::new(), functions_by_name: OnceLock::new() }
     }
 
     fn symbol(&self, entry: &Entry) -> Option<Symbol<'_>> {
@@ -196,6 +199,7 @@ fn read_entries<H: FileHeader<Endian = Endianness>>(
             name: symbol.st_name(endian),
             strings,
             kind,
+ is_local: symbol.is_local(),
         });
     }
 }

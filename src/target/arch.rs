@@ -48,6 +48,14 @@ impl Arch {
         ((self.unsigned(bytes) << unused) as i64) >> unused
     }
 
+    /// Encodes an integer of up to eight bytes.
+    pub fn store(self, value: u64, bytes: &mut [u8]) {
+        bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]);
+        if self.big_endian {
+            bytes.reverse();
+        }
+    }
+
     /// Decodes consecutive pointer-sized words.
     pub fn words(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
         bytes.chunks_exact(self.word as usize).map(move |word| self.unsigned(word))

@@ -103,6 +103,12 @@ impl Headers {
         self.of_kind(elf::PT_LOAD)
     }
 
+    /// Whether the program cannot write at a file address once it is relocated.
+    pub fn is_read_only(&self, address: u64) -> bool {
+        let fixed = self.loads().filter(|segment| !segment.has(elf::PF_W));
+        fixed.chain(self.of_kind(elf::PT_GNU_RELRO)).any(|segment| segment.contains(address))
+    }
+
     /// The file address of the ELF header: 0, unless the file must load at a fixed address.
     pub fn first_address(&self) -> u64 {
         self.loads().next().map_or(0, |first| first.address.wrapping_sub(first.offset))

@@ -1,0 +1,92 @@
+//! What the symbols say about the code that a slot points at.
+
+use std::sync::Arc;
+
+use super::Program;
+use crate::cpu;
+use crate::image::SymbolKind;
+use crate::image::symbols::without_clone_suffix;
+use crate::names::{MemberName, Special, ThunkName};
+
+pub struct Code {
+    /// Past any PLT stub, where the function can be found.
+    pub address: u64,
+    /// Every name of it. There are several where functions were folded.
+    pub symbols: Vec<String>,
+    /// Those of the names that can be in a vtable.
+    pub callees: Vec<Callee>,
+}
+
+pub struct Callee {
+    pub symbol: String,
+    /// For a thunk, the function that it leads to.
+    pub name: MemberName,
+    pub thunk: Option<ThunkName>,
+}
+
+impl Code {
+    pub fn is(&self, symbol: &str) -> bool {
+        self.symbols.iter().any(|name| name == symbol)
+    }
+}
+
+impl Callee {
+    pub fn parse(symbol: &str) -> Option<Self> {
+        let thunk = ThunkName::parse(symbol);
+        let name = MemberName::from_symbol(thunk.as_ref().map_or(symbol, |thunk| &thunk.target))?;
+        (name.special != Some(Special::Constructor)).then(|| Self { symbol: symbol.into(), name, thunk })
+    }
+}
+
+impl Program {
+    pub(super) fn code_at(&self, pointer: u64) -> Arc<Code> {
+        let address = self.space.arch().code_address(pointer);
+        self.callees.get(address, || {
+            let (address, names) = self.names_at(address);
+            let mut symbols: Vec<_> = names.iter().map(|it| without_clone_suffix(it).to_owned()).collect();
+            symbols.dedup();
+            let callees = symbols.iter().filter_map(|symbol| Callee::parse(symbol)).collect();
+            Arc::new(Code { address, symbols, callees })
+        })
+    }
+
+    fn names_at(&self, address: u64) -> (u64, Vec<&str>) {
+        let space = &self.space;
+        let symbols = space.symbols_at(address);
+        let import = match symbols.iter().find(|it| it.kind == SymbolKind::Import) {
+            Some(import) => Some(import.name),
+            None if symbols.is_empty() => {
+                cpu::plt_slot(space, address).and_then(|word| space.module_at(word)?.import_at(word))
+            }
+            None => None,
+        };
+        match import {
+            Some(name) => {
+                let defined = space.find_symbol(name, SymbolKind::Function);
+                (defined.map_or(address, |it| it.address), vec![name])
+            }
+            None => (address, symbols.iter().map(|it| it.name).collect()),
+        }
+    }
+
+    /// Whether the code is the runtime's function of this name, which prints this message.
+    fn is_handler(&self, pointer: u64, symbol: &str, messages: [&str; 2]) -> bool {
+        let code = self.code_at(pointer);
+        let is_message = |address: &u64| {
+            let text = self.space.c_string(*address, 64).unwrap_or_default();
+            messages.iter().any(|message| text == message.as_bytes())
+        };
+        code.is(symbol)
+            || (code.symbols.is_empty() && cpu::constants_used(&self.space, code.address).iter().any(is_message))
+    }
+
+    pub fn is_pure_handler(&self, pointer: u64) -> bool {
+        let messages = ["pure virtual method called\n", "Pure virtual function called!"];
+        self.is_handler(pointer, "__cxa_pure_virtual", messages)
+    }
+
+    pub(super) fn is_deleted_handler(&self, pointer: u64) -> bool {
+        let messages = ["deleted virtual method called\n", "Deleted virtual function called!"];
+        self.is_handler(pointer, "__cxa_deleted_virtual", messages)
+    }
+}

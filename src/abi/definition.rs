@@ -1,0 +1,131 @@
+//! Matching classes with their definitions in debug info.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Base, Class, MAX_ENTRIES, MAX_SUBOBJECTS, Program, Shape};
+use crate::dwarf::{self, Die, Dwarf, Function, Method, Placement};
+use crate::names::MemberName;
+
+#[derive(Clone)]
+pub struct Definition {
+    pub dwarf: Arc<Dwarf>,
+    pub class: Arc<dwarf::Class>,
+}
+
+impl Definition {
+    pub fn name_of(&self, method: &Method) -> Option<MemberName> {
+        self.dwarf.method_name(&self.class, method)
+    }
+
+    /// The virtual method that this class declares with the same signature.
+    pub fn virtual_like(&self, wanted: &MemberName) -> Option<&Method> {
+        self.class.methods.iter().filter(|method| method.is_virtual).find(|method| {
+            let may_match = wanted.name().starts_with(&method.name) || method.name.starts_with("operator");
+            match wanted.is_destructor() {
+                true => method.is_destructor(),
+                false => may_match && self.name_of(method).is_some_and(|it| it.has_signature_of(wanted)),
+            }
+        })
+    }
+}
+
+impl Program {
+    /// The size of an object. While a derived class is built, the base is not laid out as itself.
+    pub fn size(&self, shape: &Shape) -> Option<u64> {
+        Some(self.definition(shape, 0).filter(|_| shape.construction.is_none())?.class.size)
+    }
+
+    pub fn definition<'a>(&self, shape: &'a Shape, index: usize) -> Option<&'a Definition> {
+        let subobject = &shape.subobjects[index];
+        let agrees = |found: &Definition| {
+            let listed = found.class.bases.iter().map(|base| base.placement);
+            subobject.class.bases.as_ref().is_none_or(|bases| {
+                let is_same = |(base, placement): (&Base, Placement)| match placement {
+                    Placement::Virtual { .. } => matches!(base.placement, Placement::Virtual { .. }),
+                    fixed => base.placement == fixed,
+                };
+                bases.len() == listed.len() && bases.iter().zip(listed).all(is_same)
+            })
+        };
+        let find = || {
+            let declared = subobject.parent.and_then(|(parent, _)| {
+                let position = shape.subobjects[parent].bases.iter().position(|it| *it == index)?;
+                let derived = self.definition(shape, parent)?;
+                Some((&derived.dwarf, &derived.class.bases.get(position)?.die))
+            });
+            let through = |(dwarf, die): (&Arc<Dwarf>, &Die), is_thorough: bool| {
+                let class = if is_thorough { dwarf.completed(die, self.reach) } else { dwarf.class(die) };
+                Some(Definition { dwarf: dwarf.clone(), class: class? })
+            };
+            (declared.and_then(|it| through(it, false)))
+                .or_else(|| self.search(shape, &subobject.class))
+                .or_else(|| declared.and_then(|it| through(it, true)))
+                .filter(agrees)
+        };
+        subobject.definition.get_or_init(find).as_ref()
+    }
+
+    /// Looks in the modules of the class's own functions, of its typeinfo and of the vtable.
+    fn search(&self, shape: &Shape, class: &Class) -> Option<Definition> {
+        let name = class.name.as_deref().filter(|_| !self.space.no_dwarf)?;
+        let (space, format) = (&self.space, shape.head.format);
+        let slots = (0..MAX_ENTRIES as i64).map_while(|at| format.address(space, shape.head.vptr, at).ok());
+        let in_group = shape.head.symbol.as_ref().map_or(u64::MAX, |it| it.range.end - shape.head.vptr);
+        let slots = slots.take((in_group / format.entry_size(space)) as usize).filter(|it| *it != 0);
+        let codes: Vec<_> = slots.take_while(|it| space.is_code(*it)).map(|it| self.code_at(it)).collect();
+        let own = || {
+            let callees = codes.iter().flat_map(|code| code.callees.iter().map(|it| (code.address, it)));
+            callees.filter(|(_, it)| it.thunk.is_none() && it.name.scope() == name)
+        };
+        let homes = own().map(|(address, _)| address).take(1).chain(class.typeinfo).chain([shape.head.vptr - 1]);
+        let mut modules: Vec<_> = homes.filter_map(|address| space.module_at(address)).collect();
+        modules.dedup_by_key(|module| module.base());
+        modules.into_iter().find_map(|module| {
+            let dwarf = self.dwarf_of(module)?;
+            let here = |address: u64| module.range().contains(&address).then(|| module.to_file(address));
+            let functions = own().filter_map(|(at, it)| Some(Function { address: here(at)?, name: &it.name }));
+            let nearby: Vec<_> = codes.iter().filter_map(|code| here(code.address)).collect();
+            let class = dwarf.find_class(name, &functions.collect::<Vec<_>>(), &nearby, self.reach)?;
+            Some(Definition { dwarf, class })
+        })
+    }
+
+    /// The hierarchy of a class that has no RTTI.
+    pub(super) fn class_from_dwarf(&self, shape: &Shape) -> Option<Arc<Class>> {
+        let (own, definition) = (shape.class(), self.definition(shape, 0)?);
+        let bases = self.bases_from_dwarf(definition, &mut HashMap::new(), 0);
+        let (name, mangled) = (own.name.clone(), own.mangled.clone());
+        Some(Arc::new(Class { name, mangled, typeinfo: own.typeinfo, bases }))
+    }
+
+    fn bases_from_dwarf(
+        &self,
+        derived: &Definition,
+        known: &mut HashMap<String, Arc<Class>>,
+        depth: usize,
+    ) -> Option<Vec<Base>> {
+        if depth > 256 || known.len() > MAX_SUBOBJECTS {
+            return None;
+        }
+        let dwarf = &derived.dwarf;
+        let mut bases = Vec::new();
+        for base in &derived.class.bases {
+            let class = known.get(&base.name).cloned().unwrap_or_else(|| {
+                let found = dwarf.completed(&base.die, self.reach);
+                let found = found.map(|class| Definition { dwarf: dwarf.clone(), class });
+                // Symbols are matched against this name, so it is spelt as they are where it can be.
+                let methods = found.iter().flat_map(|it| &it.class.methods);
+                let member = methods.filter_map(Method::linkage_name).find_map(|it| MemberName::from_symbol(&it));
+                Arc::new(Class {
+                    name: Some(member.map_or(base.name.clone(), |it| it.scope().to_owned())),
+                    bases: found.and_then(|it| self.bases_from_dwarf(&it, known, depth + 1)),
+                    ..Class::default()
+                })
+            });
+            known.insert(base.name.clone(), class.clone());
+            bases.push(Base { class, placement: base.placement, is_public: base.is_public });
+        }
+        Some(bases)
+    }
+}

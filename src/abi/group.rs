@@ -1,0 +1,227 @@
+//! A whole vtable group: where each table's slots end and the next one's offsets begin.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::vbases::{Places, shares_address};
+use super::{MAX_ENTRIES, Point, Program, Shape, Slot, SlotKind};
+use crate::image::SymbolKind;
+use crate::names::{MemberName, ThunkName};
+
+pub struct Group {
+    pub shape: Arc<Shape>,
+    /// One for each of the shape's points.
+    pub tables: Vec<Table>,
+    /// For each subobject, whether it has a vptr.
+    pub is_dynamic: Vec<Option<bool>>,
+    /// No complete object can have these tables.
+    pub is_abstract: bool,
+}
+
+#[derive(Clone)]
+pub struct Table {
+    pub point: Point,
+    /// The subobjects that share the vptr, most derived first.
+    pub sharers: Vec<usize>,
+    /// Nearest to the vptr first.
+    pub offsets: Vec<Offset>,
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Offset {
+    pub kind: OffsetKind,
+    /// From the vptr.
+    pub at: i64,
+    pub value: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetKind {
+    /// Of this subobject.
+    Vbase(usize),
+    Vcall,
+    Unknown,
+}
+
+impl Group {
+    pub fn table_at(&self, offset: i64) -> Option<&Table> {
+        self.tables.iter().find(|table| table.point.offset == offset)
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.tables.iter().flat_map(|table| &table.slots)
+    }
+}
+
+impl Program {
+    pub fn group(&self, shape: &Arc<Shape>) -> Arc<Group> {
+        self.groups.get(shape.head.vptr, || Arc::new(self.read_group(shape)))
+    }
+
+    fn read_group(&self, shape: &Arc<Shape>) -> Group {
+        let table = |(position, point): (usize, &Point)| {
+            let slots = self.slots(shape, *point, &self.slot_addresses(shape, position));
+            Table { point: *point, sharers: Vec::new(), offsets: Vec::new(), slots }
+        };
+        let tables: Vec<_> = shape.points.iter().enumerate().map(table).collect();
+        let named = tables.iter().flat_map(|table| &table.slots);
+        // clang can put a plain base's destructor in a derived class's slot.
+        let named = named.filter(|slot| slot.function.as_ref().is_some_and(|it| !it.is_destructor()));
+        let owners: Vec<_> = named.filter_map(|slot| slot.owner).collect();
+        let is_dynamic = self.dynamic_parts(shape, &owners);
+        let mut group = Group { shape: shape.clone(), tables, is_dynamic, is_abstract: false };
+        for table in &mut group.tables {
+            table.sharers = shape.at(table.point.offset).filter(|it| group.is_dynamic[*it] != Some(false)).collect();
+            table.sharers.sort_by_key(|it| std::cmp::Reverse(shape.subobjects[*it].parts.len()));
+        }
+        self.resolve_thunks(&mut group);
+        group.is_abstract = self.is_abstract(&group);
+        // Later tables first, since they decide whether the zeros before them are null slots.
+        for (position, vbases) in self.vbase_places(shape, &group.is_dynamic).iter().enumerate().rev() {
+            self.read_offsets(&mut group, position, vbases);
+        }
+        group
+    }
+
+    /// Up to the last slot that is filled. A symbol's end also tells of null slots after that.
+    fn slot_addresses(&self, shape: &Shape, position: usize) -> Vec<u64> {
+        let (space, format, vptr) = (&self.space, shape.head.format, shape.points[position].vptr);
+        let size = format.entry_size(space);
+        let read = |end: u64| {
+            let count = (end.saturating_sub(vptr) / size).min(MAX_ENTRIES) as i64;
+            (0..count).map_while(move |index| format.address(space, vptr, index).ok())
+        };
+        let is_slot = |address: &u64| *address == 0 || space.is_code(*address);
+        let mut addresses: Vec<_> = match (shape.points.get(position + 1), &shape.head.symbol) {
+            (Some(next), _) => {
+                let is_offset = |index: usize| {
+                    let number = format.number(space, vptr, index as i64).unwrap_or(0);
+                    shape.at(next.offset.wrapping_add(number)).next().is_some()
+                };
+                let mut all: Vec<_> = read(next.vptr - 2 * size).collect();
+                while all.last().is_some_and(|last| !is_slot(last) || is_offset(all.len() - 1)) {
+                    all.pop();
+                }
+                all
+            }
+            (None, Some(symbol)) => return read(symbol.range.end).collect(),
+            (None, None) => {
+                let run: Vec<_> = read(u64::MAX).take_while(is_slot).collect();
+                let module = space.module_at(vptr).filter(|_| !run.is_empty());
+                let end = module.map_or(u64::MAX, |module| module.end_of_constant(vptr));
+                run.into_iter().take((end.saturating_sub(vptr) / size) as usize).collect()
+            }
+        };
+        addresses.truncate(addresses.iter().rposition(|it| *it != 0).map_or(0, |last| last + 1));
+        addresses
+    }
+
+    /// Decodes nameless thunks, and finds where named ones lead.
+    fn resolve_thunks(&self, group: &mut Group) {
+        let (shape, before) = (&group.shape, group.tables.clone());
+        let slots_at = |offset| before.iter().find(|it| it.point.offset == offset).map_or(&[][..], |it| &it.slots);
+        for table in &mut group.tables {
+            let from = table.point.offset;
+            for slot in &mut table.slots {
+                if let Some(thunk) = slot.thunk {
+                    let mut arrived = slots_at(from.wrapping_add(thunk.total())).iter();
+                    let direct = arrived.find(|it| it.thunk.is_none() && it.function == slot.function);
+                    let by_name = || {
+                        let target = ThunkName::parse(slot.symbol.as_ref()?)?.target;
+                        let module = self.space.module_at(self.code_at(slot.address).address)?;
+                        let found = module.symbols_named(&target, SymbolKind::Function);
+                        found.iter().map(|it| it.address).min_by_key(|it| it.abs_diff(slot.address))
+                    };
+                    slot.function_address = direct.and_then(|it| it.function_address).or_else(by_name);
+                } else if slot.kind == SlotKind::Unknown
+                    && before.len() > 1
+                    && let Some(decoded) = self.decoded(shape, from, slot.address, slots_at)
+                {
+                    *slot = Slot { other_names: std::mem::take(&mut slot.other_names), ..decoded };
+                }
+            }
+        }
+    }
+
+    fn is_abstract(&self, group: &Group) -> bool {
+        let shape = &group.shape;
+        // g++ empties the destructor slots of an abstract class, and with -static its pure ones.
+        // Otherwise a slot is null only where a class has lost its primary base to another.
+        let may_have_lost = (0..shape.subobjects.len()).any(|it| shares_address(shape, it) && shape.subobjects[it].offset != 0);
+        let has_null = group.tables[0].slots.iter().any(|slot| slot.kind == SlotKind::Null);
+        // clang's whole-program optimisation empties slots that nothing calls.
+        let is_gcc = || self.space.module_at(shape.head.vptr - 1).is_some_and(|it| it.is_built_by_gcc_alone());
+        group.slots().any(|slot| slot.kind == SlotKind::Pure)
+            || (has_null && shape.is_whole && !may_have_lost && shape.construction.is_none() && is_gcc())
+    }
+
+    fn read_offsets(&self, group: &mut Group, position: usize, (vbases, are_all): &(Places, bool)) {
+        let (space, shape) = (&self.space, group.shape.clone());
+        let (format, table) = (shape.head.format, &group.tables[position]);
+        let (size, vptr) = (format.entry_size(space), table.point.vptr);
+        let value = |place: usize| format.number(space, vptr, -(place as i64) - 3).unwrap_or(0);
+        let last_vbase = vbases.keys().last().map_or(0, |place| place + 1);
+        let previous = position.checked_sub(1).map(|it| &group.tables[it]);
+        let start = previous.map(|it| it.point.vptr + it.slots.len() as u64 * size);
+        let start = start.or(shape.head.symbol.as_ref().map(|it| it.range.start));
+        let room = start.map_or(last_vbase, |start| ((vptr - start) / size).saturating_sub(2) as usize);
+
+        // A null slot at the end of one table looks like a zero offset at the start of the next.
+        let is_outermost = |it: &&usize| !table.sharers.iter().any(|other| other != *it && shape.contains(*other, **it));
+        let shared_base = table.sharers.iter().filter(is_outermost).find(|it| shape.subobjects[**it].is_virtual());
+        let exact = match (previous, shared_base) {
+            (None, _) => Some(room),
+            (Some(previous), _) if !may_end_in_null(group, previous) => Some(room),
+            (_, None) => Some(last_vbase).filter(|_| *are_all),
+            (_, Some(base)) => vcall_count(group, *base).map(|count| count + vbases.len()).filter(|_| *are_all),
+        };
+        let read_by_thunks = group.slots().filter_map(|slot| slot.thunk?.vcall).filter_map(|(address, _)| {
+            Some((vptr.checked_sub(address)? / size).checked_sub(3)? as usize).filter(|place| *place < room)
+        });
+        let vcalls: BTreeSet<_> = read_by_thunks.collect();
+        let filled = (0..room).rev().find(|place| value(*place) != 0 || vcalls.contains(place));
+        let least = filled.map_or(0, |place| place + 1).max(last_vbase);
+        let exact = exact.filter(|count| (least..=room).contains(count));
+        let offset = |place: usize| {
+            let kind = match vbases.get(&place) {
+                Some(base) => OffsetKind::Vbase(*base),
+                None if vcalls.contains(&place) || (*are_all && place < exact.unwrap_or(least)) => OffsetKind::Vcall,
+                None => OffsetKind::Unknown,
+            };
+            Offset { kind, at: -(place as i64 + 3) * size as i64, value: value(place) }
+        };
+        group.tables[position].offsets = (0..exact.unwrap_or(room)).map(offset).collect();
+        if let (Some(count), 1..) = (exact, position) {
+            let null = Slot { kind: SlotKind::Null, ..Slot::default() };
+            group.tables[position - 1].slots.extend(std::iter::repeat_n(null, room - count));
+        }
+    }
+}
+
+fn may_end_in_null(group: &Group, table: &Table) -> bool {
+    let shape = &group.shape;
+    group.is_abstract
+        || shape.construction.is_some()
+        || !shape.is_whole
+        || group.slots().any(|slot| slot.kind == SlotKind::Null)
+        || table.sharers.iter().any(|it| shape.has_virtual_bases(*it))
+}
+
+/// A virtual base has a vcall offset for each function of its own and of its non-virtual bases.
+fn vcall_count(group: &Group, base: usize) -> Option<usize> {
+    let shape = &group.shape;
+    let is_own = |part: &usize| shape.path_to(*part).into_iter().rfind(|it| shape.subobjects[*it].is_virtual()) == Some(base);
+    let tables = group.tables.iter().filter(|table| table.sharers.iter().any(is_own));
+    let mut signatures = BTreeSet::new();
+    for table in tables {
+        let next = group.tables.iter().skip_while(|it| it.point != table.point).nth(1);
+        let may_be_longer = match next {
+            Some(next) => next.offsets.last().is_some_and(|it| it.kind == OffsetKind::Unknown),
+            None => shape.head.symbol.is_none() && may_end_in_null(group, table),
+        };
+        let named = table.slots.iter().map(|slot| slot.function.as_ref().map(MemberName::signature));
+        signatures.extend(named.collect::<Option<Vec<_>>>().filter(|_| !may_be_longer)?);
+    }
+    Some(signatures.len())
+}

@@ -1,0 +1,86 @@
+//! VTTs: the lists of vptrs that the constructors of a class with virtual bases hand to its bases.
+
+use super::{Head, MAX_ENTRIES, Program, Shape};
+
+/// Whose construction a group of tables serves.
+#[derive(Clone, Debug)]
+pub struct Construction {
+    /// The class of the complete object.
+    pub complete: Option<String>,
+    /// Where the base is in it.
+    pub offset: Option<i64>,
+}
+
+impl Program {
+    /// The class's VTT: its address and its entries.
+    pub fn vtt(&self, shape: &Shape) -> Option<(u64, Vec<Head>)> {
+        let symbol = shape.head.symbol.as_ref();
+        let named = symbol.and_then(|it| self.vtt_symbol(&it.name, it.range.start));
+        let start = named.as_ref().map(|it| it.start).or_else(|| self.vtt_places(shape).into_iter().next())?;
+        let is_part = |head: &Head| shape.subobjects.iter().any(|it| it.class.is(&head.class));
+        let entries = self.vptrs_from(start, 1).take_while(|(at, head)| match &named {
+            Some(range) => range.contains(at),
+            None => is_part(head),
+        });
+        Some((start, entries.map(|(_, head)| head).collect()))
+    }
+
+    /// Consecutive words that are vptrs, going up or down.
+    fn vptrs_from(&self, start: u64, step: i64) -> impl Iterator<Item = (u64, Head)> {
+        let step = step * self.space.arch().word as i64;
+        let places = (0..MAX_ENTRIES as i64).map(move |index| start.wrapping_add_signed(index * step));
+        places.map_while(|at| Some((at, self.head(self.space.pointer(at).ok()?).ok()?)))
+    }
+
+    /// The constants that hold the shape's first vptr.
+    fn vtt_places(&self, shape: &Shape) -> Vec<u64> {
+        let module = self.space.module_at(shape.head.vptr - 1).filter(|_| shape.has_virtual_bases(0));
+        let arch = self.space.arch();
+        let wanted = &mut [0; 8][..arch.word as usize];
+        arch.store(shape.head.vptr, wanted);
+        let mut places = Vec::new();
+        for range in module.into_iter().flat_map(|module| module.vtable_ranges()) {
+            let bytes = self.space.bytes(range.clone());
+            let found = memchr::memmem::find_iter(&bytes, wanted).map(|at| range.start + at as u64);
+            places.extend(found.filter(|at| at % arch.word == 0).take(16));
+        }
+        places
+    }
+
+    /// Tells a construction vtable without its symbol: it is listed in a derived class's VTT.
+    pub(super) fn construction_by_vtt(&self, shape: &Shape) -> Option<Construction> {
+        self.vtt_places(shape).into_iter().find_map(|place| {
+            let earlier = self.vptrs_from(place, -1).skip(1).map(|(_, head)| head);
+            let firsts: Vec<_> = earlier.filter(|head| head.offset_to_top == 0).collect();
+            let owner_at = |position: usize| {
+                let owner = &firsts[position];
+                let is_base = |base: &&super::Base| base.class.is(shape.class());
+                owner.class.all_bases().iter().find(|base| is_base(base))?;
+                let whole = self.plain_shape(owner, &owner.class, None).ok()?;
+                let fitting: Vec<_> = (1..whole.subobjects.len()).filter(|it| fits(shape, &whole, *it)).collect();
+                // A VTT has one group for each base. One more belongs to the VTT that follows.
+                let mut others: Vec<_> = firsts[..position]
+                    .iter()
+                    .filter(|head| head.class.is(shape.class()) && head.vptr != shape.head.vptr)
+                    .map(|head| head.vptr)
+                    .collect();
+                others.dedup();
+                let instances = whole.subobjects.iter().filter(|it| it.class.is(shape.class())).count();
+                (!fitting.is_empty() && others.len() < instances).then(|| Construction {
+                    complete: whole.class().name.clone(),
+                    offset: (fitting.len() == 1).then(|| whole.subobjects[fitting[0]].offset),
+                })
+            };
+            (0..firsts.len()).rev().find_map(owner_at)
+        })
+    }
+}
+
+/// Whether the virtual bases of `part` lie as they do around one subobject of `whole`.
+fn fits(part: &Shape, whole: &Shape, index: usize) -> bool {
+    let base = &whole.subobjects[index];
+    base.class.is(part.class())
+        && part.subobjects.iter().filter(|it| it.is_virtual()).all(|shared| {
+            whole.at(base.offset + shared.offset).any(|it| whole.subobjects[it].class.is(&shared.class))
+        })
+}

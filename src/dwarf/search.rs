@@ -1,0 +1,95 @@
+//! Finding a class's definition.
+
+use std::sync::Arc;
+
+use gimli::SectionId;
+
+use super::units::Unit;
+use super::{Class, Die, Dwarf, Function};
+use crate::names::spelling::canonical;
+use crate::names::{MemberName, is_internal, stem};
+
+/// Debug info of up to this size is searched whole in a fraction of a second.
+const SMALL: usize = 48 << 20;
+
+/// How far to look for a class that is not in the units of its own functions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Through all units, if that is quick.
+    #[default]
+    Quick,
+    Everywhere,
+}
+
+impl Dwarf {
+    /// The class whose demangled name this is. `functions` are some of its own member functions,
+    /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
+    /// addresses of other code whose units are worth a look.
+    pub fn find_class(
+        &self,
+        name: &str,
+        functions: &[Function],
+        nearby: &[u64],
+        reach: Reach,
+    ) -> Option<Arc<Class>> {
+        let through_function = |function: &Function| self.class(&self.scope(&self.function(*function)?)?);
+        let nearby = nearby.iter().filter(|_| !is_internal(name));
+        let addresses = functions.iter().map(|function| &function.address).chain(nearby);
+        let in_units_at = |address: &u64| {
+            self.definitions(name, &self.with_imports(self.units_at(*address))).next()
+        };
+        (functions.iter().take(4).find_map(through_function))
+            .or_else(|| addresses.take(8).find_map(in_units_at))
+            .or_else(|| self.class_anywhere(name, reach))
+    }
+
+    /// The definition of a class that this entry may only declare.
+    pub fn completed(&self, die: &Die, reach: Reach) -> Option<Arc<Class>> {
+        self.class(die).or_else(|| self.class_anywhere(&self.qualified_name(die), reach))
+    }
+
+    pub fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<Class>> {
+        // With split units only the line tables tell how large the program is.
+        let size = |id| self.units.main.size(id);
+        let is_small = size(SectionId::DebugInfo).max(6 * size(SectionId::DebugLine)) <= SMALL;
+        if reach == Reach::Quick && !is_small {
+            return None;
+        }
+        let mut found = self.definitions(name, self.all_units());
+        let first = found.next()?;
+        let is_twin = |other: Arc<Class>| {
+            (other.size, self.location(&other.die)) == (first.size, self.location(&first.die))
+        };
+        (!is_internal(name) || found.all(is_twin)).then_some(first)
+    }
+
+    fn definitions(&self, name: &str, units: &[Arc<Unit>]) -> impl Iterator<Item = Arc<Class>> {
+        let (stem, spelling) = (stem(name), canonical(name));
+        let is_it = move |die: &Die| {
+            // Only a mangled name settles how a template's arguments are to be spelt.
+            let mangled_scope = || {
+                let methods = die.children(gimli::DW_TAG_subprogram).into_iter();
+                let mut symbols = methods.filter_map(|method| method.linkage_name());
+                symbols.find_map(|symbol| MemberName::from_symbol(&symbol))
+            };
+            canonical(&self.qualified_name(die)) == spelling
+                || mangled_scope().is_some_and(|member| member.scope() == name)
+        };
+        let named = units.iter().flat_map(move |unit| unit.classes_named(stem));
+        named.filter(is_it).filter_map(|die| self.class(&die))
+    }
+
+    /// Every class definition. One that several units repeat comes once for each.
+    pub fn all_classes(&self) -> impl Iterator<Item = Die> {
+        self.all_units().iter().flat_map(Unit::classes)
+    }
+
+    /// A declaration of a class that may be defined nowhere.
+    pub fn declaration(&self, name: &str) -> Option<Die> {
+        let (stem_wanted, spelling) = (stem(name), canonical(name));
+        self.all_units().iter().flat_map(Unit::declared_classes).find(|die| {
+            die.name().is_some_and(|own| stem(&own) == stem_wanted)
+                && canonical(&self.qualified_name(die)) == spelling
+        })
+    }
+}

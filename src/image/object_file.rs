@@ -1,0 +1,52 @@
+//! Sections of a file that is not linked yet, with their relocations applied.
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
+
+use super::Elf;
+use super::section::Contents;
+
+/// All sections of one name, joined: each type unit has a section to itself.
+pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
+    let parsed = object::File::parse(&file.data[..])?;
+    let mut joined = Vec::new();
+    for (index, section) in file.sections.iter().enumerate().filter(|(_, it)| it.name == name) {
+        let start = joined.len();
+        joined.extend_from_slice(&Contents::of_section(file, section)?.whole()?);
+        ensure!(joined.len() / 256 <= file.data.len(), "{name} is repeated beyond belief");
+        for (offset, relocation) in parsed.section_by_index(object::SectionIndex(index))?.relocations() {
+            let size = usize::from(relocation.size() / 8);
+            let place = joined[start..].get_mut(offset as usize..).and_then(|it| it.get_mut(..size));
+            let (RelocationKind::Absolute, RelocationTarget::Symbol(symbol), Some(place), 4 | 8) =
+                (relocation.kind(), relocation.target(), place, size)
+            else {
+                continue;
+            };
+            let stored = if relocation.has_implicit_addend() { file.arch().unsigned(place) } else { 0 };
+            let base = parsed.symbol_by_index(symbol)?.address().wrapping_add(stored);
+            file.arch().store(base.wrapping_add_signed(relocation.addend()), place);
+        }
+    }
+    Ok(joined.into())
+}
+
+/// Each named symbol of an object file, or of a linked file's tables.
+pub struct LinkSymbol {
+    pub name: String,
+    pub is_defined: bool,
+    pub is_weak: bool,
+}
+
+pub fn link_symbols(file: &Elf) -> Result<Vec<LinkSymbol>> {
+    let parsed = object::File::parse(&file.data[..])?;
+    let symbols = parsed.symbols().chain(parsed.dynamic_symbols()).filter_map(|symbol| {
+        let name = symbol.name().ok().filter(|name| name.starts_with("_Z"))?;
+        Some(LinkSymbol {
+            name: name.split('@').next()?.to_owned(),
+            is_defined: !symbol.is_undefined(),
+            is_weak: symbol.is_weak() || symbol.is_local(),
+        })
+    });
+    Ok(symbols.collect())
+}
