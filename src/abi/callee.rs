@@ -34,7 +34,11 @@ impl Callee {
     pub fn parse(symbol: &str) -> Option<Self> {
         let thunk = ThunkName::parse(symbol);
         let name = MemberName::from_symbol(thunk.as_ref().map_or(symbol, |thunk| &thunk.target))?;
-        (name.special != Some(Special::Constructor)).then(|| Self { symbol: symbol.into(), name, thunk })
+        (name.special != Some(Special::Constructor)).then(|| Self {
+            symbol: symbol.into(),
+            name,
+            thunk,
+        })
     }
 }
 
@@ -43,7 +47,8 @@ impl Program {
         let address = self.space.arch().code_address(pointer);
         self.callees.get(address, || {
             let (address, names) = self.names_at(address);
-            let mut symbols: Vec<_> = names.iter().map(|it| without_clone_suffix(it).to_owned()).collect();
+            let mut symbols: Vec<_> =
+                names.iter().map(|it| without_clone_suffix(it).to_owned()).collect();
             symbols.dedup();
             let callees = symbols.iter().filter_map(|symbol| Callee::parse(symbol)).collect();
             Arc::new(Code { address, symbols, callees })
@@ -55,9 +60,8 @@ impl Program {
         let symbols = space.symbols_at(address);
         let import = match symbols.iter().find(|it| it.kind == SymbolKind::Import) {
             Some(import) => Some(import.name),
-            None if symbols.is_empty() => {
-                cpu::plt_slot(space, address).and_then(|word| space.module_at(word)?.import_at(word))
-            }
+            None if symbols.is_empty() => cpu::plt_slot(space, address)
+                .and_then(|word| space.module_at(word)?.import_at(word)),
             None => None,
         };
         match import {
@@ -77,7 +81,8 @@ impl Program {
             messages.iter().any(|message| text == message.as_bytes())
         };
         code.is(symbol)
-            || (code.symbols.is_empty() && cpu::constants_used(&self.space, code.address).iter().any(is_message))
+            || (code.symbols.is_empty()
+                && cpu::constants_used(&self.space, code.address).iter().any(is_message))
     }
 
     pub fn is_pure_handler(&self, pointer: u64) -> bool {

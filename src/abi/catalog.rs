@@ -8,16 +8,22 @@ use crate::image::{Module, SymbolKind};
 /// The first table of each group, construction groups too, in address order.
 pub fn vtables_in(program: &Program, module: &Module) -> Vec<Head> {
     let (space, arch) = (&program.space, program.space.arch());
-    let symbols = [module.symbols_starting("_ZTV", SymbolKind::Data), module.symbols_starting("_ZTC", SymbolKind::Data)];
-    let named = symbols.concat().into_par_iter();
-    let mut heads: Vec<_> = named.filter_map(|it| program.primary_in(it.name, it.address..it.end())).collect();
+    let is_vtable = |name: &str| name.starts_with("_ZTV") || name.starts_with("_ZTC");
+    let named = module.symbols_where(SymbolKind::Data, is_vtable).into_par_iter();
+    let mut heads: Vec<_> =
+        named.filter_map(|it| program.primary_in(it.name, it.address..it.end())).collect();
     // Without its symbol, a group starts with a zero and a pointer to a typeinfo.
-    for range in module.vtable_ranges().into_iter().filter(|_| !module.image().is_some_and(|it| it.has_all_symbols())) {
+    for range in module
+        .vtable_ranges()
+        .into_iter()
+        .filter(|_| !module.image().is_some_and(|it| it.has_all_symbols()))
+    {
         let start = range.start.next_multiple_of(arch.word);
         let words: Vec<_> = arch.words(&space.bytes(start..range.end)).collect();
         let found = words.par_windows(2).enumerate().filter_map(|(index, pair)| {
             let vptr = start + (index as u64 + 2) * arch.word;
-            let is_candidate = pair[0] == 0 && pair[1] != 0 && module.symbols_containing(vptr - 1).is_empty();
+            let is_candidate =
+                pair[0] == 0 && pair[1] != 0 && module.symbols_containing(vptr - 1).is_empty();
             is_candidate.then(|| program.head(vptr).ok())?
         });
         heads.par_extend(found);

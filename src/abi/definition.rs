@@ -21,10 +21,13 @@ impl Definition {
     /// The virtual method that this class declares with the same signature.
     pub fn virtual_like(&self, wanted: &MemberName) -> Option<&Method> {
         self.class.methods.iter().filter(|method| method.is_virtual).find(|method| {
-            let may_match = wanted.name().starts_with(&method.name) || method.name.starts_with("operator");
+            let may_match =
+                wanted.name().starts_with(&method.name) || method.name.starts_with("operator");
             match wanted.is_destructor() {
                 true => method.is_destructor(),
-                false => may_match && self.name_of(method).is_some_and(|it| it.has_signature_of(wanted)),
+                false => {
+                    may_match && self.name_of(method).is_some_and(|it| it.has_signature_of(wanted))
+                }
             }
         })
     }
@@ -42,7 +45,9 @@ impl Program {
             let listed = found.class.bases.iter().map(|base| base.placement);
             subobject.class.bases.as_ref().is_none_or(|bases| {
                 let is_same = |(base, placement): (&Base, Placement)| match placement {
-                    Placement::Virtual { .. } => matches!(base.placement, Placement::Virtual { .. }),
+                    Placement::Virtual { .. } => {
+                        matches!(base.placement, Placement::Virtual { .. })
+                    }
                     fixed => base.placement == fixed,
                 };
                 bases.len() == listed.len() && bases.iter().zip(listed).all(is_same)
@@ -55,7 +60,8 @@ impl Program {
                 Some((&derived.dwarf, &derived.class.bases.get(position)?.die))
             });
             let through = |(dwarf, die): (&Arc<Dwarf>, &Die), is_thorough: bool| {
-                let class = if is_thorough { dwarf.completed(die, self.reach) } else { dwarf.class(die) };
+                let class =
+                    if is_thorough { dwarf.completed(die, self.reach) } else { dwarf.class(die) };
                 Some(Definition { dwarf: dwarf.clone(), class: class? })
             };
             (declared.and_then(|it| through(it, false)))
@@ -70,23 +76,35 @@ impl Program {
     fn search(&self, shape: &Shape, class: &Class) -> Option<Definition> {
         let name = class.name.as_deref().filter(|_| !self.space.no_dwarf)?;
         let (space, format) = (&self.space, shape.head.format);
-        let slots = (0..MAX_ENTRIES as i64).map_while(|at| format.address(space, shape.head.vptr, at).ok());
-        let in_group = shape.head.symbol.as_ref().map_or(u64::MAX, |it| it.range.end - shape.head.vptr);
-        let slots = slots.take((in_group / format.entry_size(space)) as usize).filter(|it| *it != 0);
-        let codes: Vec<_> = slots.take_while(|it| space.is_code(*it)).map(|it| self.code_at(it)).collect();
+        let slots =
+            (0..MAX_ENTRIES as i64).map_while(|at| format.address(space, shape.head.vptr, at).ok());
+        let in_group =
+            shape.head.symbol.as_ref().map_or(u64::MAX, |it| it.range.end - shape.head.vptr);
+        let slots =
+            slots.take((in_group / format.entry_size(space)) as usize).filter(|it| *it != 0);
+        let codes: Vec<_> =
+            slots.take_while(|it| space.is_code(*it)).map(|it| self.code_at(it)).collect();
         let own = || {
-            let callees = codes.iter().flat_map(|code| code.callees.iter().map(|it| (code.address, it)));
+            let callees =
+                codes.iter().flat_map(|code| code.callees.iter().map(|it| (code.address, it)));
             callees.filter(|(_, it)| it.thunk.is_none() && it.name.scope() == name)
         };
-        let homes = own().map(|(address, _)| address).take(1).chain(class.typeinfo).chain([shape.head.vptr - 1]);
+        let homes = own()
+            .map(|(address, _)| address)
+            .take(1)
+            .chain(class.typeinfo)
+            .chain([shape.head.vptr - 1]);
         let mut modules: Vec<_> = homes.filter_map(|address| space.module_at(address)).collect();
         modules.dedup_by_key(|module| module.base());
         modules.into_iter().find_map(|module| {
             let dwarf = self.dwarf_of(module)?;
-            let here = |address: u64| module.range().contains(&address).then(|| module.to_file(address));
-            let functions = own().filter_map(|(at, it)| Some(Function { address: here(at)?, name: &it.name }));
+            let here =
+                |address: u64| module.range().contains(&address).then(|| module.to_file(address));
+            let functions =
+                own().filter_map(|(at, it)| Some(Function { address: here(at)?, name: &it.name }));
             let nearby: Vec<_> = codes.iter().filter_map(|code| here(code.address)).collect();
-            let class = dwarf.find_class(name, &functions.collect::<Vec<_>>(), &nearby, self.reach)?;
+            let class =
+                dwarf.find_class(name, &functions.collect::<Vec<_>>(), &nearby, self.reach)?;
             Some(Definition { dwarf, class })
         })
     }
@@ -116,7 +134,9 @@ impl Program {
                 let found = found.map(|class| Definition { dwarf: dwarf.clone(), class });
                 // Symbols are matched against this name, so it is spelt as they are where it can be.
                 let methods = found.iter().flat_map(|it| &it.class.methods);
-                let member = methods.filter_map(Method::linkage_name).find_map(|it| MemberName::from_symbol(&it));
+                let member = methods
+                    .filter_map(Method::linkage_name)
+                    .find_map(|it| MemberName::from_symbol(&it));
                 Arc::new(Class {
                     name: Some(member.map_or(base.name.clone(), |it| it.scope().to_owned())),
                     bases: found.and_then(|it| self.bases_from_dwarf(&it, known, depth + 1)),

@@ -67,18 +67,24 @@ impl Program {
         let tables: Vec<_> = shape.points.iter().enumerate().map(table).collect();
         let named = tables.iter().flat_map(|table| &table.slots);
         // clang can put a plain base's destructor in a derived class's slot.
-        let named = named.filter(|slot| slot.function.as_ref().is_some_and(|it| !it.is_destructor()));
+        let named =
+            named.filter(|slot| slot.function.as_ref().is_some_and(|it| !it.is_destructor()));
         let owners: Vec<_> = named.filter_map(|slot| slot.owner).collect();
         let is_dynamic = self.dynamic_parts(shape, &owners);
         let mut group = Group { shape: shape.clone(), tables, is_dynamic, is_abstract: false };
         for table in &mut group.tables {
-            table.sharers = shape.at(table.point.offset).filter(|it| group.is_dynamic[*it] != Some(false)).collect();
+            table.sharers = shape
+                .at(table.point.offset)
+                .filter(|it| group.is_dynamic[*it] != Some(false))
+                .collect();
             table.sharers.sort_by_key(|it| std::cmp::Reverse(shape.subobjects[*it].parts.len()));
         }
         self.resolve_thunks(&mut group);
         group.is_abstract = self.is_abstract(&group);
         // Later tables first, since they decide whether the zeros before them are null slots.
-        for (position, vbases) in self.vbase_places(shape, &group.is_dynamic).iter().enumerate().rev() {
+        for (position, vbases) in
+            self.vbase_places(shape, &group.is_dynamic).iter().enumerate().rev()
+        {
             self.read_offsets(&mut group, position, vbases);
         }
         group
@@ -100,7 +106,10 @@ impl Program {
                     shape.at(next.offset.wrapping_add(number)).next().is_some()
                 };
                 let mut all: Vec<_> = read(next.vptr - 2 * size).collect();
-                while all.last().is_some_and(|last| !is_slot(last) || is_offset(all.len() - 1)) {
+                while all
+                    .last()
+                    .is_some_and(|last| !space.is_code(*last) || is_offset(all.len() - 1))
+                {
                     all.pop();
                 }
                 all
@@ -120,20 +129,24 @@ impl Program {
     /// Decodes nameless thunks, and finds where named ones lead.
     fn resolve_thunks(&self, group: &mut Group) {
         let (shape, before) = (&group.shape, group.tables.clone());
-        let slots_at = |offset| before.iter().find(|it| it.point.offset == offset).map_or(&[][..], |it| &it.slots);
+        let slots_at = |offset| {
+            before.iter().find(|it| it.point.offset == offset).map_or(&[][..], |it| &it.slots)
+        };
         for table in &mut group.tables {
             let from = table.point.offset;
             for slot in &mut table.slots {
                 if let Some(thunk) = slot.thunk {
                     let mut arrived = slots_at(from.wrapping_add(thunk.total())).iter();
-                    let direct = arrived.find(|it| it.thunk.is_none() && it.function == slot.function);
+                    let direct =
+                        arrived.find(|it| it.thunk.is_none() && it.function == slot.function);
                     let by_name = || {
                         let target = ThunkName::parse(slot.symbol.as_ref()?)?.target;
                         let module = self.space.module_at(self.code_at(slot.address).address)?;
                         let found = module.symbols_named(&target, SymbolKind::Function);
                         found.iter().map(|it| it.address).min_by_key(|it| it.abs_diff(slot.address))
                     };
-                    slot.function_address = direct.and_then(|it| it.function_address).or_else(by_name);
+                    slot.function_address =
+                        direct.and_then(|it| it.function_address).or_else(by_name);
                 } else if slot.kind == SlotKind::Unknown
                     && before.len() > 1
                     && let Some(decoded) = self.decoded(shape, from, slot.address, slots_at)
@@ -148,12 +161,19 @@ impl Program {
         let shape = &group.shape;
         // g++ empties the destructor slots of an abstract class, and with -static its pure ones.
         // Otherwise a slot is null only where a class has lost its primary base to another.
-        let may_have_lost = (0..shape.subobjects.len()).any(|it| shares_address(shape, it) && shape.subobjects[it].offset != 0);
+        let may_have_lost = (0..shape.subobjects.len())
+            .any(|it| shares_address(shape, it) && shape.subobjects[it].offset != 0);
         let has_null = group.tables[0].slots.iter().any(|slot| slot.kind == SlotKind::Null);
         // clang's whole-program optimisation empties slots that nothing calls.
-        let is_gcc = || self.space.module_at(shape.head.vptr - 1).is_some_and(|it| it.is_built_by_gcc_alone());
+        let is_gcc = || {
+            self.space.module_at(shape.head.vptr - 1).is_some_and(|it| it.is_built_by_gcc_alone())
+        };
         group.slots().any(|slot| slot.kind == SlotKind::Pure)
-            || (has_null && shape.is_whole && !may_have_lost && shape.construction.is_none() && is_gcc())
+            || (has_null
+                && shape.is_whole
+                && !may_have_lost
+                && shape.construction.is_none()
+                && is_gcc())
     }
 
     fn read_offsets(&self, group: &mut Group, position: usize, (vbases, are_all): &(Places, bool)) {
@@ -165,20 +185,31 @@ impl Program {
         let previous = position.checked_sub(1).map(|it| &group.tables[it]);
         let start = previous.map(|it| it.point.vptr + it.slots.len() as u64 * size);
         let start = start.or(shape.head.symbol.as_ref().map(|it| it.range.start));
-        let room = start.map_or(last_vbase, |start| ((vptr - start) / size).saturating_sub(2) as usize);
+        let room =
+            start.map_or(last_vbase, |start| ((vptr - start) / size).saturating_sub(2) as usize);
 
         // A null slot at the end of one table looks like a zero offset at the start of the next.
-        let is_outermost = |it: &&usize| !table.sharers.iter().any(|other| other != *it && shape.contains(*other, **it));
-        let shared_base = table.sharers.iter().filter(is_outermost).find(|it| shape.subobjects[**it].is_virtual());
+        let is_outermost = |it: &&usize| {
+            !table.sharers.iter().any(|other| other != *it && shape.contains(*other, **it))
+        };
+        let shared_base = table
+            .sharers
+            .iter()
+            .filter(is_outermost)
+            .find(|it| shape.subobjects[**it].is_virtual());
         let exact = match (previous, shared_base) {
             (None, _) => Some(room),
             (Some(previous), _) if !may_end_in_null(group, previous) => Some(room),
             (_, None) => Some(last_vbase).filter(|_| *are_all),
-            (_, Some(base)) => vcall_count(group, *base).map(|count| count + vbases.len()).filter(|_| *are_all),
+            (_, Some(base)) => {
+                vcall_count(group, *base).map(|count| count + vbases.len()).filter(|_| *are_all)
+            }
         };
-        let read_by_thunks = group.slots().filter_map(|slot| slot.thunk?.vcall).filter_map(|(address, _)| {
-            Some((vptr.checked_sub(address)? / size).checked_sub(3)? as usize).filter(|place| *place < room)
-        });
+        let read_by_thunks =
+            group.slots().filter_map(|slot| slot.thunk?.vcall).filter_map(|(address, _)| {
+                Some((vptr.checked_sub(address)? / size).checked_sub(3)? as usize)
+                    .filter(|place| *place < room)
+            });
         let vcalls: BTreeSet<_> = read_by_thunks.collect();
         let filled = (0..room).rev().find(|place| value(*place) != 0 || vcalls.contains(place));
         let least = filled.map_or(0, |place| place + 1).max(last_vbase);
@@ -186,7 +217,9 @@ impl Program {
         let offset = |place: usize| {
             let kind = match vbases.get(&place) {
                 Some(base) => OffsetKind::Vbase(*base),
-                None if vcalls.contains(&place) || (*are_all && place < exact.unwrap_or(least)) => OffsetKind::Vcall,
+                None if vcalls.contains(&place) || (*are_all && place < exact.unwrap_or(least)) => {
+                    OffsetKind::Vcall
+                }
                 None => OffsetKind::Unknown,
             };
             Offset { kind, at: -(place as i64 + 3) * size as i64, value: value(place) }
@@ -211,7 +244,10 @@ fn may_end_in_null(group: &Group, table: &Table) -> bool {
 /// A virtual base has a vcall offset for each function of its own and of its non-virtual bases.
 fn vcall_count(group: &Group, base: usize) -> Option<usize> {
     let shape = &group.shape;
-    let is_own = |part: &usize| shape.path_to(*part).into_iter().rfind(|it| shape.subobjects[*it].is_virtual()) == Some(base);
+    let is_own = |part: &usize| {
+        shape.path_to(*part).into_iter().rfind(|it| shape.subobjects[*it].is_virtual())
+            == Some(base)
+    };
     let tables = group.tables.iter().filter(|table| table.sharers.iter().any(is_own));
     let mut signatures = BTreeSet::new();
     for table in tables {
@@ -220,7 +256,8 @@ fn vcall_count(group: &Group, base: usize) -> Option<usize> {
             Some(next) => next.offsets.last().is_some_and(|it| it.kind == OffsetKind::Unknown),
             None => shape.head.symbol.is_none() && may_end_in_null(group, table),
         };
-        let named = table.slots.iter().map(|slot| slot.function.as_ref().map(MemberName::signature));
+        let named =
+            table.slots.iter().map(|slot| slot.function.as_ref().map(MemberName::signature));
         signatures.extend(named.collect::<Option<Vec<_>>>().filter(|_| !may_be_longer)?);
     }
     Some(signatures.len())

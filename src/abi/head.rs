@@ -109,13 +109,15 @@ impl Program {
         range: Option<Range<u64>>,
     ) -> Result<Head, NoVtable> {
         let (space, size) = (&self.space, format.entry_size(&self.space));
-        let absent = |fault| if fault == Fault::NotDumped { NoVtable::NotDumped } else { NoVtable::NotOne };
+        let absent =
+            |fault| if fault == Fault::NotDumped { NoVtable::NotDumped } else { NoVtable::NotOne };
         let require = |holds: bool| if holds { Ok(()) } else { Err(NoVtable::NotOne) };
         require(vptr % size == 0 && range.as_ref().is_none_or(|it| vptr - it.start >= 2 * size))?;
         let offset_to_top = format.number(space, vptr, -2).map_err(absent)?;
         let typeinfo = format.typeinfo(space, vptr).map_err(absent)?;
         require(offset_to_top.unsigned_abs() < MAX_OFFSET)?;
-        let first_filled = || (0..3).map_while(|at| format.address(space, vptr, at).ok()).find(|it| *it != 0);
+        let first_filled =
+            || (0..3).map_while(|at| format.address(space, vptr, at).ok()).find(|it| *it != 0);
         let starts_with_code = || first_filled().is_some_and(|address| space.is_code(address));
         let by_rtti = Some(typeinfo).filter(|it| *it != 0).and_then(|it| self.class_at(it));
         let is_absent = || space.module_at(typeinfo).is_some() && space.word(typeinfo).is_err();
@@ -140,7 +142,9 @@ impl Program {
                 require(typeinfo == 0 || is_absent())?;
                 require(self.may_be_address_point(vptr, format, offset_to_top, &range))?;
                 let make = || match (&built, names) {
-                    (Some(built), [_]) => Class { name: Some(built.base.clone()), ..Class::default() },
+                    (Some(built), [_]) => {
+                        Class { name: Some(built.base.clone()), ..Class::default() }
+                    }
                     (None, [name]) => Class::named(&name[4..]),
                     _ => Class::default(),
                 };
@@ -151,14 +155,18 @@ impl Program {
         let symbol = VtableSymbol {
             name: names[0].to_owned(),
             range,
-            construction: built.map(|it| Construction { complete: Some(it.complete), offset: Some(it.offset) }),
+            construction: built
+                .map(|it| Construction { complete: Some(it.complete), offset: Some(it.offset) }),
             folded: folded.map(|name| Class::named(&name[4..]).label()).collect(),
         };
         Ok(Head { vptr, format, offset_to_top, typeinfo, class, symbol: Some(symbol) })
     }
 
     fn has_all_symbols(&self, address: u64) -> bool {
-        self.space.module_at(address).and_then(|it| it.image()).is_some_and(|it| it.has_all_symbols())
+        self.space
+            .module_at(address)
+            .and_then(|it| it.image())
+            .is_some_and(|it| it.has_all_symbols())
     }
 
     /// A table with no slots belongs to a class with virtual bases, whose tables lie together.
@@ -173,14 +181,22 @@ impl Program {
     }
 
     /// Without RTTI, null slots and zero offsets can look like the head of a table.
-    fn may_be_address_point(&self, vptr: u64, format: Format, to_top: i64, group: &Range<u64>) -> bool {
+    fn may_be_address_point(
+        &self,
+        vptr: u64,
+        format: Format,
+        to_top: i64,
+        group: &Range<u64>,
+    ) -> bool {
         let space = &self.space;
         let size = format.entry_size(space);
         let is_code = |index| format.address(space, vptr, index).is_ok_and(|it| space.is_code(it));
         let before = ((vptr - group.start) / size).min(super::MAX_ENTRIES) as i64;
         let is_other_format = format == Format::Absolute
             && vptr < group.end
-            && Format::Relative.address(space, vptr, 0).is_ok_and(|it| space.is_code(it) && !is_code(0));
+            && Format::Relative
+                .address(space, vptr, 0)
+                .is_ok_and(|it| space.is_code(it) && !is_code(0));
         let is_plausible = match to_top {
             0 => !(-before..0).any(is_code),
             _ => before > 3 && !is_code(-2),

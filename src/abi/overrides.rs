@@ -43,34 +43,59 @@ impl Program {
     }
 
     /// Without debug info, a base has the function if one of its own slots holds it.
-    fn in_tables_of(&self, group: &Group, owner: usize, base: usize, function: &MemberName) -> Overrides {
+    fn in_tables_of(
+        &self,
+        group: &Group,
+        owner: usize,
+        base: usize,
+        function: &MemberName,
+    ) -> Overrides {
         let shape = &group.shape;
         let part = &shape.subobjects[base];
         let own_group = self.own_group(group, base);
-        let named = |slot: &super::Slot| slot.function.as_ref().is_some_and(|it| it.has_signature_of(function));
-        if let Some(declared) = own_group.iter().flat_map(|it| it.slots()).find(|slot| named(slot)) {
-            return Overrides::Function(declared.function.as_ref().map_or("", MemberName::qualified_name).into());
+        let named = |slot: &super::Slot| {
+            slot.function.as_ref().is_some_and(|it| it.has_signature_of(function))
+        };
+        if let Some(declared) = own_group.iter().flat_map(|it| it.slots()).find(|slot| named(slot))
+        {
+            return Overrides::Function(
+                declared.function.as_ref().map_or("", MemberName::qualified_name).into(),
+            );
         }
         let mut is_unknown = false;
-        for table in group.tables.iter().filter(|it| it.sharers.iter().any(|it| shape.contains(base, *it))) {
+        for table in
+            group.tables.iter().filter(|it| it.sharers.iter().any(|it| shape.contains(base, *it)))
+        {
             let Some(index) = table.slots.iter().position(named) else {
-                is_unknown |= table.slots.iter().any(|it| it.function.is_none() && it.kind != SlotKind::Pure);
+                is_unknown |=
+                    table.slots.iter().any(|it| it.function.is_none() && it.kind != SlotKind::Pure);
                 continue;
             };
             // The base's slots are the first ones of a table that a derived class extends.
-            let is_base_slot = |slot: &super::Slot| slot.owner.is_some_and(|it| shape.contains(base, it));
+            let is_base_slot =
+                |slot: &super::Slot| slot.owner.is_some_and(|it| shape.contains(base, it));
             let is_inherited = shape.contains(base, table.sharers[0])
-                || table.slots[index..].iter().filter(|it| it.function.as_ref().is_some_and(|it| !it.is_destructor())).any(is_base_slot);
+                || table.slots[index..]
+                    .iter()
+                    .filter(|it| it.function.as_ref().is_some_and(|it| !it.is_destructor()))
+                    .any(is_base_slot);
             let by_length = own_group.as_ref().filter(|_| table.point.offset == part.offset);
-            let holder = table.sharers.iter().find(|it| shape.contains(base, **it) && **it != owner);
-            match (is_inherited || by_length.is_some_and(|it| index < it.tables[0].slots.len()), holder) {
+            let holder =
+                table.sharers.iter().find(|it| shape.contains(base, **it) && **it != owner);
+            match (
+                is_inherited || by_length.is_some_and(|it| index < it.tables[0].slots.len()),
+                holder,
+            ) {
                 (true, Some(holder)) if !function.is_destructor() => {
                     let class = shape.subobjects[*holder].class.label();
                     return Overrides::Function(format!("{class}::{}", function.name()));
                 }
                 (true, _) => {
                     let class = part.class.label();
-                    return Overrides::Function(format!("{class}::~{}", crate::names::stem(&class)));
+                    return Overrides::Function(format!(
+                        "{class}::~{}",
+                        crate::names::stem(&class)
+                    ));
                 }
                 _ => is_unknown |= by_length.is_none(),
             }
@@ -83,7 +108,8 @@ impl Program {
         let class = &group.shape.subobjects[base].class;
         let name = format!("_ZTV{}", class.mangled.as_ref()?);
         let symbols = self.space.module_at(class.typeinfo?)?.symbols_named(&name, SymbolKind::Data);
-        let mut heads = symbols.iter().filter_map(|it| self.primary_in(it.name, it.address..it.end()));
+        let mut heads =
+            symbols.iter().filter_map(|it| self.primary_in(it.name, it.address..it.end()));
         Some(self.group(&self.shape(&heads.find(|head| head.class.is(class))?, None).ok()?))
     }
 }

@@ -30,7 +30,8 @@ impl Program {
         let earlier = (0..MAX_ENTRIES as i64).map(|back| format.entry(space, head.vptr, -back));
         let readable = earlier.map_while(|vptr| Some((vptr, format.number(space, vptr, -2).ok()?)));
         let mut firsts = readable.filter(|(vptr, to_top)| {
-            *to_top == 0 && format.typeinfo(space, *vptr).is_ok_and(|it| self.class_at(it).is_some())
+            *to_top == 0
+                && format.typeinfo(space, *vptr).is_ok_and(|it| self.class_at(it).is_some())
         });
         let (vptr, _) = firsts.next()?;
         (format.typeinfo(space, vptr) == Ok(head.typeinfo)).then_some(vptr)
@@ -38,15 +39,18 @@ impl Program {
 
     /// The first table in a vtable symbol.
     pub(super) fn primary_in(&self, name: &str, range: std::ops::Range<u64>) -> Option<Head> {
-        let places = (range.start.checked_add(8)?..=range.end).step_by(4).take(MAX_ENTRIES as usize);
+        let places =
+            (range.start.checked_add(8)?..=range.end).step_by(4).take(MAX_ENTRIES as usize);
         let mut heads = places.filter_map(|vptr| self.head(vptr).ok());
         let first = heads.next().filter(|head| head.offset_to_top == 0);
         if first.as_ref().is_some_and(|head| head.typeinfo != 0) {
             return first;
         }
         // Without RTTI, zero offsets come before the two zeros of the head. The VTT knows.
-        let listed = self.vtt_symbol(name, range.start).and_then(|vtt| self.space.pointer(vtt.start).ok());
-        let with_rtti = || heads.take(64).find(|head| head.typeinfo != 0 && head.offset_to_top == 0);
+        let listed =
+            self.vtt_symbol(name, range.start).and_then(|vtt| self.space.pointer(vtt.start).ok());
+        let with_rtti =
+            || heads.take(64).find(|head| head.typeinfo != 0 && head.offset_to_top == 0);
         listed.and_then(|vptr| self.head(vptr).ok()).or_else(with_rtti).or(first)
     }
 
@@ -61,7 +65,8 @@ impl Program {
     pub(super) fn points(&self, first: &Head, top: Option<u64>) -> Vec<Point> {
         let (space, format) = (&self.space, first.format);
         let size = format.entry_size(space);
-        let count = first.symbol.as_ref().map_or(MAX_ENTRIES, |it| (it.range.end - first.vptr) / size);
+        let count =
+            first.symbol.as_ref().map_or(MAX_ENTRIES, |it| (it.range.end - first.vptr) / size);
         let mut points = vec![Point { offset: 0, vptr: first.vptr }];
         let listed = self.vtt_entries_without_rtti(first);
         for index in 2..=count.min(MAX_ENTRIES) as i64 {
@@ -71,11 +76,14 @@ impl Program {
             let offset = to_top.wrapping_neg();
             let is_new = points.iter().all(|point| point.offset != offset);
             let is_offset = to_top.unsigned_abs() < 1 << 40;
-            let is_code = |vptr, index| format.address(space, vptr, index).is_ok_and(|it| space.is_code(it));
+            let is_code =
+                |vptr, index| format.address(space, vptr, index).is_ok_and(|it| space.is_code(it));
             let is_table = if first.typeinfo == 0 {
-                let in_object = |top: u64| space.pointer(top.wrapping_add_signed(offset)) == Ok(vptr);
+                let in_object =
+                    |top: u64| space.pointer(top.wrapping_add_signed(offset)) == Ok(vptr);
                 let has_slot = || index < count as i64 && is_code(vptr, 0) && to_top < 0;
-                typeinfo == 0 && (listed.contains(&vptr) || top.is_some_and(in_object) || has_slot())
+                typeinfo == 0
+                    && (listed.contains(&vptr) || top.is_some_and(in_object) || has_slot())
             } else if first.symbol.is_none() {
                 let starts_group = to_top == 0 && self.class_at(typeinfo).is_some();
                 let is_entry = is_offset || is_code(vptr, -2) || to_top as u64 == first.typeinfo;

@@ -83,13 +83,21 @@ impl Shape {
         }
         self.is_whole &= class.bases.is_some();
         let (bases, parts, definition) = (Vec::new(), BTreeSet::from([index]), OnceLock::new());
-        self.subobjects.push(Subobject { class: class.clone(), offset, parent, bases, parts, definition });
+        self.subobjects.push(Subobject {
+            class: class.clone(),
+            offset,
+            parent,
+            bases,
+            parts,
+            definition,
+        });
         for base in class.direct_bases() {
             let (distance, shared) = match base.placement {
                 Placement::Fixed { offset } => (offset, None),
                 Placement::Virtual { stored_at } => {
                     let is_it = |it: &Subobject| it.is_virtual() && it.class.is(&base.class);
-                    let (_, distance) = self.stored(space, offset, stored_at).ok_or(NoVtable::NotOne)?;
+                    let (_, distance) =
+                        self.stored(space, offset, stored_at).ok_or(NoVtable::NotOne)?;
                     (distance, self.subobjects.iter().position(is_it))
                 }
             };
@@ -97,7 +105,9 @@ impl Shape {
             let offset = offset.ok_or(NoVtable::NotOne)?;
             let part = match shared {
                 // A class cannot be its own base, nor a virtual base be in two places.
-                Some(part) if self.subobjects[part].offset != offset || self.is_open(part, index) => {
+                Some(part)
+                    if self.subobjects[part].offset != offset || self.is_open(part, index) =>
+                {
                     return Err(NoVtable::NotOne);
                 }
                 Some(part) => part,
@@ -150,12 +160,18 @@ impl Program {
     }
 
     /// Places the bases of `class`, without asking what the tables are for.
-    pub(super) fn plain_shape(&self, first: &Head, class: &Arc<Class>, top: Option<u64>) -> Result<Shape, NoVtable> {
+    pub(super) fn plain_shape(
+        &self,
+        first: &Head,
+        class: &Arc<Class>,
+        top: Option<u64>,
+    ) -> Result<Shape, NoVtable> {
         let (head, points) = (first.clone(), self.points(first, top));
         if points.len() > MAX_SUBOBJECTS {
             return Err(NoVtable::TooLarge);
         }
-        let mut shape = Shape { head, points, subobjects: Vec::new(), is_whole: true, construction: None };
+        let mut shape =
+            Shape { head, points, subobjects: Vec::new(), is_whole: true, construction: None };
         shape.add(&self.space, class, 0, None)?;
         if shape.is_whole {
             let offsets: BTreeSet<_> = shape.subobjects.iter().map(|it| it.offset).collect();

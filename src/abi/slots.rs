@@ -76,7 +76,9 @@ impl Candidate<'_> {
 }
 
 fn is_decided(candidates: &[Candidate]) -> bool {
-    candidates.first().is_some_and(|first| candidates.iter().all(|it| it.identity() == first.identity()))
+    candidates
+        .first()
+        .is_some_and(|first| candidates.iter().all(|it| it.identity() == first.identity()))
 }
 
 /// Keeps those that pass, unless none does.
@@ -89,10 +91,13 @@ fn prefer<'a>(candidates: &mut Vec<Candidate<'a>>, passes: impl Fn(&Candidate<'a
 impl Program {
     /// Reads a table whose slots hold these addresses.
     pub(super) fn slots(&self, shape: &Shape, point: Point, addresses: &[u64]) -> Vec<Slot> {
-        let codes: Vec<Arc<Code>> = addresses.iter().map(|address| self.code_at(*address)).collect();
+        let codes: Vec<Arc<Code>> =
+            addresses.iter().map(|address| self.code_at(*address)).collect();
         let mut all: Vec<Vec<Candidate>> = codes
             .iter()
-            .map(|code| code.callees.iter().filter_map(|it| self.candidate(shape, point, it)).collect())
+            .map(|code| {
+                code.callees.iter().filter_map(|it| self.candidate(shape, point, it)).collect()
+            })
             .collect();
         pair_destructors(&mut all);
         for (index, candidates) in all.iter_mut().enumerate() {
@@ -117,9 +122,11 @@ impl Program {
             };
             // A destructor's two variants are one function to a reader.
             let is_own = |symbol: &String| {
-                let mut callees = code.callees.iter().filter(|it| it.symbol == *symbol && it.thunk.is_none());
+                let mut callees =
+                    code.callees.iter().filter(|it| it.symbol == *symbol && it.thunk.is_none());
                 slot.symbol.as_ref() == Some(symbol)
-                    || callees.any(|it| slot.thunk.is_none() && Some(&it.name) == slot.function.as_ref())
+                    || callees
+                        .any(|it| slot.thunk.is_none() && Some(&it.name) == slot.function.as_ref())
             };
             if !matches!(slot.kind, SlotKind::Pure | SlotKind::Deleted) {
                 slot.other_names = code.symbols.iter().filter(|it| !is_own(it)).cloned().collect();
@@ -130,13 +137,23 @@ impl Program {
     }
 
     /// A function's class must be the subobject at which `this` arrives.
-    fn candidate<'a>(&self, shape: &Shape, point: Point, callee: &'a Callee) -> Option<Candidate<'a>> {
+    fn candidate<'a>(
+        &self,
+        shape: &Shape,
+        point: Point,
+        callee: &'a Callee,
+    ) -> Option<Candidate<'a>> {
         let thunk = match &callee.thunk {
-            Some(name) => Some(Thunk { result: name.result, ..Thunk::new(self, shape, point.offset, name.this)? }),
+            Some(name) => Some(Thunk {
+                result: name.result,
+                ..Thunk::new(self, shape, point.offset, name.this)?
+            }),
             None => None,
         };
         let arrives = point.offset.wrapping_add(thunk.map_or(0, |thunk| thunk.total()));
-        let has_name = |index: &usize| shape.subobjects[*index].class.name.as_deref() == Some(callee.name.scope());
+        let has_name = |index: &usize| {
+            shape.subobjects[*index].class.name.as_deref() == Some(callee.name.scope())
+        };
         let owner = shape.at(arrives).find(has_name);
         let is_known = shape.is_whole && shape.subobjects.iter().all(|it| it.class.name.is_some());
         let may_be_hidden = !is_known && shape.vptr_at(arrives).is_some() && !has_name(&0);
@@ -144,7 +161,13 @@ impl Program {
     }
 
     /// A relocation names the very function, and debug info knows which method has which slot.
-    fn ask_files(&self, shape: &Shape, point: Point, index: usize, candidates: &mut Vec<Candidate>) {
+    fn ask_files(
+        &self,
+        shape: &Shape,
+        point: Point,
+        index: usize,
+        candidates: &mut Vec<Candidate>,
+    ) {
         let entry = shape.head.format.entry(&self.space, point.vptr, index as i64);
         let relocated = self.space.module_at(entry).and_then(|module| module.import_at(entry));
         prefer(candidates, |it| Some(it.callee.symbol.as_str()) == relocated);
@@ -154,10 +177,16 @@ impl Program {
     }
 
     /// The final overrider of the method that debug info puts in a slot, and its subobject.
-    fn method_in_slot(&self, shape: &Shape, offset: i64, index: usize) -> Option<(usize, MemberName)> {
+    fn method_in_slot(
+        &self,
+        shape: &Shape,
+        offset: i64,
+        index: usize,
+    ) -> Option<(usize, MemberName)> {
         let (declarer, name) = shape.at(offset).find_map(|subobject| {
             let definition = self.definition(shape, subobject)?;
-            let method = definition.class.methods.iter().find(|it| it.slot == Some(index as u64))?;
+            let method =
+                definition.class.methods.iter().find(|it| it.slot == Some(index as u64))?;
             Some((subobject, definition.name_of(method)?))
         })?;
         let derived = (0..shape.subobjects.len()).filter(|it| shape.contains(*it, declarer));
@@ -168,7 +197,14 @@ impl Program {
         overriders.max_by_key(|(subobject, _)| shape.subobjects[*subobject].parts.len())
     }
 
-    fn unnamed(&self, shape: &Shape, point: Point, index: usize, address: u64, left: &[Candidate]) -> Slot {
+    fn unnamed(
+        &self,
+        shape: &Shape,
+        point: Point,
+        index: usize,
+        address: u64,
+        left: &[Candidate],
+    ) -> Slot {
         let kind = match address {
             0 => return Slot { kind: SlotKind::Null, ..Slot::default() },
             _ if self.is_pure_handler(address) => SlotKind::Pure,
@@ -198,19 +234,24 @@ impl Program {
         let this = CallOffset { fixed: code.fixed, stored_at: code.vcall_at };
         let thunk = Thunk { is_decoded: true, ..Thunk::new(self, shape, from, this)? };
         let arrives = from.wrapping_add(thunk.total());
-        let is_derived = shape.at(arrives).any(|outer| shape.at(from).any(|it| shape.contains(outer, it)));
+        let is_derived =
+            shape.at(arrives).any(|outer| shape.at(from).any(|it| shape.contains(outer, it)));
         let destination = self.code_at(code.target).address;
-        let is_it = |slot: &&Slot| slot.thunk.is_none() && self.code_at(slot.address).address == destination;
+        let is_it = |slot: &&Slot| {
+            slot.thunk.is_none() && self.code_at(slot.address).address == destination
+        };
         let target = slots_at(arrives).iter().find(is_it)?;
-        ((is_derived || !shape.is_whole) && cpu::cannot_adjust_result(space, destination)).then(|| Slot {
-            address,
-            kind: SlotKind::Thunk,
-            function: target.function.clone(),
-            function_address: Some(destination),
-            owner: target.owner,
-            thunk: Some(thunk),
-            ..Slot::default()
-        })
+        ((is_derived || !shape.is_whole) && cpu::cannot_adjust_result(space, destination)).then(
+            || Slot {
+                address,
+                kind: SlotKind::Thunk,
+                function: target.function.clone(),
+                function_address: Some(destination),
+                owner: target.owner,
+                thunk: Some(thunk),
+                ..Slot::default()
+            },
+        )
     }
 }
 
@@ -247,7 +288,10 @@ fn eliminate(all: &mut [Vec<Candidate>]) {
 }
 
 /// Of functions with one signature, the one in the most derived class.
-fn final_overrider<'a>(shape: &Shape, candidates: &mut Vec<Candidate<'a>>) -> Option<Candidate<'a>> {
+fn final_overrider<'a>(
+    shape: &Shape,
+    candidates: &mut Vec<Candidate<'a>>,
+) -> Option<Candidate<'a>> {
     if !is_decided(candidates) {
         return None;
     }

@@ -44,7 +44,10 @@ impl Program {
     fn class_by_symbol(&self, typeinfo: u64) -> Option<Class> {
         self.space.word(typeinfo).err()?;
         let symbols = self.space.symbols_at(typeinfo);
-        symbols.iter().find_map(|it| without_clone_suffix(it.name).strip_prefix("_ZTI")).map(Class::named)
+        symbols
+            .iter()
+            .find_map(|it| without_clone_suffix(it.name).strip_prefix("_ZTI"))
+            .map(Class::named)
     }
 
     fn read_class(&self, typeinfo: u64, kind: Kind, derived: &mut Vec<u64>) -> Option<Class> {
@@ -77,7 +80,8 @@ impl Program {
         };
         let name = space.c_string(space.pointer(field(1)).ok()?, MAX_NAME);
         // g++ starts the name of an internal class with `*`.
-        let class = name.map(|name| Class::named(String::from_utf8_lossy(&name).trim_start_matches('*')));
+        let class =
+            name.map(|name| Class::named(String::from_utf8_lossy(&name).trim_start_matches('*')));
         Some(Class { bases: Some(bases), ..class.unwrap_or_default() })
     }
 
@@ -102,16 +106,19 @@ impl Program {
     /// the one whose typeinfo is an instance of itself. The other two are its base and its sibling.
     fn kind_by_shape(&self, typeinfo: u64) -> Option<Kind> {
         let (space, word) = (&self.space, self.space.arch().word);
-        let type_of = |object: u64| space.pointer(space.pointer(object).ok()?.wrapping_sub(word)).ok();
+        let type_of =
+            |object: u64| space.pointer(space.pointer(object).ok()?.wrapping_sub(word)).ok();
         let base_of = |class: u64| space.pointer(class.wrapping_add(2 * word)).ok();
         let own = type_of(typeinfo)?;
         let one_base = type_of(own).filter(|class| type_of(*class) == Some(*class))?;
         let no_bases = base_of(one_base)?;
         // libstdc++ derives from these for `std::ios_base::failure`.
-        std::iter::successors(Some(own), |class| base_of(*class)).take(2).find_map(|class| match class {
-            _ if class == no_bases => Some(Kind::NoBases),
-            _ if class == one_base => Some(Kind::OneBase),
-            _ => (base_of(class) == Some(no_bases)).then_some(Kind::General),
+        std::iter::successors(Some(own), |class| base_of(*class)).take(2).find_map(|class| {
+            match class {
+                _ if class == no_bases => Some(Kind::NoBases),
+                _ if class == one_base => Some(Kind::OneBase),
+                _ => (base_of(class) == Some(no_bases)).then_some(Kind::General),
+            }
         })
     }
 }

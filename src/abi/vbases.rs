@@ -43,11 +43,17 @@ impl Program {
             if parts[index].parts.iter().copied().any(is_dynamic) {
                 return Some(true);
             }
-            let is_in_plain = (0..parts.len()).any(|it| known[it] == Some(false) && shape.contains(it, index));
-            let is_displaced = shape.at(parts[index].offset).any(|it| is_dynamic(it) && is_sibling(it));
+            let is_in_plain =
+                (0..parts.len()).any(|it| known[it] == Some(false) && shape.contains(it, index));
+            let is_displaced =
+                shape.at(parts[index].offset).any(|it| is_dynamic(it) && is_sibling(it));
             let has_plain_bases = parts[index].bases.iter().all(|it| known[*it] == Some(false));
             let is_described = has_plain_bases && self.definition(shape, index).is_some();
-            if is_in_plain || is_displaced || is_described { Some(false) } else { twins.find_map(|it| known[it]) }
+            if is_in_plain || is_displaced || is_described {
+                Some(false)
+            } else {
+                twins.find_map(|it| known[it])
+            }
         };
         for _ in 0..3 {
             for index in (0..parts.len()).rev() {
@@ -58,29 +64,41 @@ impl Program {
     }
 
     /// The vbase offsets of each table, and whether those are all that it has.
-    pub(super) fn vbase_places(&self, shape: &Shape, known: &[Option<bool>]) -> Vec<(Places, bool)> {
+    pub(super) fn vbase_places(
+        &self,
+        shape: &Shape,
+        known: &[Option<bool>],
+    ) -> Vec<(Places, bool)> {
         let parts = &shape.subobjects;
         let may_be_primary = |index: &usize| match parts[*index].parent {
-            Some((parent, Placement::Fixed { offset })) => offset == 0 && shape.has_virtual_bases(parent),
+            Some((parent, Placement::Fixed { offset })) => {
+                offset == 0 && shape.has_virtual_bases(parent)
+            }
             _ => shares_address(shape, *index),
         };
-        let doubts: Vec<_> = (0..parts.len()).filter(|it| known[*it].is_none()).filter(may_be_primary).collect();
+        let doubts: Vec<_> =
+            (0..parts.len()).filter(|it| known[*it].is_none()).filter(may_be_primary).collect();
         let is_tractable = shape.is_whole && doubts.len() <= MAX_DOUBTS && parts.len() <= 256;
         let guesses = if is_tractable { 0..1u32 << doubts.len() } else { 0..0 };
         let fitting: Vec<Vec<Places>> = guesses
             .filter_map(|guess| {
                 let mut is_dynamic: Vec<_> = known.iter().map(|it| it.unwrap_or(true)).collect();
-                (0..).zip(&doubts).for_each(|(bit, index)| is_dynamic[*index] = guess >> bit & 1 == 1);
+                (0..)
+                    .zip(&doubts)
+                    .for_each(|(bit, index)| is_dynamic[*index] = guess >> bit & 1 == 1);
                 self.places_given(shape, &is_dynamic)
             })
             .collect();
         let of_table = |offset: i64| {
-            let merged = |all: &Vec<Places>| Places::from_iter(shape.at(offset).flat_map(|it| all[it].clone()));
+            let merged = |all: &Vec<Places>| {
+                Places::from_iter(shape.at(offset).flat_map(|it| all[it].clone()))
+            };
             let mut answers = fitting.iter().map(merged);
             match answers.next() {
                 Some(first) if answers.all(|other| other == first) => (first, true),
                 _ => {
-                    let has_none = shape.is_whole && !shape.at(offset).any(|it| shape.has_virtual_bases(it));
+                    let has_none =
+                        shape.is_whole && !shape.at(offset).any(|it| shape.has_virtual_bases(it));
                     (shape.at(offset).flat_map(|it| self.anchors(shape, it)).collect(), has_none)
                 }
             }
@@ -90,7 +108,8 @@ impl Program {
 
     /// The places of a subobject's direct virtual bases.
     fn anchors(&self, shape: &Shape, index: usize) -> Places {
-        let (own, size) = (&shape.subobjects[index], shape.head.format.entry_size(&self.space) as i64);
+        let (own, size) =
+            (&shape.subobjects[index], shape.head.format.entry_size(&self.space) as i64);
         let place = |(base, part): (&super::Base, &usize)| match base.placement {
             Placement::Virtual { stored_at } => {
                 let place = usize::try_from(-(stored_at / size) - 3).ok()?;
@@ -110,21 +129,28 @@ impl Program {
         let (mut primaries, mut all) = (vec![None; parts.len()], vec![Places::new(); parts.len()]);
         for index in bases_first.into_iter().filter(|it| shape.has_virtual_bases(*it)) {
             let (own, shared) = (&parts[index], virtual_bases(shape, index));
-            let plain = own.bases.iter().copied().find(|it| !parts[*it].is_virtual() && is_dynamic[*it]);
+            let plain =
+                own.bases.iter().copied().find(|it| !parts[*it].is_virtual() && is_dynamic[*it]);
             // A virtual base can be primary only if it is nearly empty, and then it is always
             // primary for some class, whose address it shares.
-            let mut nearly_empty = shared.iter().copied().filter(|it| is_dynamic[*it] && shares_address(shape, *it));
+            let mut nearly_empty =
+                shared.iter().copied().filter(|it| is_dynamic[*it] && shares_address(shape, *it));
             let is_taken = |base: &usize| own.parts.iter().any(|it| primaries[*it] == Some(*base));
             let free = nearly_empty.clone().find(|it| !is_taken(it));
             let primary = plain.or(free).or_else(|| nearly_empty.next());
             primaries[index] = primary;
 
             let mut places = primary.map(|it| all[it].clone()).unwrap_or_default();
-            let new: Vec<_> = shared.iter().filter(|it| !places.values().any(|old| old == *it)).collect();
-            let (anchors, used) = (self.anchors(shape, index), places.keys().last().map_or(0, |it| it + 1));
+            let new: Vec<_> =
+                shared.iter().filter(|it| !places.values().any(|old| old == *it)).collect();
+            let (anchors, used) =
+                (self.anchors(shape, index), places.keys().last().map_or(0, |it| it + 1));
             // A virtual primary's vcall offsets come in between, and only an anchor counts them.
-            let anchored = anchors.iter().find_map(|(place, base)| place.checked_sub(new.iter().position(|it| *it == base)?));
-            let start = anchored.filter(|start| *start > used && plain.is_none() && primary.is_some());
+            let anchored = anchors.iter().find_map(|(place, base)| {
+                place.checked_sub(new.iter().position(|it| *it == base)?)
+            });
+            let start =
+                anchored.filter(|start| *start > used && plain.is_none() && primary.is_some());
             places.extend((start.unwrap_or(used)..).zip(new.into_iter().copied()));
             let holds = |(place, base): (&usize, &usize)| {
                 let stored = shape.stored(&self.space, own.offset, -(*place as i64 + 3) * size);
@@ -135,8 +161,10 @@ impl Program {
                 && places.iter().all(holds);
             all[index] = fits.then_some(places)?;
         }
-        let is_placed = |index: usize| shape.at(parts[index].offset).any(|it| primaries[it] == Some(index));
-        let mut sharing = (0..parts.len()).filter(|it| is_dynamic[*it] && shares_address(shape, *it));
+        let is_placed =
+            |index: usize| shape.at(parts[index].offset).any(|it| primaries[it] == Some(index));
+        let mut sharing =
+            (0..parts.len()).filter(|it| is_dynamic[*it] && shares_address(shape, *it));
         sharing.all(is_placed).then_some(all)
     }
 }

@@ -16,7 +16,10 @@ impl Program {
     pub fn vtt(&self, shape: &Shape) -> Option<(u64, Vec<Head>)> {
         let symbol = shape.head.symbol.as_ref();
         let named = symbol.and_then(|it| self.vtt_symbol(&it.name, it.range.start));
-        let start = named.as_ref().map(|it| it.start).or_else(|| self.vtt_places(shape).into_iter().next())?;
+        let start = named
+            .as_ref()
+            .map(|it| it.start)
+            .or_else(|| self.vtt_places(shape).into_iter().next())?;
         let is_part = |head: &Head| shape.subobjects.iter().any(|it| it.class.is(&head.class));
         let entries = self.vptrs_from(start, 1).take_while(|(at, head)| match &named {
             Some(range) => range.contains(at),
@@ -28,13 +31,15 @@ impl Program {
     /// Consecutive words that are vptrs, going up or down.
     fn vptrs_from(&self, start: u64, step: i64) -> impl Iterator<Item = (u64, Head)> {
         let step = step * self.space.arch().word as i64;
-        let places = (0..MAX_ENTRIES as i64).map(move |index| start.wrapping_add_signed(index * step));
+        let places =
+            (0..MAX_ENTRIES as i64).map(move |index| start.wrapping_add_signed(index * step));
         places.map_while(|at| Some((at, self.head(self.space.pointer(at).ok()?).ok()?)))
     }
 
     /// The constants that hold the shape's first vptr.
     fn vtt_places(&self, shape: &Shape) -> Vec<u64> {
-        let module = self.space.module_at(shape.head.vptr - 1).filter(|_| shape.has_virtual_bases(0));
+        let module =
+            self.space.module_at(shape.head.vptr - 1).filter(|_| shape.has_virtual_bases(0));
         let arch = self.space.arch();
         let wanted = &mut [0; 8][..arch.word as usize];
         arch.store(shape.head.vptr, wanted);
@@ -57,7 +62,8 @@ impl Program {
                 let is_base = |base: &&super::Base| base.class.is(shape.class());
                 owner.class.all_bases().iter().find(|base| is_base(base))?;
                 let whole = self.plain_shape(owner, &owner.class, None).ok()?;
-                let fitting: Vec<_> = (1..whole.subobjects.len()).filter(|it| fits(shape, &whole, *it)).collect();
+                let fitting: Vec<_> =
+                    (1..whole.subobjects.len()).filter(|it| fits(shape, &whole, *it)).collect();
                 // A VTT has one group for each base. One more belongs to the VTT that follows.
                 let mut others: Vec<_> = firsts[..position]
                     .iter()
@@ -65,7 +71,8 @@ impl Program {
                     .map(|head| head.vptr)
                     .collect();
                 others.dedup();
-                let instances = whole.subobjects.iter().filter(|it| it.class.is(shape.class())).count();
+                let instances =
+                    whole.subobjects.iter().filter(|it| it.class.is(shape.class())).count();
                 (!fitting.is_empty() && others.len() < instances).then(|| Construction {
                     complete: whole.class().name.clone(),
                     offset: (fitting.len() == 1).then(|| whole.subobjects[fitting[0]].offset),
@@ -81,6 +88,8 @@ fn fits(part: &Shape, whole: &Shape, index: usize) -> bool {
     let base = &whole.subobjects[index];
     base.class.is(part.class())
         && part.subobjects.iter().filter(|it| it.is_virtual()).all(|shared| {
-            whole.at(base.offset + shared.offset).any(|it| whole.subobjects[it].class.is(&shared.class))
+            whole
+                .at(base.offset + shared.offset)
+                .any(|it| whole.subobjects[it].class.is(&shared.class))
         })
 }

@@ -79,6 +79,51 @@ pub struct Source {
     pub no_dwarf: bool,
 }
 
+impl Source {
+    /// Whether it names a program of its own, rather than the debugger's.
+    pub fn is_given(&self) -> bool {
+        self.pid.is_some() || self.core.is_some() || self.exe.is_some()
+    }
+
+    /// The options again, quoted for a shell, each with a space before it.
+    pub fn as_typed(&self) -> String {
+        let paths = [
+            ("core", self.core.as_slice()),
+            ("exe", self.exe.as_slice()),
+            ("sysroot", self.sysroot.as_slice()),
+            ("lib-dir", &self.lib_dir),
+            ("debug-dir", &self.debug_dir),
+        ];
+        let quoted = |path: &PathBuf| {
+            shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+        };
+        let options = paths.iter().flat_map(|(name, paths)| {
+            paths.iter().map(move |it| format!(" --{name} {}", quoted(it)))
+        });
+        self.pid.map(|pid| format!(" --pid {pid}")).into_iter().chain(options).collect()
+    }
+}
+
+/// The text of `help vtbl`.
+pub fn usage_in_debugger() -> String {
+    let questions = Question::augment_subcommands(clap::Command::new("vtbl"));
+    let line = |command: &clap::Command| {
+        format!("  {:<8}{}\n", command.get_name(), command.get_about().unwrap_or_default())
+    };
+    format!(
+        "Show what a C++ object really is: its vptrs, slots and thunks.
+Usage: vtbl EXPRESSION
+       vtbl COMMAND [ARGUMENTS]
+
+EXPRESSION is an object, a pointer, a smart pointer, an address or a register.
+
+{}
+Every command takes --json and --verbose. `vtbl COMMAND --help` has more.
+",
+        questions.get_subcommands().map(line).collect::<String>()
+    )
+}
+
 /// Puts the command first, where options came before it, and makes it `show` where there is none.
 pub fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {
     let cli = Cli::command();

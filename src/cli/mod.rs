@@ -31,7 +31,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             let answer = question.answer(&Session::default())?;
             (answer.text, answer.is_wrong)
         }
-        Command::Bridge(command) => return command.run(),
+        Command::Bridge(command) => (command.run()?, false),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "vtbl", &mut script);

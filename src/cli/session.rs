@@ -13,7 +13,7 @@ use crate::target::{dump, process};
 pub trait Debugger {
     /// The address space of the program that it holds now.
     fn space(&self, finder: Finder) -> Result<Space>;
-    fn evaluate(&self, expression: &str) -> Result<Operand>;
+    fn evaluate(&self, space: &Space, expression: &str) -> Result<Operand>;
 }
 
 #[derive(Default)]
@@ -55,14 +55,45 @@ impl Session<'_> {
         Ok(Program::new(space, self.dwarf.clone()))
     }
 
+    /// Like [`Self::program`], for a question that only a program that has run can answer.
+    pub fn running(&self, source: &Source) -> Result<Program> {
+        let program = self.program(source)?;
+        let remedy = if source.is_given() {
+            "add --core FILE or --pid PID"
+        } else {
+            "run the program or load a core"
+        };
+        ensure!(program.space.has_run(), "there is no process to look at; {remedy}");
+        Ok(program)
+    }
+
     /// In a debugger an object is any expression. In a shell it is an address or a global's name.
     pub fn operand(&self, program: &Program, source: &Source, text: &str) -> Result<Operand> {
-        match self
-            .debugger
-            .filter(|_| source.pid.is_none() && source.core.is_none() && source.exe.is_none())
+        match self.debugger.filter(|_| !source.is_given() && operand::plain_address(text).is_none())
         {
-            Some(debugger) => debugger.evaluate(text),
+            // Bare hex is no expression, and without debug info neither is a global's name.
+            Some(debugger) => {
+                debugger.evaluate(&program.space, text).or_else(|error| match text.contains(' ') {
+                    true => Err(error),
+                    false => operand::resolve(program, text).map_err(|_| error),
+                })
+            }
             None => operand::resolve(program, text),
         }
+    }
+
+    /// In a debugger, words are one expression if they can be, as in `vtbl (Base *) p`.
+    pub fn operands(
+        &self,
+        program: &Program,
+        source: &Source,
+        words: &[String],
+    ) -> Result<Vec<Operand>> {
+        let each = || words.iter().map(|word| self.operand(program, source, word)).collect();
+        if words.len() == 1 || self.debugger.is_none() {
+            return each();
+        }
+        let whole = self.operand(program, source, &words.join(" "));
+        whole.map(|operand| vec![operand]).or_else(|error| each().map_err(|_: anyhow::Error| error))
     }
 }

@@ -96,7 +96,9 @@ fn transfer(opcode: Opcode, operands: [Operand; 4], word: u32, address: u64) -> 
             (LDRB | LDURB | LDRSB | LDURSB | STRB | STURB, _) => 1,
             (LDRH | LDURH | LDRSH | LDURSH | STRH | STURH, _) => 2,
             (LDRSW | LDURSW | LDPSW, _)
-            | (_, Operand::Register(SizeCode::W, _) | Operand::SIMDRegister(SIMDSizeCode::S, _)) => 4,
+            | (_, Operand::Register(SizeCode::W, _) | Operand::SIMDRegister(SIMDSizeCode::S, _)) => {
+                4
+            }
             (_, Operand::Register(..) | Operand::SIMDRegister(SIMDSizeCode::D, _)) => 8,
             _ => 16,
         };

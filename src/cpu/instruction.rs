@@ -32,11 +32,23 @@ impl Sum {
 pub enum Step {
     Set(Register, Sum),
     /// Replaces the 16 bits at `shift`.
-    Insert { to: Register, bits: u16, shift: u8 },
+    Insert {
+        to: Register,
+        bits: u16,
+        shift: u8,
+    },
     /// A load of less than a word extends the sign.
-    Load { to: Register, from: Sum, size: u64 },
+    Load {
+        to: Register,
+        from: Sum,
+        size: u64,
+    },
     /// `value` is `None` for anything but a whole word that is followed.
-    Store { to: Sum, value: Option<Sum>, size: u64 },
+    Store {
+        to: Sum,
+        value: Option<Sum>,
+        size: u64,
+    },
     /// The register gets a value that is not followed.
     Forget(Register),
     /// The instruction does more than its other steps say.
@@ -67,7 +79,9 @@ impl Instruction {
     pub fn at(space: &Space, address: u64) -> Option<Self> {
         let arch = space.arch();
         match arch.cpu {
-            Cpu::X86 | Cpu::X86_64 => x86::lower(&space.read_up_to(address, 15), address, arch.word),
+            Cpu::X86 | Cpu::X86_64 => {
+                x86::lower(&space.read_up_to(address, 15), address, arch.word)
+            }
             Cpu::Aarch64 => aarch64::lower(&space.read_up_to(address, 4), address),
             _ => None,
         }

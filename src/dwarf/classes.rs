@@ -31,9 +31,13 @@ pub struct Base {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    Fixed { offset: i64 },
+    Fixed {
+        offset: i64,
+    },
     /// Its offset is stored this far from the derived class's vptr.
-    Virtual { stored_at: i64 },
+    Virtual {
+        stored_at: i64,
+    },
 }
 
 pub struct Method {
@@ -55,6 +59,8 @@ pub struct Member {
     pub bit_offset: u64,
     pub bit_size: Option<u64>,
     pub is_bit_field: bool,
+    /// Set for an array.
+    pub element_size: Option<u64>,
     /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
     pub class: Option<Die>,
 }
@@ -98,7 +104,8 @@ impl Dwarf {
 
     fn base(&self, derived: &Die, base: &Die) -> Option<Base> {
         let die = self.underlying(&self.reference(base, gimli::DW_AT_type)?)?;
-        let at = i64::try_from(constant(base, gimli::DW_AT_data_member_location).unwrap_or(0)).ok()?;
+        let at =
+            i64::try_from(constant(base, gimli::DW_AT_data_member_location).unwrap_or(0)).ok()?;
         // A virtual base's expression loads the vptr and subtracts a constant from it.
         let placement = match is_virtual(base) {
             true => Placement::Virtual { stored_at: -at },
@@ -118,10 +125,12 @@ impl Dwarf {
         let of_type = self.reference(field, gimli::DW_AT_type)?;
         let size = self.size_of(&of_type, reach, 0).and_then(|size| size.checked_mul(8));
         let width = field.number(gimli::DW_AT_bit_size);
-        let start = constant(field, gimli::DW_AT_data_member_location).unwrap_or(0).checked_mul(8)?;
-        let old_style = field.entry()?.attr(gimli::DW_AT_bit_offset).map(|offset| {
-            offset.udata_value().unwrap_or(offset.sdata_value().unwrap_or(0) as u64)
-        });
+        let start =
+            constant(field, gimli::DW_AT_data_member_location).unwrap_or(0).checked_mul(8)?;
+        let old_style = field
+            .entry()?
+            .attr(gimli::DW_AT_bit_offset)
+            .map(|offset| offset.udata_value().unwrap_or(offset.sdata_value().unwrap_or(0) as u64));
         let bit_offset = match old_style {
             // Before DWARF 4, bits count from the most significant one of the storage unit.
             Some(from_top) if self.file.arch().big_endian => start.wrapping_add(from_top),
@@ -131,20 +140,30 @@ impl Dwarf {
             }
             None => field.number(gimli::DW_AT_data_bit_offset).unwrap_or(start),
         };
+        let element = self.element_type(&of_type);
         Some(Member {
             name: field.name(),
             type_name: self.type_name(&of_type),
             bit_offset,
             bit_size: width.or(size),
             is_bit_field: width.is_some(),
-            class: self.element_type(&of_type).filter(|die| is_class(die.tag())),
+            element_size: element
+                .as_ref()
+                .filter(|it| Some(*it) != self.underlying(&of_type).as_ref())
+                .and_then(|it| self.size_of(it, reach, 0)),
+            class: element.filter(|die| is_class(die.tag())),
         })
     }
 
     /// The method's name as its symbol would demangle, or else as its types spell it.
     pub fn method_name(&self, class: &Class, method: &Method) -> Option<MemberName> {
         method.linkage_name().and_then(|symbol| MemberName::from_symbol(&symbol)).or_else(|| {
-            MemberName::parse(format!("{}::{}{}", class.name, method.name, self.parameters(&method.die)))
+            MemberName::parse(format!(
+                "{}::{}{}",
+                class.name,
+                method.name,
+                self.parameters(&method.die)
+            ))
         })
     }
 
@@ -192,9 +211,12 @@ fn is_public(class: &Die, member: &Die) -> bool {
 /// An attribute that is a number, or else the first constant in its expression.
 fn constant(die: &Die, name: gimli::DwAt) -> Option<u64> {
     die.number(name).or_else(|| {
-        let mut operations = die.value(name)?.exprloc_value()?.operations(die.unit.inner.encoding());
+        let mut operations =
+            die.value(name)?.exprloc_value()?.operations(die.unit.inner.encoding());
         std::iter::from_fn(|| operations.next().ok()?).find_map(|operation| match operation {
-            Operation::UnsignedConstant { value } | Operation::PlusConstant { value } => Some(value),
+            Operation::UnsignedConstant { value } | Operation::PlusConstant { value } => {
+                Some(value)
+            }
             Operation::SignedConstant { value } => Some(value.unsigned_abs()),
             _ => None,
         })

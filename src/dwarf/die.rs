@@ -43,7 +43,17 @@ impl Die {
     }
 
     pub(super) fn tag(&self) -> DwTag {
-        let read = || Some(self.unit.inner.entries_raw(Some(self.offset)).ok()?.read_abbreviation().ok()??.tag());
+        let read = || {
+            Some(
+                self.unit
+                    .inner
+                    .entries_raw(Some(self.offset))
+                    .ok()?
+                    .read_abbreviation()
+                    .ok()??
+                    .tag(),
+            )
+        };
         read().unwrap_or(gimli::DW_TAG_null)
     }
 
@@ -103,7 +113,8 @@ impl Die {
         let file = header.file(index)?;
         let parts = [file.directory(header), Some(file.path_name())];
         let parts = parts.into_iter().flatten().filter_map(|part| unit.attr_string(part).ok());
-        let parts = unit.comp_dir.clone().into_iter().filter(|_| file.directory_index() != 0).chain(parts);
+        let parts =
+            unit.comp_dir.clone().into_iter().filter(|_| file.directory_index() != 0).chain(parts);
         let path: PathBuf = parts.map(|part| String::from_utf8_lossy(&part).into_owned()).collect();
         Some(path.components().collect::<PathBuf>().display().to_string())
     }

@@ -33,7 +33,8 @@ impl Dwarf {
         let is_it = |die: &Die| self.is_function(die, function.name);
         self.units_at(function.address).find_map(|unit| {
             // A function that was folded into another has lost its address.
-            let has_full_name = |die: &Die| self.origins(die).any(|die| die.linkage_name().is_some());
+            let has_full_name =
+                |die: &Die| self.origins(die).any(|die| die.linkage_name().is_some());
             let by_name = || unit.defined_functions().find(|die| is_it(die) && has_full_name(die));
             unit.functions_at(function.address).find(is_it).or_else(by_name)
         })
@@ -45,7 +46,9 @@ impl Dwarf {
             return false;
         }
         match self.origins(die).find_map(|die| die.linkage_name()) {
-            Some(symbol) => MemberName::from_symbol(&symbol).is_some_and(|it| it.full == wanted.full),
+            Some(symbol) => {
+                MemberName::from_symbol(&symbol).is_some_and(|it| it.full == wanted.full)
+            }
             // g++ records no mangled name for a function with internal linkage.
             None => self.scope(die).and_then(|class| class.name()).is_some_and(|class| {
                 stem(&class) == stem(wanted.scope()) && stem(&name) == stem(wanted.name())
@@ -66,16 +69,17 @@ impl Dwarf {
                     let [directory, name] = [&load.comp_dir, &load.path]
                         .map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
                     let path = Path::new(&*directory).join(&*name);
-                    lookup = continuation.resume(self.split_sections(load.dwo_id, &path, &load.parent));
+                    lookup =
+                        continuation.resume(self.split_sections(load.dwo_id, &path, &load.parent));
                 }
             }
         };
         let Some(mut found) = self.noting(found) else { return Vec::new() };
         let frame = |frame: addr2line::Frame<_>| Frame {
             function: frame.function.and_then(|name| Some(name.raw_name().ok()?.into_owned())),
-            location: frame.location.and_then(|at| {
-                Some(Location { file: at.file?.to_owned(), line: at.line?.into() })
-            }),
+            location: frame
+                .location
+                .and_then(|at| Some(Location { file: at.file?.to_owned(), line: at.line?.into() })),
         };
         std::iter::from_fn(|| found.next().ok()?).map(frame).collect()
     }

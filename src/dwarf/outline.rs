@@ -29,7 +29,10 @@ pub struct Outline {
 }
 
 pub fn is_class(tag: DwTag) -> bool {
-    matches!(tag, gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type | gimli::DW_TAG_union_type)
+    matches!(
+        tag,
+        gimli::DW_TAG_class_type | gimli::DW_TAG_structure_type | gimli::DW_TAG_union_type
+    )
 }
 
 fn is_outlined(tag: DwTag) -> bool {

@@ -32,7 +32,8 @@ impl Dwarf {
         nearby: &[u64],
         reach: Reach,
     ) -> Option<Arc<Class>> {
-        let through_function = |function: &Function| self.class(&self.scope(&self.function(*function)?)?);
+        let through_function =
+            |function: &Function| self.class(&self.scope(&self.function(*function)?)?);
         let nearby = nearby.iter().filter(|_| !is_internal(name));
         let addresses = functions.iter().map(|function| &function.address).chain(nearby);
         let in_units_at = |address: &u64| {

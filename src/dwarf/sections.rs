@@ -69,7 +69,10 @@ impl Sections {
         let name = |id: SectionId| if is_split { id.dwo_name() } else { Some(id.name()) };
         let named = NEEDED.into_iter().filter_map(|id| Some((id, name(id)?)));
         let contents = named.map(|(id, name)| Ok((id, Contents::of(file, name)?)));
-        Ok(Self { contents: contents.collect::<Result<_>>()?, is_big_endian: file.arch().big_endian })
+        Ok(Self {
+            contents: contents.collect::<Result<_>>()?,
+            is_big_endian: file.arch().big_endian,
+        })
     }
 
     pub fn size(&self, id: SectionId) -> usize {

@@ -49,7 +49,8 @@ impl Dwarf {
         die.number(gimli::DW_AT_byte_size).or_else(|| match die.tag() {
             gimli::DW_TAG_array_type => {
                 let element = self.size_of(&self.inner_type(&die)?, reach, depth + 1)?;
-                lengths(&die).try_fold(element, |size, length| size.checked_mul(length.unwrap_or(0)))
+                lengths(&die)
+                    .try_fold(element, |size, length| size.checked_mul(length.unwrap_or(0)))
             }
             gimli::DW_TAG_ptr_to_member_type => {
                 let member = self.underlying(&self.inner_type(&die)?)?;
@@ -103,7 +104,9 @@ impl<'a> Speller<'a> {
             gimli::DW_TAG_rvalue_reference_type => format!("&&{outer}"),
             gimli::DW_TAG_const_type if !outer.starts_with(" const") => format!(" const{outer}"),
             gimli::DW_TAG_volatile_type => format!(" volatile{outer}"),
-            gimli::DW_TAG_const_type | gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type => outer,
+            gimli::DW_TAG_const_type | gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type => {
+                outer
+            }
             gimli::DW_TAG_typedef if !self.keeps_typedefs => outer,
             gimli::DW_TAG_subroutine_type => grouped + &self.parameters(&die),
             gimli::DW_TAG_array_type => lengths(&die).fold(grouped, |text, length| {
@@ -121,7 +124,8 @@ impl<'a> Speller<'a> {
     fn parameters(&self, function: &Die) -> String {
         let (mut list, mut qualifiers) = (Vec::new(), String::new());
         for parameter in function.children(gimli::DW_TAG_formal_parameter) {
-            let of_type = self.dwarf.inner_type(&parameter).and_then(|it| self.dwarf.underlying(&it));
+            let of_type =
+                self.dwarf.inner_type(&parameter).and_then(|it| self.dwarf.underlying(&it));
             let name = self.declared(of_type, String::new());
             if !parameter.has(gimli::DW_AT_artificial) {
                 list.push(name);
@@ -134,7 +138,8 @@ impl<'a> Speller<'a> {
         if !function.children(gimli::DW_TAG_unspecified_parameters).is_empty() {
             list.push("...".into());
         }
-        for (name, text) in [(gimli::DW_AT_reference, " &"), (gimli::DW_AT_rvalue_reference, " &&")] {
+        for (name, text) in [(gimli::DW_AT_reference, " &"), (gimli::DW_AT_rvalue_reference, " &&")]
+        {
             qualifiers += if function.has(name) { text } else { "" };
         }
         format!("({}){qualifiers}", list.join(", "))

@@ -17,7 +17,6 @@ use super::outline::Outline;
 use super::sections::{Extent, Reader, Sections};
 use super::{Die, Dwarf};
 use crate::locked;
-use crate::target::progress::check_interrupted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
@@ -107,8 +106,9 @@ impl Units {
         let sections = self.sections(home)?;
         let mut starts = locked(&self.starts);
         let starts = starts.entry(home).or_insert_with(|| vec![0]);
-        while let Some(&next) =
-            starts.last().filter(|next| **next <= offset && **next < sections.size(SectionId::DebugInfo))
+        while let Some(&next) = starts
+            .last()
+            .filter(|next| **next <= offset && **next < sections.size(SectionId::DebugInfo))
         {
             starts.push(sections.end_of_record(SectionId::DebugInfo, next)?);
         }
@@ -196,7 +196,9 @@ impl Dwarf {
         }
         let packaged = || self.package()?.find_tu(wanted, &from.sections).ok()?;
         let (sections, header) = match from.skeleton.as_ref().and_then(|_| packaged()) {
-            Some(sections) => headers(&sections).next().map(|header| (Arc::new(sections), header))?,
+            Some(sections) => {
+                headers(&sections).next().map(|header| (Arc::new(sections), header))?
+            }
             None => self.with_type_units(from, |sections, listed| {
                 Some((sections.clone(), listed.get(&wanted)?.clone()))
             })??,
@@ -218,7 +220,8 @@ impl Dwarf {
                 Home::Split(_) => from.sections.clone(),
                 _ => Arc::new(self.whole()?),
             };
-            let listed = headers(&sections).filter_map(|header| Some((signature(&header)?.0, header)));
+            let listed =
+                headers(&sections).filter_map(|header| Some((signature(&header)?.0, header)));
             let listed = listed.collect();
             place.insert((sections, listed));
         }
@@ -271,9 +274,8 @@ impl Dwarf {
             let ranges = std::iter::from_fn(move || ranges.next().ok()?);
             Some(ranges.map(move |range| (range.begin, range.end, offset)))
         };
-        let unlisted = headers(&sections).filter(|header| {
-            signature(header).is_none() && !listed.contains(&header.offset().0)
-        });
+        let unlisted = headers(&sections)
+            .filter(|header| signature(header).is_none() && !listed.contains(&header.offset().0));
         usable(unlisted.filter_map(ranges_of).flatten().collect())
     }
 
@@ -282,10 +284,8 @@ impl Dwarf {
         self.units.all.get_or_init(|| {
             self.units.main.prepare(usize::MAX);
             let starts = self.units.with_starts(Home::Main, usize::MAX, <[usize]>::to_vec);
-            let load = |start: &usize| {
-                check_interrupted().ok()?;
-                self.unit(Home::Main, *start).inspect(|unit| _ = unit.outline())
-            };
+            let load =
+                |start: &usize| self.unit(Home::Main, *start).inspect(|unit| _ = unit.outline());
             let units: Vec<_> = match self.noting(starts).unwrap_or_default() {
                 few if few.len() < 8 => few.iter().filter_map(load).collect(),
                 many => many.par_iter().filter_map(load).collect(),
@@ -293,7 +293,8 @@ impl Dwarf {
             let mut types = Vec::new();
             let mut homes = std::collections::HashSet::new();
             for unit in units.iter().filter(|unit| homes.insert(unit.home)) {
-                let listed = self.with_type_units(unit, |_, listed| Vec::from_iter(listed.keys().copied()));
+                let listed =
+                    self.with_type_units(unit, |_, listed| Vec::from_iter(listed.keys().copied()));
                 let found = listed.into_iter().flatten().filter_map(|it| self.type_of(unit, it));
                 types.extend(found.map(|die| die.unit));
             }
@@ -308,7 +309,8 @@ impl Dwarf {
         let mut all: Vec<_> = units.filter(|unit| seen.insert(Arc::as_ptr(unit))).collect();
         let mut next = 0;
         while let Some(unit) = all.get(next).cloned() {
-            let imported = unit.imports().filter_map(|die| self.reference(&die, gimli::DW_AT_import));
+            let imported =
+                unit.imports().filter_map(|die| self.reference(&die, gimli::DW_AT_import));
             all.extend(imported.map(|die| die.unit).filter(|unit| seen.insert(Arc::as_ptr(unit))));
             next += 1;
         }
@@ -325,13 +327,16 @@ fn usable(mut coverage: Coverage) -> Coverage {
 
 fn headers(sections: &gimli::Dwarf<Reader>) -> impl Iterator<Item = UnitHeader<Reader>> + use<> {
     let (mut units, mut types) = (sections.units(), sections.type_units());
-    std::iter::from_fn(move || units.next().ok()?).chain(std::iter::from_fn(move || types.next().ok()?))
+    std::iter::from_fn(move || units.next().ok()?)
+        .chain(std::iter::from_fn(move || types.next().ok()?))
 }
 
 fn signature(header: &UnitHeader<Reader>) -> Option<(DebugTypeSignature, UnitOffset)> {
     match header.type_() {
         UnitType::Type { type_signature, type_offset }
-        | UnitType::SplitType { type_signature, type_offset } => Some((type_signature, type_offset)),
+        | UnitType::SplitType { type_signature, type_offset } => {
+            Some((type_signature, type_offset))
+        }
         _ => None,
     }
 }

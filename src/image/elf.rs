@@ -109,7 +109,9 @@ impl Elf {
     /// Whether the program cannot write this data once it is relocated.
     pub fn is_constant(&self, address: u64) -> bool {
         self.headers.is_read_only(address)
-            || self.section_at(address).is_some_and(|section| section.name.starts_with(b".data.rel.ro"))
+            || self
+                .section_at(address)
+                .is_some_and(|section| section.name.starts_with(b".data.rel.ro"))
     }
 
     pub fn holds_only_code(&self, address: u64) -> bool {
@@ -119,8 +121,10 @@ impl Elf {
     /// The sections of constants that can hold addresses.
     pub fn pointer_constants(&self) -> Vec<Range<u64>> {
         let is_fixed = self.headers.kind == elf::ET_EXEC;
-        let holds_pointers = |name: &[u8]| name.starts_with(b".data.rel.ro") || (is_fixed && name == b".rodata");
-        let sections = self.sections.iter().filter(|it| holds_pointers(&it.name) && !it.data.is_empty());
+        let holds_pointers =
+            |name: &[u8]| name.starts_with(b".data.rel.ro") || (is_fixed && name == b".rodata");
+        let sections =
+            self.sections.iter().filter(|it| holds_pointers(&it.name) && !it.data.is_empty());
         sections.take(8).map(|section| section.address..section.end()).collect()
     }
 

@@ -157,7 +157,9 @@ impl Module {
     pub fn is_constant(&self, address: u64) -> bool {
         let address = self.to_file(address);
         match (self.image(), self.headers()) {
-            (Some(image), _) => image.elf.is_constant(address) && !image.elf.holds_only_code(address),
+            (Some(image), _) => {
+                image.elf.is_constant(address) && !image.elf.holds_only_code(address)
+            }
             (None, Some(headers)) => headers.is_read_only(address),
             (None, None) => true,
         }
@@ -165,12 +167,16 @@ impl Module {
 
     /// The constants that can hold addresses, as vtables and typeinfo do.
     pub fn vtable_ranges(&self) -> Vec<Range<u64>> {
-        let in_sections = self.image().map(|image| image.elf.pointer_constants()).filter(|it| !it.is_empty());
+        let in_sections =
+            self.image().map(|image| image.elf.pointer_constants()).filter(|it| !it.is_empty());
         let ranges = in_sections.unwrap_or_else(|| {
             let relocated = self.headers().into_iter().flat_map(|it| it.of_kind(elf::PT_GNU_RELRO));
             relocated.take(8).map(|segment| segment.address..segment.end()).collect()
         });
-        ranges.into_iter().map(|range| self.to_runtime(range.start)..self.to_runtime(range.end)).collect()
+        ranges
+            .into_iter()
+            .map(|range| self.to_runtime(range.start)..self.to_runtime(range.end))
+            .collect()
     }
 
     /// Where the nameless constant that goes on from `address` must end, at the latest.
@@ -178,7 +184,8 @@ impl Module {
         let (Some(image), address) = (self.image(), self.to_file(address)) else { return u64::MAX };
         let references = image.references();
         let referenced = references.get(references.partition_point(|it| *it <= address)).copied();
-        let section_end = image.elf.section_at(address.wrapping_sub(1)).map(|section| section.end());
+        let section_end =
+            image.elf.section_at(address.wrapping_sub(1)).map(|section| section.end());
         let ends = [referenced, section_end, image.symbols().next_address(address)];
         ends.into_iter().flatten().min().map_or(u64::MAX, |end| self.to_runtime(end))
     }
@@ -225,11 +232,14 @@ impl Module {
         self.placed(|image| image.symbols().named(name, kind))
     }
 
-    /// All symbols of one kind whose mangled name starts with `prefix`, in address order.
-    pub fn symbols_starting(&self, prefix: &str, kind: SymbolKind) -> Vec<Symbol<'_>> {
-        let mut symbols = self.placed(|image| {
-            image.symbols().all(kind).filter(|symbol| symbol.name.starts_with(prefix)).collect()
-        });
+    /// All symbols of one kind whose mangled name passes, in address order.
+    pub fn symbols_where(
+        &self,
+        kind: SymbolKind,
+        passes: impl Fn(&str) -> bool,
+    ) -> Vec<Symbol<'_>> {
+        let mut symbols =
+            self.placed(|image| image.symbols().all(kind).filter(|it| passes(it.name)).collect());
         symbols.sort_by_key(|symbol| (symbol.address, symbol.name));
         symbols.dedup_by_key(|symbol| (symbol.address, symbol.name));
         symbols

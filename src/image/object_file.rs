@@ -15,15 +15,19 @@ pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
         let start = joined.len();
         joined.extend_from_slice(&Contents::of_section(file, section)?.whole()?);
         ensure!(joined.len() / 256 <= file.data.len(), "{name} is repeated beyond belief");
-        for (offset, relocation) in parsed.section_by_index(object::SectionIndex(index))?.relocations() {
+        for (offset, relocation) in
+            parsed.section_by_index(object::SectionIndex(index))?.relocations()
+        {
             let size = usize::from(relocation.size() / 8);
-            let place = joined[start..].get_mut(offset as usize..).and_then(|it| it.get_mut(..size));
+            let place =
+                joined[start..].get_mut(offset as usize..).and_then(|it| it.get_mut(..size));
             let (RelocationKind::Absolute, RelocationTarget::Symbol(symbol), Some(place), 4 | 8) =
                 (relocation.kind(), relocation.target(), place, size)
             else {
                 continue;
             };
-            let stored = if relocation.has_implicit_addend() { file.arch().unsigned(place) } else { 0 };
+            let stored =
+                if relocation.has_implicit_addend() { file.arch().unsigned(place) } else { 0 };
             let base = parsed.symbol_by_index(symbol)?.address().wrapping_add(stored);
             file.arch().store(base.wrapping_add_signed(relocation.addend()), place);
         }

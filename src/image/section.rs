@@ -12,7 +12,6 @@ use object::elf;
 use super::elf::{Elf, Section};
 use super::object_file;
 use crate::locked;
-use crate::target::progress::check_interrupted;
 
 /// The largest inflated section. The largest in a browser's debug info is under 4 GiB.
 const MAX_SIZE: u64 = 16 << 30;
@@ -77,7 +76,7 @@ impl Contents {
         Ok(Self::Compressed(Arc::new(Inflater {
             buffer: buffer.into(),
             filled: AtomicUsize::new(0),
- decoder: Mutex::new(decoder),
+            decoder: Mutex::new(decoder),
         })))
     }
 
@@ -92,7 +91,9 @@ impl Contents {
     pub fn still_compressed(&self) -> usize {
         match self {
             Self::Stored(_) => 0,
-            Self::Compressed(inflater) => inflater.buffer.len() - inflater.filled.load(Ordering::Acquire),
+            Self::Compressed(inflater) => {
+                inflater.buffer.len() - inflater.filled.load(Ordering::Acquire)
+            }
         }
     }
 
@@ -123,14 +124,14 @@ impl Inflater {
     fn fill(&self, length: usize) -> Result<usize> {
         let wanted = length.min(self.buffer.len());
         while self.filled.load(Ordering::Acquire) < wanted {
-            check_interrupted()?;
             let mut decoder = locked(&self.decoder);
             let filled = self.filled.load(Ordering::Acquire);
             let step = STEP.min(self.buffer.len() - filled);
             // SAFETY: the range is inside the buffer, the lock admits one writer, and every
             // `Prefix` ends at or before `filled`.
-            let room =
-                unsafe { std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().add(filled), step) };
+            let room = unsafe {
+                std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().add(filled), step)
+            };
             decoder.read_exact(room).context("a compressed section is damaged")?;
             self.filled.store(filled + step, Ordering::Release);
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::unloaded::{IMPORT_SIZE, Imports};
 use super::{Finder, Module, Symbol, SymbolKind, link_map};
 use crate::target::headers::PAGE;
 use crate::target::{AT_ENTRY, Arch, Fault, Mapping, Target, mapping_at};
@@ -19,6 +20,8 @@ pub struct Space {
     /// Sorted by base.
     modules: Vec<Module>,
     pub no_dwarf: bool,
+    /// Set for a file that is read on its own, with no process.
+    imports: Option<Imports>,
 }
 
 impl Space {
@@ -64,7 +67,32 @@ impl Space {
         no_dwarf: bool,
     ) -> Self {
         modules.sort_by_key(Module::base);
-        Self { arch: target.arch(), target, modules, no_dwarf }
+        Self { arch: target.arch(), target, modules, no_dwarf, imports: None }
+    }
+
+    pub(super) fn with_imports(self, imports: Imports) -> Self {
+        Self { imports: Some(imports), ..self }
+    }
+
+    /// False for a file that is read on its own.
+    pub fn has_run(&self) -> bool {
+        self.imports.is_none()
+    }
+
+    /// The symbol of another file that a made-up address stands for.
+    pub fn import_containing(&self, address: u64) -> Option<Symbol<'_>> {
+        let imports = self.imports.as_ref()?;
+        let number = address.checked_sub(imports.start)? / IMPORT_SIZE;
+        let name = imports.names.get(number as usize)?;
+        let is_data =
+            ["_ZTV", "_ZTI", "_ZTS", "_ZTT"].iter().any(|prefix| name.starts_with(prefix));
+        let kind = if is_data { SymbolKind::Data } else { SymbolKind::Function };
+        Some(Symbol {
+            name,
+            address: imports.start + number * IMPORT_SIZE,
+            size: IMPORT_SIZE,
+            kind,
+        })
     }
 
     pub fn arch(&self) -> Arch {
@@ -178,18 +206,26 @@ impl Space {
         let address = self.arch.code_address(pointer);
         match self.module_at(address) {
             Some(module) if module.headers().is_some() => module.is_code(address),
-            _ => self.mapping_at(address).is_some_and(|mapping| mapping.executable),
+            _ => {
+                self.mapping_at(address).is_some_and(|mapping| mapping.executable)
+                    || self
+                        .import_containing(address)
+                        .is_some_and(|it| it.kind == SymbolKind::Function)
+            }
         }
     }
 
     /// Every name of exactly this address.
     pub fn symbols_at(&self, address: u64) -> Vec<Symbol<'_>> {
-        self.module_at(address).map(|module| module.symbols_at(address)).unwrap_or_default()
+        let imported =
+            || Vec::from_iter(self.import_containing(address).filter(|it| it.address == address));
+        self.module_at(address).map_or_else(imported, |module| module.symbols_at(address))
     }
 
     /// The symbols whose extent covers this address.
     pub fn symbols_containing(&self, address: u64) -> Vec<Symbol<'_>> {
-        self.module_at(address).map(|module| module.symbols_containing(address)).unwrap_or_default()
+        let imported = || Vec::from_iter(self.import_containing(address));
+        self.module_at(address).map_or_else(imported, |module| module.symbols_containing(address))
     }
 
     /// The modules in the order in which the loader searches them: the executable first.

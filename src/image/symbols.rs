@@ -72,7 +72,13 @@ impl SymbolTable {
         }
         entries.sort_unstable_by_key(|entry| entry.address);
         let has_local_data = entries.iter().any(|it| it.is_local && it.kind == SymbolKind::Data);
-        Self { strings, has_local_data, entries, data_by_name: OnceLock::new(), functions_by_name: OnceLock::new() }
+        Self {
+            strings,
+            has_local_data,
+            entries,
+            data_by_name: OnceLock::new(),
+            functions_by_name: OnceLock::new(),
+        }
     }
 
     fn symbol(&self, entry: &Entry) -> Option<Symbol<'_>> {
@@ -199,7 +205,7 @@ fn read_entries<H: FileHeader<Endian = Endianness>>(
             name: symbol.st_name(endian),
             strings,
             kind,
- is_local: symbol.is_local(),
+            is_local: symbol.is_local(),
         });
     }
 }

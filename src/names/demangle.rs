@@ -43,7 +43,9 @@ pub fn demangle(symbol: &str) -> Option<String> {
     let parsing = ParseOptions::default().recursion_limit(MAX_DEPTH);
     let parsed = Symbol::new_with_options(symbol.as_bytes(), &parsing).ok()?;
     let mut text = Bounded(String::new());
-    parsed.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(MAX_DEPTH)).ok()?;
+    parsed
+        .structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(MAX_DEPTH))
+        .ok()?;
     Some(respelt(text.0))
 }
 
@@ -85,7 +87,8 @@ fn respelt(mut text: String) -> String {
         text = replaced(&text, short, |before, after| {
             let is_whole = !before.ends_with(|c| is_word_character(c) || c == ':')
                 && !after.starts_with(is_word_character);
-            is_whole.then(|| (format!("{long}{}", if after.starts_with('>') { " " } else { "" }), 0))
+            is_whole
+                .then(|| (format!("{long}{}", if after.starts_with('>') { " " } else { "" }), 0))
         });
     }
     for (cast, suffix) in LITERAL_SUFFIXES {

@@ -26,8 +26,7 @@ impl MemberName {
         let mut member = Self::parse(demangle(symbol)?)?;
         // Destructors take no parameters, so only an ABI tag can follow the variant.
         let is_deleting = || {
-            symbol.ends_with("D0Ev")
-                || (member.name().contains("[abi:") && symbol.contains("D0B"))
+            symbol.ends_with("D0Ev") || (member.name().contains("[abi:") && symbol.contains("D0B"))
         };
         if member.is_destructor() && is_deleting() {
             member.special = Some(Special::DeletingDestructor);
@@ -80,7 +79,9 @@ impl MemberName {
     /// Whether one would override the other, whichever tools spelt them.
     pub fn has_signature_of(&self, other: &Self) -> bool {
         let (own, other) = (self.signature(), other.signature());
-        own == other || (own.split('(').next() == other.split('(').next() && canonical(&own) == canonical(&other))
+        own == other
+            || (own.split('(').next() == other.split('(').next()
+                && canonical(&own) == canonical(&other))
     }
 
     /// What a function shares with those that it overrides: `write(int) const`, or `~`.

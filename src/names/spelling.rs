@@ -101,14 +101,18 @@ fn types_may_be_same(left: &str, right: &str, depth: usize) -> bool {
     };
     // Tools leave out an enclosing function or an inline namespace, or write `std::string`.
     let mut paths = [left_path, right_path];
-    paths.iter_mut().for_each(|path| path.retain(|part| !part.contains(')') || part.ends_with('>')));
+    paths
+        .iter_mut()
+        .for_each(|path| path.retain(|part| !part.contains(')') || part.ends_with('>')));
     paths.sort_by_key(Vec::len);
     let is_alias = |name: &str| name.contains("std::") && !name.contains('<');
     let (mut short, mut long) = (paths[0].iter().rev(), paths[1].iter().rev());
     let is_alike = short.next().zip(long.next()).is_none_or(|(a, b)| is_same_part(a, b))
         && short.all(|part| long.any(|other| is_same_part(part, other)));
     is_alike
-        || [(left, right), (right, left)].iter().any(|(a, b)| is_alias(a) && b.contains("std::basic_"))
+        || [(left, right), (right, left)]
+            .iter()
+            .any(|(a, b)| is_alias(a) && b.contains("std::basic_"))
 }
 
 /// `Map<K,V>*` as `Map`, its arguments, and `*`.
@@ -151,7 +155,8 @@ mod tests {
 
     #[test]
     fn different_types_differ() {
-        for (left, right) in [("A<int>", "A<long>"), ("A<1>", "A<2u>"), ("a::X", "b::X"), ("A", "B")]
+        for (left, right) in
+            [("A<int>", "A<long>"), ("A<1>", "A<2u>"), ("a::X", "b::X"), ("A", "B")]
         {
             assert!(!may_be_same(left, right), "{left}");
         }

@@ -8,4 +8,7 @@ pub mod dot;
 pub mod findings;
 pub mod layout;
 mod names;
+pub mod object;
+pub mod show;
 pub mod text;
+mod thunks;

@@ -60,6 +60,10 @@ impl Line {
         self.width
     }
 
+    pub fn unstyled(&self) -> String {
+        anstream::adapter::strip_str(&self.text).to_string()
+    }
+
     fn padded_to(self, width: usize) -> Self {
         let padding = width.saturating_sub(self.width);
         self.and(" ".repeat(padding))
@@ -69,15 +73,17 @@ impl Line {
 pub struct Text {
     out: String,
     pub verbose: bool,
+    /// The options that a suggested command needs to read the same program.
+    pub source: String,
 }
 
 impl Text {
-    pub fn new(verbose: bool) -> Self {
-        Self { out: String::new(), verbose }
+    pub fn new(verbose: bool, source: String) -> Self {
+        Self { out: String::new(), verbose, source }
     }
 
     pub fn finish(self) -> String {
-        self.out
+        self.out.trim_end().to_owned() + "\n"
     }
 
     /// A class or function name, shortened unless the view is verbose.
@@ -102,25 +108,39 @@ impl Text {
         }
     }
 
+    pub fn indented(&mut self, indent: usize, line: Line) {
+        self.line(Line::default().padded_to(indent).join(&line));
+    }
+
     /// Prose, wrapped at spaces.
     pub fn paragraph(&mut self, indent: usize, style: Style, prose: &str) {
+        self.hanging(Line::default().padded_to(indent), indent, style, prose);
+    }
+
+    /// `Label: prose`, with standard names in the prose shortened.
+    pub fn labelled(&mut self, style: Style, label: &str, prose: &str) {
+        let prose = self.name_within(prose, usize::MAX);
+        self.hanging(Line::new(style, format!("{label}: ")), 2, PLAIN, &prose);
+    }
+
+    /// Prose that goes on from `start`, and wraps to an indent.
+    pub fn hanging(&mut self, mut start: Line, indent: usize, style: Style, prose: &str) {
         let mut line = String::new();
         for word in prose.split(' ') {
-            if !line.is_empty() && indent + line.chars().count() + word.chars().count() > WIDTH {
-                self.line(Line::default().padded_to(indent).then(style, line.trim_end()));
-                line.clear();
+            if !line.is_empty() && start.width + line.chars().count() + word.chars().count() > WIDTH
+            {
+                self.line(start.then(style, line.trim_end()));
+                (start, line) = (Line::default().padded_to(indent), String::new());
             }
             line += word;
             line.push(' ');
         }
-        self.line(Line::default().padded_to(indent).then(style, line.trim_end()));
+        self.line(start.then(style, line.trim_end()));
     }
 
     /// Rows with their columns aligned.
     pub fn table(&mut self, indent: usize, rows: &[Vec<Line>]) {
-        for line in aligned(rows) {
-            self.line(Line::default().padded_to(indent).join(&line));
-        }
+        aligned(rows).into_iter().for_each(|line| self.indented(indent, line));
     }
 }
 
@@ -151,6 +171,14 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     let ending = if noun.ends_with('s') { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { ending })
+}
+
+/// "a Pipe", "an Item"
+pub fn with_article(noun: &str) -> String {
+    format!(
+        "{} {noun}",
+        if noun.starts_with(['A', 'E', 'I', 'O', 'a', 'e', 'i', 'o']) { "an" } else { "a" }
+    )
 }
 
 /// Control characters, and those that reorder text or break lines.

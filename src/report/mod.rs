@@ -6,6 +6,8 @@ pub mod class;
 pub mod crash;
 pub mod findings;
 pub mod layout;
+pub mod object;
+pub mod show;
 
 use std::fmt;
 
@@ -53,4 +55,21 @@ impl fmt::Display for ModuleOffset {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}+{}", self.module, self.offset)
     }
+}
+
+/// What held the answer back.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Limits {
+    /// Files that the answer needed, and that could not be used.
+    pub missing_files: Vec<MissingFile>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct MissingFile {
+    /// As the program saw it.
+    pub path: String,
+    pub build_id: Option<String>,
+    pub is_executable: bool,
+    pub problem: String,
 }

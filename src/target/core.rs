@@ -5,34 +5,69 @@ use bytes::Bytes;
 use object::elf;
 
 use super::headers::{Headers, Note, Segment};
-use super::mappings::{mapped_file, sorted_and_disjoint};
+use super::mappings::{fault_at, mapped_file, sorted_and_disjoint};
 use super::{Arch, Fault, LoadedModule, Mapping, Registers, Signal, Target, Thread};
 
+/// A dump in memory. A minidump is read into the same form.
 pub struct Core {
-    data: Bytes,
-    arch: Arch,
+    pub(super) arch: Arch,
     /// Sorted by address.
-    loads: Vec<Segment>,
-    mappings: Vec<Mapping>,
-    threads: Vec<Thread>,
-    auxv: Vec<u64>,
+    pub(super) stored: Vec<Stored>,
+    pub(super) mappings: Vec<Mapping>,
+    /// Empty where the mappings give them.
+    pub(super) modules: Vec<LoadedModule>,
+    pub(super) threads: Vec<Thread>,
+    pub(super) auxv: Vec<u64>,
+    pub(super) caveats: Vec<String>,
+}
+
+pub(super) struct Stored {
+    pub address: u64,
+    pub bytes: Bytes,
 }
 
 impl Core {
+    pub(super) fn of(arch: Arch, mut stored: Vec<Stored>) -> Self {
+        stored.sort_by_key(|it| (it.address, std::cmp::Reverse(it.bytes.len())));
+        stored.retain(|it| !it.bytes.is_empty());
+        stored.dedup_by(|next, kept| {
+            next.address - kept.address + next.bytes.len() as u64 <= kept.bytes.len() as u64
+        });
+        let (mappings, modules, threads, auxv, caveats) = Default::default();
+        Self { arch, stored, mappings, modules, threads, auxv, caveats }
+    }
+
     pub fn parse(data: Bytes) -> Result<Self> {
+        ensure!(data.starts_with(b"\x7fELF"), "it is neither an ELF core nor a minidump");
         let headers = Headers::parse(&data)?;
-        ensure!(headers.kind == elf::ET_CORE, "it is a program or library, not a core dump");
+        ensure!(
+            headers.kind == elf::ET_CORE,
+            "it is a program or library, not a core dump; pass a program with --exe"
+        );
         let arch = headers.arch;
         let mut loads: Vec<_> = headers.loads().cloned().collect();
         loads.sort_by_key(|load| load.address);
         let notes = headers.notes(&data);
         let note = |kind| notes.iter().find(|note| note.kind == kind && note.owner == b"CORE");
         let files = note(elf::NT_FILE).and_then(|note| mapped_files(arch, note.data));
-        let mappings = merge(&loads, files.unwrap_or_default());
-        let threads = threads(arch, &notes);
-        let auxv =
-            note(elf::NT_AUXV).map(|note| arch.words(note.data).collect()).unwrap_or_default();
-        Ok(Self { data, arch, loads, mappings, threads, auxv })
+        let stored = |load: &Segment| {
+            let rest = data.get(load.offset as usize..).unwrap_or_default();
+            let size = rest.len().min(load.file_size.min(load.end() - load.address) as usize);
+            Stored { address: load.address, bytes: data.slice_ref(&rest[..size]) }
+        };
+        let whole = headers.segments.iter().map(|it| it.offset.saturating_add(it.file_size)).max();
+        let cut = whole.filter(|whole| *whole > data.len() as u64);
+        Ok(Self {
+            mappings: merge(&loads, files.unwrap_or_default()),
+            threads: threads(arch, &notes),
+            auxv: note(elf::NT_AUXV)
+                .map(|note| arch.words(note.data).collect())
+                .unwrap_or_default(),
+            caveats: Vec::from_iter(cut.map(|whole| {
+                format!("The core is cut short: it has {} of {whole} bytes.", data.len())
+            })),
+            ..Self::of(arch, loads.iter().map(stored).collect())
+        })
     }
 }
 
@@ -43,11 +78,8 @@ impl Target for Core {
 
     fn read(&self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), Fault> {
         while !buffer.is_empty() {
-            let Some(stored) = self.borrow(address) else {
-                let mapping = super::mapping_at(&self.mappings, address);
-                let readable = mapping.is_some_and(|mapping| mapping.readable);
-                return Err(if readable { Fault::NotDumped } else { Fault::Unmapped });
-            };
+            let stored =
+                self.borrow(address).ok_or_else(|| fault_at(&self.mappings, address, 1))?;
             let (part, rest) = buffer.split_at_mut(buffer.len().min(stored.len()));
             part.copy_from_slice(&stored[..part.len()]);
             address = address.wrapping_add(part.len() as u64);
@@ -57,11 +89,13 @@ impl Target for Core {
     }
 
     fn borrow(&self, address: u64) -> Option<&[u8]> {
-        let load =
-            self.loads[..self.loads.partition_point(|load| load.address <= address)].last()?;
-        let stored = self.data.get(load.offset as usize..)?;
-        let stored = &stored[..stored.len().min(load.file_size.min(load.memory_size) as usize)];
-        stored.get((address - load.address) as usize..).filter(|rest| !rest.is_empty())
+        let stored =
+            self.stored[..self.stored.partition_point(|it| it.address <= address)].last()?;
+        stored.bytes.get((address - stored.address) as usize..).filter(|rest| !rest.is_empty())
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        self.caveats.clone()
     }
 
     fn mappings(&self) -> &[Mapping] {
@@ -69,7 +103,7 @@ impl Target for Core {
     }
 
     fn modules(&self) -> Vec<LoadedModule> {
-        super::modules_in(self)
+        if self.modules.is_empty() { super::modules_in(self) } else { self.modules.clone() }
     }
 
     fn threads(&self) -> Result<Vec<Thread>> {

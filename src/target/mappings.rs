@@ -36,7 +36,7 @@ pub(super) fn mapped_file(path: &[u8], offset: u64) -> MappedFile {
 }
 
 /// Of mappings that overlap, keeps the one that starts first, or else is listed first.
-pub(super) fn sorted_and_disjoint(mut mappings: Vec<Mapping>) -> Vec<Mapping> {
+pub fn sorted_and_disjoint(mut mappings: Vec<Mapping>) -> Vec<Mapping> {
     mappings.sort_by_key(|mapping| mapping.range.start);
     let mut end = 0;
     mappings.retain(|mapping| {

@@ -10,6 +10,7 @@ pub mod dump;
 pub mod file;
 pub mod headers;
 mod mappings;
+mod minidump;
 pub mod process;
 mod procfs;
 pub mod progress;
@@ -20,10 +21,10 @@ mod tracer;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use nix::libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+use nix::libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 
 pub use arch::{Arch, Cpu};
-pub use mappings::{mapping_at, modules_in};
+pub use mappings::{mapping_at, modules_in, sorted_and_disjoint};
 pub use registers::Registers;
 
 /// Why an address cannot be read.
@@ -82,6 +83,11 @@ pub struct Signal {
 }
 
 impl Signal {
+    /// Whether a broken virtual call can raise it.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self.number, SIGILL | SIGABRT | SIGBUS | SIGFPE | SIGSEGV)
+    }
+
     /// From the fields of a `siginfo_t`.
     fn from_siginfo(number: i32, code: Option<i64>, address: Option<u64>) -> Self {
         // si_code is 1 to 127 for a fault with an address, and SI_KERNEL (128) without.
@@ -123,8 +129,7 @@ pub trait Target: Send + Sync {
     }
 }
 
-/// Keys for [`Target::auxv`].
-pub const AT_PHDR: u64 = 3;
+/// A key for [`Target::auxv`].
 pub const AT_ENTRY: u64 = 9;
 
 fn auxv_entry(auxv: &[u64], key: u64) -> Option<u64> {

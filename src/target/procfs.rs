@@ -41,7 +41,15 @@ impl LocalProcess {
             .with_context(|| format!("cannot read /proc/{tid}/exe"))?;
         let arch = Headers::parse(&executable)?.arch;
         let (maps, auxv) = (read("maps")?, arch.words(&read("auxv")?).collect());
-        Ok(Self { tid, arch, mappings: parse_maps(&maps), deleted: deleted_files(&maps), auxv, memory, tracer })
+        Ok(Self {
+            tid,
+            arch,
+            mappings: parse_maps(&maps),
+            deleted: deleted_files(&maps),
+            auxv,
+            memory,
+            tracer,
+        })
     }
 
     /// The kernel's own link to a mapped file, which outlives the file's name. Only root may

@@ -1,30 +1,30 @@
-//! Progress and cancellation of long work.
+//! Progress of long work, and Ctrl-C during it.
 
+use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use nix::sys::signal::{SigHandler, Signal, raise, signal};
+
+/// Short work shows no bar.
+const QUIET_TIME: Duration = Duration::from_millis(300);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// Asks long work to stop, or withdraws the request. Safe to call in a signal handler.
-pub fn set_interrupted(interrupted: bool) {
-    INTERRUPTED.store(interrupted, Ordering::Relaxed);
+extern "C" fn note_interrupt(_: i32) {
+    INTERRUPTED.store(true, Ordering::Relaxed);
 }
 
-/// Long loops call this, so that Ctrl-C in a debugger ends the command but not the helper.
-pub fn check_interrupted() -> Result<()> {
-    ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
-    Ok(())
+fn on_interrupt(handler: SigHandler) {
+    // SAFETY: the only handler that is ever installed does nothing but store a flag.
+    unsafe { signal(Signal::SIGINT, handler) }.ok();
 }
 
 /// A bar over bytes. It shows only on a terminal, once the work proves long, and leaves no trace.
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    const QUIET_TIME: Duration = Duration::from_millis(300);
-
     pub fn new(activity: &'static str, total_bytes: u64) -> Self {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")
             .expect("the template is valid");
@@ -32,12 +32,31 @@ impl Progress {
         Self(bar.with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear))
     }
 
-    /// Fails if the user has interrupted.
-    pub fn advance(&self, bytes: u64) -> Result<()> {
-        if self.0.is_hidden() && self.0.elapsed() > Self::QUIET_TIME {
+    pub fn advance(&self, bytes: u64) {
+        if self.0.is_hidden() && self.0.elapsed() > QUIET_TIME && std::io::stderr().is_terminal() {
+            // Ctrl-C still ends the program, but only once the bar is erased.
+            on_interrupt(SigHandler::Handler(note_interrupt));
             self.0.set_draw_target(ProgressDrawTarget::stderr());
         }
         self.0.inc(bytes);
-        check_interrupted()
+        if INTERRUPTED.load(Ordering::Relaxed) {
+            self.end();
+        }
+    }
+
+    fn end(&self) {
+        if !self.0.is_hidden() {
+            self.0.finish_and_clear();
+            on_interrupt(SigHandler::SigDfl);
+        }
+        if INTERRUPTED.load(Ordering::Relaxed) {
+            raise(Signal::SIGINT).ok();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.end();
     }
 }

@@ -29,4 +29,3 @@ impl Status {
         self.text("State").starts_with(['Z', 'X'])
     }
 }
-

@@ -88,7 +88,9 @@ impl Drop for Tracer {
         drop(hold);
         // `join` returns a moment before the kernel lets the tracees go.
         let Ok(tid) = thread.join() else { return };
-        poll(Instant::now() + PATIENCE, || !fs::exists(format!("/proc/self/task/{tid}")).unwrap_or(false));
+        poll(Instant::now() + PATIENCE, || {
+            !fs::exists(format!("/proc/self/task/{tid}")).unwrap_or(false)
+        });
     }
 }
 
@@ -184,7 +186,9 @@ fn refusal(status: &Status, error: Errno) -> String {
     match yama.trim() {
         "3" => "Yama forbids all tracing (kernel.yama.ptrace_scope is 3); use --core".into(),
         _ if !user.is_root() && owner != user.as_raw() => {
-            format!("permission denied: it belongs to user {owner}; run vtbl as that user or with sudo")
+            format!(
+                "permission denied: it belongs to user {owner}; run vtbl as that user or with sudo"
+            )
         }
         scope @ ("1" | "2") if !user.is_root() => format!(
             "Yama forbids it (kernel.yama.ptrace_scope is {scope}); run vtbl with sudo, or \

@@ -55,7 +55,7 @@ impl Answer {
         is_wrong: impl Fn(&R) -> bool,
     ) -> Result<Self> {
         let view = |report| {
-            let mut text = Text::new(common.verbose);
+            let mut text = Text::new(common.verbose, common.source.as_typed());
             render(&mut text, report);
             text.finish()
         };

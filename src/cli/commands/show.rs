@@ -1,11 +1,36 @@
-use super::Answer;
-use crate::cli::session::Session;
+//! `vtbl show`
 
+use anyhow::Result;
+
+use super::Answer;
+use crate::analysis::Inspector;
+use crate::cli::args::Common;
+use crate::cli::session::Session;
+use crate::render;
+
+/// Show what an object is, and what each virtual call on it will do (the default command)
 #[derive(clap::Args)]
-pub struct Show {}
+#[command(
+    after_help = "Examples:\n  vtbl this\n  vtbl show --core core 0x55555556aeb0 global_object"
+)]
+pub struct Show {
+    /// An address or a global's name; in a debugger, any expression
+    #[arg(required = true, value_name = "OBJECT")]
+    objects: Vec<String>,
+    /// Print a Graphviz picture
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
+    #[command(flatten)]
+    common: Common,
+}
 
 impl Show {
-    pub fn answer(&self, _session: &Session) -> anyhow::Result<Answer> {
-        anyhow::bail!("not supported yet")
+    pub fn answer(&self, session: &Session) -> Result<Answer> {
+        let program = session.running(&self.common.source)?;
+        let operands = session.operands(&program, &self.common.source, &self.objects)?;
+        let inspector = Inspector::new(&program);
+        let reports: Vec<_> = operands.iter().map(|operand| inspector.show(operand)).collect();
+        let view = if self.dot { render::dot::show } else { render::show::show };
+        Answer::of(&self.common, &reports, view, |report| report.verdict.is_wrong())
     }
 }

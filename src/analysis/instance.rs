@@ -1,0 +1,129 @@
+//! Objects in memory: from a vptr to its object, and from an address to the object around it.
+
+use std::sync::Arc;
+
+use super::Inspector;
+use crate::abi::{Head, NoVtable, Point, Shape};
+
+/// How far from an address the vptrs of its object are sought.
+const BEFORE: u64 = 64 << 10;
+const AFTER: u64 = 4 << 10;
+/// How far before a seemingly complete object a derived class's vptr is sought.
+const BEFORE_BASE: u64 = 512;
+
+#[derive(Clone)]
+pub struct Instance {
+    pub top: u64,
+    pub shape: Arc<Shape>,
+}
+
+impl Instance {
+    pub fn address_of(&self, offset: i64) -> u64 {
+        self.top.wrapping_add_signed(offset)
+    }
+
+    pub fn offset_of(&self, address: u64) -> i64 {
+        address.wrapping_sub(self.top) as i64
+    }
+
+    pub fn label(&self) -> String {
+        self.shape.class().label()
+    }
+}
+
+impl Inspector<'_> {
+    /// The object that the vptr at this address speaks of. Its other vptrs may disagree.
+    pub fn instance_at(&self, address: u64) -> Result<Instance, NoVtable> {
+        let head = self.program.head(self.space.word(address).map_err(|_| NoVtable::NotDumped)?)?;
+        let top = self.space.arch().offset(address, head.offset_to_top);
+        let shape = self.program.shape(&head, Some(top))?;
+        let is_listed = shape.vptr_at(-head.offset_to_top) == Some(head.vptr);
+        if is_listed { Ok(Instance { top, shape }) } else { Err(NoVtable::NotOne) }
+    }
+
+    /// The first vptr that is not what the class puts there.
+    pub fn disagreement(&self, instance: &Instance) -> Option<Point> {
+        instance.shape.points.iter().copied().find(|point| {
+            let word = self.space.pointer(instance.address_of(point.offset));
+            // Another module's copy of the same table is as good.
+            let is_copy = |head: Head| {
+                head.offset_to_top == -point.offset && head.class.is(instance.shape.class())
+            };
+            !word.is_ok_and(|word| word == point.vptr || self.program.head(word).is_ok_and(is_copy))
+        })
+    }
+
+    /// The objects whose vptrs are within these distances of an address, nearest first.
+    fn instances_near(
+        &self,
+        address: u64,
+        before: u64,
+        after: u64,
+    ) -> impl Iterator<Item = Instance> {
+        let word = self.space.arch().word;
+        let start = address - address % word;
+        let side = move |distance: u64, step: i64| {
+            let places = (0..=(distance / word) as i64)
+                .map(move |index| start.wrapping_add_signed(index * step));
+            let words = places.map_while(|at| Some((at, self.space.pointer(at).ok()?)));
+            words
+                .filter(move |(at, word)| *at != address && self.may_be_vptr(*word))
+                .map(|(at, _)| at)
+        };
+        side(before, -(word as i64))
+            .chain(side(after, word as i64))
+            .filter_map(|at| self.instance_at(at).ok())
+    }
+
+    /// Spares the files of modules that a neighbouring word merely points into.
+    fn may_be_vptr(&self, word: u64) -> bool {
+        let module = self.space.module_at(word.wrapping_sub(1));
+        module.is_some_and(|it| {
+            it.headers().is_none_or(|headers| headers.is_read_only(it.to_file(word - 1)))
+                || it.opened_image().is_some()
+        })
+    }
+
+    /// The object that would have a vptr at this address, going by another of its vptrs.
+    pub fn owner_of_vptr(&self, address: u64) -> Option<Instance> {
+        self.instances_near(address, AFTER, AFTER)
+            .find(|it| it.shape.vptr_at(it.offset_of(address)).is_some())
+    }
+
+    /// The derived object in which this seemingly complete one is a base that is being destroyed.
+    pub fn derived_around(&self, base: &Instance) -> Option<Instance> {
+        let is_around = |outer: &Instance| {
+            let is_it = |part: usize| outer.shape.subobjects[part].class.is(base.shape.class());
+            outer.top != base.top && outer.shape.at(outer.offset_of(base.top)).any(is_it)
+        };
+        let found = self.instances_near(base.top, BEFORE_BASE, 0).find(is_around)?;
+        // What lies before a block of its own is left from another object.
+        self.heap.block_at(base.top).is_none_or(|block| block.contains(&found.top)).then_some(found)
+    }
+
+    /// The innermost sound object that is known to reach this address.
+    pub fn instance_around(&self, address: u64) -> Option<Instance> {
+        let covers = |it: &Instance| {
+            let known = it.shape.subobjects.iter().map(|part| part.offset as u64 + 1).max();
+            let known = known.max(
+                it.shape.points.iter().map(|it| it.offset as u64 + self.space.arch().word).max(),
+            );
+            let size =
+                self.program.size(&it.shape).or(known.filter(|_| it.shape.construction.is_none()));
+            size.is_some_and(|size| address.wrapping_sub(it.top) < size)
+                && self.disagreement(it).is_none()
+        };
+        // Objects can hold many others, but each costs a look at its class.
+        self.instances_near(address, BEFORE, AFTER).take(256).find(covers)
+    }
+
+    /// The object that starts the heap block around an address, unless it is known to end sooner.
+    pub fn instance_starting_block(&self, address: u64) -> Option<Instance> {
+        let block = self.heap.block_at(address)?;
+        let found = self.instance_at(block.start).ok().filter(|it| it.top == block.start)?;
+        self.program
+            .size(&found.shape)
+            .is_none_or(|size| address - found.top < size)
+            .then_some(found)
+    }
+}

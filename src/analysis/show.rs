@@ -1,0 +1,369 @@
+//! What is at an address, and what is wrong with it.
+
+use super::instance::Instance;
+use super::limits::limits;
+use super::members::member_at;
+use super::operand::Operand;
+use super::{Inspector, describe};
+use crate::abi::{NoVtable, Point, SlotKind};
+use crate::heap::{self, FreeBlock, List};
+use crate::names::spelling::may_be_same;
+use crate::report::object::Object;
+use crate::report::show::{CodePointer, Explanation, Show, Storage, Transition, Verdict};
+use crate::report::{Address, SCHEMA};
+
+/// A verdict with its reasons.
+pub struct Finding {
+    pub verdict: Verdict,
+    pub instance: Option<Instance>,
+    pub explanation: Option<Explanation>,
+    transition: Option<Transition>,
+    table: Vec<CodePointer>,
+}
+
+impl Finding {
+    fn valid(instance: Instance) -> Self {
+        Self { explanation: None, ..Self::new(Verdict::Valid, String::new()).about(instance) }
+    }
+
+    pub(super) fn new(verdict: Verdict, evidence: String) -> Self {
+        let explanation = Some(Explanation { evidence, likely_cause: None, next_command: None });
+        Self { verdict, instance: None, explanation, transition: None, table: Vec::new() }
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Explanation)) -> Self {
+        self.explanation.as_mut().map(change);
+        self
+    }
+
+    pub(super) fn likely(self, cause: &str) -> Self {
+        self.edit(|it| it.likely_cause = Some(cause.into()))
+    }
+
+    /// Suggests a command, unless one is suggested already.
+    pub(super) fn next(self, arguments: String) -> Self {
+        self.edit(|it| _ = it.next_command.get_or_insert(format!("vtbl {arguments}")))
+    }
+
+    fn and(self, sentence: String) -> Self {
+        self.edit(|it| it.evidence = format!("{} {sentence}", it.evidence))
+    }
+
+    fn about(self, instance: Instance) -> Self {
+        Self { instance: Some(instance), ..self }
+    }
+
+    pub(super) fn with_table(self, table: Vec<CodePointer>) -> Self {
+        Self { table, ..self }
+    }
+}
+
+impl Inspector<'_> {
+    pub fn show(&self, operand: &Operand) -> Show {
+        let (finding, storage) = self.examine(operand);
+        let object = finding.instance.as_ref().map(|instance| self.object(instance));
+        let mut limits = limits(self.program);
+        let folded = finding.instance.iter().filter_map(|it| it.shape.head.symbol.as_ref());
+        limits.notes.extend(folded.filter(|it| !it.folded.is_empty()).map(|it| {
+            format!(
+                "The linker merged identical vtables, so the class is one of: {}.",
+                it.folded.join(", ")
+            )
+        }));
+        Show {
+            schema: SCHEMA,
+            address: Address(operand.address),
+            verdict: finding.verdict,
+            object,
+            expression: operand.text.clone(),
+            static_type: operand.written_type.clone(),
+            is_pointer: operand.is_pointer,
+            explanation: finding.explanation,
+            transition: finding.transition,
+            storage,
+            table: finding.table,
+            limits,
+        }
+    }
+
+    pub(super) fn examine(&self, operand: &Operand) -> (Finding, Option<Storage>) {
+        let address = self.space.arch().untagged(operand.address);
+        if let Err(fault) = self.space.word(address) {
+            return (self.unreadable(address, fault), None);
+        }
+        let (storage, free) = self.storage(address);
+        let finding = match (free, self.instance_at(address)) {
+            (Some(block), found) => self.freed(address, &block, found.ok()),
+            (None, found) if operand.is_expired => {
+                let evidence = "The weak_ptr has expired: its last owner has destroyed the object.";
+                Finding { instance: found.ok(), ..Finding::new(Verdict::Freed, evidence.into()) }
+            }
+            (None, Ok(instance)) => self.with_vptr(operand, address, instance),
+            (None, Err(refusal)) => self.without_vptr(operand, address, refusal),
+        };
+        let has_holders = finding.verdict.is_wrong() && finding.verdict != Verdict::NotDumped;
+        (
+            if has_holders { finding.next(format!("refs {address:#x}")) } else { finding },
+            Some(storage),
+        )
+    }
+
+    fn storage(&self, address: u64) -> (Storage, Option<FreeBlock>) {
+        if self.space.module_at(address).is_some() {
+            return (Storage::Global, None);
+        }
+        match self.heap.storage(address) {
+            heap::Storage::Free(block) => (Storage::Free, Some(block)),
+            heap::Storage::InUse => (Storage::Heap, None),
+            heap::Storage::Unchecked(_)
+                if self.stacks().iter().any(|it| it.range.contains(&address)) =>
+            {
+                (Storage::Stack, None)
+            }
+            heap::Storage::Unchecked(reason) => (Storage::Unchecked { reason }, None),
+        }
+    }
+
+    fn object(&self, instance: &Instance) -> Object {
+        let (program, top) = (self.program, Some(instance.top));
+        let mut object = describe::object(program, &program.group(&instance.shape), top);
+        // A construction group leaves some vptrs to the class's own.
+        for part in
+            instance.shape.subobjects.iter().filter(|_| instance.shape.construction.is_some())
+        {
+            let own = self.instance_at(instance.address_of(part.offset)).ok();
+            let own = own
+                .filter(|it| it.top == instance.top && it.shape.class().is(instance.shape.class()));
+            let position = object.vtables.binary_search_by_key(&part.offset, |table| table.offset);
+            if let (Some(group), Err(position)) = (own.map(|it| program.group(&it.shape)), position)
+                && let Some(table) = group.table_at(part.offset)
+            {
+                object.vtables.insert(position, describe::vtable(program, &group, table, top));
+            }
+        }
+        object
+    }
+
+    fn freed(&self, address: u64, block: &FreeBlock, found: Option<Instance>) -> Finding {
+        let (start, size) = (Address(block.range.start), block.range.end - block.range.start);
+        let holder = match block.list {
+            List::Tcache => {
+                format!("a free block of {size} bytes at {start}, in a thread's cache (tcache)")
+            }
+            List::FastBin => format!("a free block of {size} bytes at {start}, in a fast bin"),
+            List::Bin => format!("a free block of {size} bytes at {start}, in a bin"),
+            List::Top => format!("the free space at the top of its heap, from {start}"),
+        };
+        let finding =
+            Finding::new(Verdict::Freed, format!("malloc holds {address:#x}: it is in {holder}."));
+        let finding =
+            finding.likely("use after free: the object was deleted while this pointer was kept");
+        match found
+            .or_else(|| self.owner_of_vptr(address).filter(|it| block.range.contains(&it.top)))
+        {
+            // Destructors set the vptr back to each base in turn, unless they are optimised.
+            Some(it) => finding
+                .and(format!(
+                    "A leftover vptr says that it was of class {}, or derived from it.",
+                    it.label()
+                ))
+                .about(it),
+            None => finding,
+        }
+    }
+
+    fn with_vptr(&self, operand: &Operand, address: u64, instance: Instance) -> Finding {
+        if let Some(point) = self.disagreement(&instance) {
+            return self.disagreeing(instance, point);
+        }
+        let name = instance.label();
+        if let Some(construction) = &instance.shape.construction {
+            let whole = construction.complete.clone();
+            let part = whole.as_ref().map_or("a derived class".into(), String::clone);
+            let evidence = format!(
+                "The vptr points at a construction vtable: {name} is in charge, as a base of {part}."
+            );
+            return self.in_transition(instance, whole, evidence);
+        }
+        if let Some(outer) = self.derived_around(&instance) {
+            let (whole, offset) = (outer.label(), outer.offset_of(instance.top));
+            let evidence = format!(
+                "{name} is in charge here, but the vptr {offset} bytes earlier says that it is a base of {whole}."
+            );
+            return self.in_transition(instance, Some(whole), evidence);
+        }
+        if self.program.group(&instance.shape).is_abstract {
+            let evidence = format!(
+                "{name} is in charge, and it is abstract, so no complete object has this vtable."
+            );
+            return self.in_transition(instance, None, evidence);
+        }
+        self.type_mismatch(operand, address, &instance).unwrap_or_else(|| Finding::valid(instance))
+    }
+
+    fn in_transition(
+        &self,
+        instance: Instance,
+        complete: Option<String>,
+        evidence: String,
+    ) -> Finding {
+        let group = self.program.group(&instance.shape);
+        let mut pure_calls = Vec::new();
+        for table in &group.tables {
+            for (index, slot) in
+                table.slots.iter().enumerate().filter(|(_, it)| it.kind == SlotKind::Pure)
+            {
+                let place = if table.point.offset == 0 {
+                    String::new()
+                } else {
+                    format!(" at {:+}", table.point.offset)
+                };
+                let call = slot
+                    .function
+                    .as_ref()
+                    .map_or(format!("slot {index}{place}"), |it| it.full.clone());
+                pure_calls.extend(Some(call).filter(|call| !pure_calls.contains(call)));
+            }
+        }
+        let cause = format!(
+            "a constructor or destructor of {} is running, or the object is already destroyed",
+            instance.label()
+        );
+        let mut finding = Finding::new(Verdict::InTransition, evidence).likely(&cause);
+        if !pure_calls.is_empty() {
+            finding = finding
+                .and(format!("A call of {} would be pure.", pure_calls.join(" or ")))
+                .next("crash".into());
+        }
+        finding.transition = Some(Transition {
+            in_charge: instance.shape.class().name.clone(),
+            complete,
+            pure_calls,
+        });
+        finding.about(instance)
+    }
+
+    fn disagreeing(&self, instance: Instance, point: Point) -> Finding {
+        let (name, at) = (instance.label(), instance.address_of(point.offset));
+        let subject = format!(
+            "One vptr is that of a {name} at {:#x}, but its vptr at {:+}",
+            instance.top, point.offset
+        );
+        let other = match self.instance_at(at) {
+            Ok(other) => other,
+            Err(refusal) => return self.bad_vptr(at, &subject, refusal).about(instance),
+        };
+        let is_base_of = |inner: &Instance, outer: &Instance| {
+            let is_it = |part: usize| outer.shape.subobjects[part].class.is(inner.shape.class());
+            outer.shape.at(outer.offset_of(inner.top)).any(is_it)
+        };
+        let built = [&other, &instance].into_iter().find_map(|it| it.shape.construction.as_ref());
+        let evidence = format!("{subject} is one of {}.", other.label());
+        match built.map(|it| it.complete.clone()) {
+            complete if is_base_of(&instance, &other) => {
+                let complete = complete.unwrap_or(other.shape.class().name.clone());
+                self.in_transition(instance, complete, evidence)
+            }
+            Some(complete) => self.in_transition(other, complete, evidence),
+            None if is_base_of(&other, &instance) => {
+                self.in_transition(other, Some(name), evidence)
+            }
+            None => Finding::new(Verdict::TypeMismatch, evidence)
+                .likely("the storage was reused for another object")
+                .about(instance),
+        }
+    }
+
+    fn type_mismatch(
+        &self,
+        operand: &Operand,
+        address: u64,
+        instance: &Instance,
+    ) -> Option<Finding> {
+        let (expected, shape) = (operand.class.as_ref()?, &instance.shape);
+        let wanted = expected.name.as_ref()?;
+        let may_be_it = |part: &&crate::abi::Subobject| {
+            part.class.name.as_ref().is_none_or(|it| may_be_same(it, wanted))
+        };
+        let places: Vec<_> =
+            shape.subobjects.iter().filter(may_be_it).map(|part| part.offset).collect();
+        let (offset, name) = (instance.offset_of(address), instance.label());
+        // A class with no vptr of its own can start with a member that has one.
+        if places.contains(&offset)
+            || !shape.is_whole
+            || (places.is_empty() && expected.has_vptr != Some(true))
+        {
+            return None;
+        }
+        let finding = match places.first() {
+            Some(&real) => {
+                let there = instance.address_of(real);
+                Finding::new(Verdict::TypeMismatch, format!("The type says {wanted}, but in this {name} that base is at {real:+} ({there:#x}), not at {offset:+}."))
+                    .likely("a cast through void*, a C-style cast of an incomplete type or a reinterpret_cast skipped the offset")
+                    .next(format!("{there:#x}"))
+            }
+            None => Finding::new(Verdict::TypeMismatch, format!("The type says {wanted}, but the object is a {name}, which does not derive from it."))
+                .likely("a wrong downcast, storage that was freed and reused, or a derived class whose constructor or destructor is not in charge"),
+        };
+        Some(finding.about(instance.clone()))
+    }
+
+    fn without_vptr(&self, operand: &Operand, address: u64, refusal: NoVtable) -> Finding {
+        let plain = operand.class.as_ref().filter(|class| class.has_vptr == Some(false));
+        if let Some(owner) = self.owner_of_vptr(address).filter(|_| plain.is_none()) {
+            let (name, offset) = (owner.label(), owner.offset_of(address));
+            let told = format!(
+                "Another vptr says that this is {offset:+} in a {name} at {:#x}.",
+                owner.top
+            );
+            return self
+                .bad_vptr(address, &format!("The vptr at {address:#x}"), refusal)
+                .and(told)
+                .about(owner);
+        }
+        let interior = self.interior(operand, address).filter(|_| refusal == NoVtable::NotOne);
+        match (interior, plain) {
+            (Some(finding), _) => finding,
+            (None, Some(class)) => Finding::new(
+                Verdict::NotAVptr,
+                format!(
+                    "{} has no vptr: it has no virtual function and no virtual base.",
+                    class.name.as_deref().unwrap_or("The class")
+                ),
+            ),
+            (None, None) => self.bad_vptr(address, &format!("The word at {address:#x}"), refusal),
+        }
+    }
+
+    fn interior(&self, operand: &Operand, address: u64) -> Option<Finding> {
+        let needs_vptr = operand.class.as_ref().is_some_and(|class| class.has_vptr == Some(true));
+        let around = self.instance_around(address);
+        let around =
+            around.or_else(|| self.instance_starting_block(address).filter(|_| !needs_vptr))?;
+        let (name, offset) = (around.label(), around.offset_of(address));
+        let member = member_at(self.program, &around.shape, offset as u64);
+        // A member or a make_shared object that should start here is broken, not merely inside.
+        let is_holder =
+            name.contains("_Sp_counted_ptr_inplace<") || name.contains("__shared_ptr_emplace<");
+        if is_holder || member.as_ref().is_some_and(|it| it.starts_polymorphic) {
+            return None;
+        }
+        let base = around.shape.at(offset).next().map(|part| {
+            format!(", where its base {} starts", around.shape.subobjects[part].class.label())
+        });
+        let what =
+            base.or(member.map(|it| format!(", in its member {}", it.path))).unwrap_or_default();
+        let is_certain = self.program.size(&around.shape).is_some()
+            || around.shape.subobjects.iter().any(|it| it.offset >= offset);
+        let holder = if is_certain { "a" } else { "a heap block that starts with a" };
+        let evidence = format!(
+            "{address:#x} is not at a vptr. It is {offset} bytes into {holder} {name} at {:#x}{what}.",
+            around.top
+        );
+        Some(
+            Finding::new(Verdict::Interior, evidence)
+                .next(format!("layout {:#x}", around.top))
+                .about(around),
+        )
+    }
+}

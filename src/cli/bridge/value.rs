@@ -1,0 +1,89 @@
+//! From the debugger's account of a value to the object that the user means.
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+
+use crate::analysis::operand::{Operand, StaticClass};
+use crate::image::Space;
+use crate::names::stem;
+
+/// The member that holds a smart pointer's pointer, in libstdc++ and in libc++.
+const HELD: [&str; 4] = ["_M_ptr", "_M_head_impl", "__ptr_", "__value_"];
+
+#[derive(Deserialize)]
+pub struct Value {
+    /// Of a member.
+    name: Option<String>,
+    #[serde(rename = "type")]
+    written_type: Option<String>,
+    /// What a pointer or a number holds.
+    pointer: Option<u64>,
+    /// Where anything else lies.
+    address: Option<u64>,
+    /// Its class, or that of what it points at.
+    class: Option<Class>,
+    /// Every pointer inside a class of the standard library.
+    #[serde(default)]
+    pointers: Vec<Value>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Class {
+    name: Option<String>,
+    has_vptr: Option<bool>,
+}
+
+impl Value {
+    fn member(&self, names: &[&str]) -> Option<&Self> {
+        let named = || {
+            self.pointers
+                .iter()
+                .filter(|it| it.name.as_deref().is_some_and(|name| names.contains(&name)))
+        };
+        // A deleter can be a pointer too, but not one to a class.
+        named().find(|it| it.class.is_some()).or(named().next_back())
+    }
+
+    fn template(&self) -> Option<&str> {
+        let name = self.class.as_ref()?.name.as_deref().filter(|_| self.pointer.is_none())?;
+        name.starts_with("std::").then(|| stem(name))
+    }
+
+    pub fn is_smart_pointer(&self) -> bool {
+        matches!(self.template(), Some("unique_ptr" | "shared_ptr" | "weak_ptr"))
+    }
+
+    /// The count of owners follows the control block's vptr. libc++ counts from -1.
+    fn is_expired(&self, space: &Space) -> bool {
+        let word = space.arch().word;
+        let count =
+            |name, size| space.signed(self.member(&[name])?.pointer?.wrapping_add(word), size).ok();
+        self.template() == Some("weak_ptr")
+            && (count("_M_pi", 4) == Some(0) || count("__cntrl_", word) == Some(-1))
+    }
+
+    pub fn operand(&self, space: &Space, text: &str) -> Result<Operand> {
+        let meant = match self.member(&HELD) {
+            _ if !self.is_smart_pointer() => self,
+            Some(held) => held,
+            None => bail!(
+                "the debugger does not know what is inside `{text}`; try `vtbl *(void **)&{text}`"
+            ),
+        };
+        let Some(address) = meant.pointer.or(meant.address.filter(|_| meant.class.is_some()))
+        else {
+            bail!("`{text}` is neither an object in memory nor a pointer");
+        };
+        Ok(Operand {
+            text: Some(text.to_owned()).filter(|text| text.parse::<u64>().is_err()),
+            address,
+            written_type: self.written_type.clone(),
+            is_pointer: meant.pointer.is_some(),
+            class: meant
+                .class
+                .clone()
+                .map(|Class { name, has_vptr }| StaticClass { name, has_vptr }),
+            is_expired: self.is_expired(space),
+        })
+    }
+}

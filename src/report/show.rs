@@ -1,0 +1,107 @@
+//! What is at an address, and whether it is sound.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::object::Object;
+use super::{Address, Limits, ModuleOffset, Schema};
+
+/// `vtbl show`: one for each OBJECT, in order.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Show {
+    pub schema: Schema,
+    pub address: Address,
+    pub verdict: Verdict,
+    /// Null where no class can be established. For a broken object, what a surviving vptr says.
+    pub object: Option<Object>,
+    /// OBJECT as it was typed, unless it was an address.
+    pub expression: Option<String>,
+    /// The expression's type.
+    pub static_type: Option<String>,
+    /// The expression points at `address`; otherwise it is what lies there.
+    pub is_pointer: bool,
+    /// Why the verdict is not `valid`.
+    pub explanation: Option<Explanation>,
+    pub transition: Option<Transition>,
+    /// Null where the address cannot be read.
+    pub storage: Option<Storage>,
+    /// The entries of a table that belongs to no known class.
+    pub table: Vec<CodePointer>,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The vptrs agree with each other, and nothing says that the storage is free.
+    Valid,
+    /// A constructor or destructor is running or has run.
+    InTransition,
+    /// The allocator holds this storage, even if a vptr survives in it.
+    Freed,
+    /// A real object, but not of the expression's type, or with vptrs of unrelated classes.
+    TypeMismatch,
+    /// Inside an object, but not at a vptr.
+    Interior,
+    Null,
+    Unmapped,
+    /// The object or its vtable is in neither the dump nor the files at hand.
+    NotDumped,
+    ZeroedVptr,
+    /// The vptr looks like a library address, and nothing is mapped there.
+    DanglingVptr,
+    /// The word points at code pointers that are no C++ vtable.
+    ForeignTable,
+    NotAVptr,
+    /// It may be a sound object, but neither RTTI nor a symbol tells; or its class is past a limit.
+    Unknown,
+}
+
+impl Verdict {
+    pub fn is_wrong(self) -> bool {
+        !matches!(self, Self::Valid | Self::Unknown)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Explanation {
+    /// What is certain.
+    pub evidence: String,
+    pub likely_cause: Option<String>,
+    /// A `vtbl` command, without its source.
+    pub next_command: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Transition {
+    /// The class whose functions a virtual call now reaches.
+    pub in_charge: Option<String>,
+    /// The class of the complete object, where a vtable tells.
+    pub complete: Option<String>,
+    /// The calls that would be pure.
+    pub pure_calls: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Storage {
+    /// malloc has handed it out.
+    Heap,
+    /// malloc holds it.
+    Free,
+    Global,
+    Stack,
+    /// Whether it was freed was not checked.
+    Unchecked {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CodePointer {
+    pub address: Address,
+    /// Null unless exactly one function has this address.
+    pub function: Option<String>,
+    pub place: Option<ModuleOffset>,
+}
