@@ -24,12 +24,6 @@ pub struct Callee {
     pub thunk: Option<ThunkName>,
 }
 
-impl Code {
-    pub fn is(&self, symbol: &str) -> bool {
-        self.symbols.iter().any(|name| name == symbol)
-    }
-}
-
 impl Callee {
     pub fn parse(symbol: &str) -> Option<Self> {
         let thunk = ThunkName::parse(symbol);
@@ -75,14 +69,14 @@ impl Program {
 
     /// Whether the code is the runtime's function of this name, which prints this message.
     fn is_handler(&self, pointer: u64, symbol: &str, messages: [&str; 2]) -> bool {
-        let code = self.code_at(pointer);
+        let (address, names) = self.names_at(self.space.arch().code_address(pointer));
         let is_message = |address: &u64| {
             let text = self.space.c_string(*address, 64).unwrap_or_default();
             messages.iter().any(|message| text == message.as_bytes())
         };
-        code.is(symbol)
-            || (code.symbols.is_empty()
-                && cpu::constants_used(&self.space, code.address).iter().any(is_message))
+        names.contains(&symbol)
+            || (names.is_empty()
+                && cpu::constants_used(&self.space, address).iter().any(is_message))
     }
 
     pub fn is_pure_handler(&self, pointer: u64) -> bool {

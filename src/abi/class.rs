@@ -64,7 +64,7 @@ impl Class {
     }
 
     /// Whether it is known to have virtual bases, or else may have for all that is known.
-    pub(super) fn may_have_virtual_bases(&self) -> bool {
+    pub fn may_have_virtual_bases(&self) -> bool {
         self.bases.is_none()
             || self.all_bases().iter().any(|base| {
                 base.class.bases.is_none() || matches!(base.placement, Placement::Virtual { .. })

@@ -71,7 +71,12 @@ impl Program {
             named.filter(|slot| slot.function.as_ref().is_some_and(|it| !it.is_destructor()));
         let owners: Vec<_> = named.filter_map(|slot| slot.owner).collect();
         let is_dynamic = self.dynamic_parts(shape, &owners);
-        let mut group = Group { shape: shape.clone(), tables, is_dynamic, is_abstract: false };
+        let mut group = Group {
+            shape: shape.clone(),
+            tables,
+            is_dynamic,
+            is_abstract: self.is_abstract(shape),
+        };
         for table in &mut group.tables {
             table.sharers = shape
                 .at(table.point.offset)
@@ -80,7 +85,7 @@ impl Program {
             table.sharers.sort_by_key(|it| std::cmp::Reverse(shape.subobjects[*it].parts.len()));
         }
         self.resolve_thunks(&mut group);
-        group.is_abstract = self.is_abstract(&group);
+
         // Later tables first, since they decide whether the zeros before them are null slots.
         for (position, vbases) in
             self.vbase_places(shape, &group.is_dynamic).iter().enumerate().rev()
@@ -157,19 +162,20 @@ impl Program {
         }
     }
 
-    fn is_abstract(&self, group: &Group) -> bool {
-        let shape = &group.shape;
+    /// Whether no complete object can have these tables. It needs no names.
+    pub fn is_abstract(&self, shape: &Shape) -> bool {
+        let tables: Vec<_> =
+            (0..shape.points.len()).map(|it| self.slot_addresses(shape, it)).collect();
         // g++ empties the destructor slots of an abstract class, and with -static its pure ones.
         // Otherwise a slot is null only where a class has lost its primary base to another.
         let may_have_lost = (0..shape.subobjects.len())
             .any(|it| shares_address(shape, it) && shape.subobjects[it].offset != 0);
-        let has_null = group.tables[0].slots.iter().any(|slot| slot.kind == SlotKind::Null);
         // clang's whole-program optimisation empties slots that nothing calls.
         let is_gcc = || {
             self.space.module_at(shape.head.vptr - 1).is_some_and(|it| it.is_built_by_gcc_alone())
         };
-        group.slots().any(|slot| slot.kind == SlotKind::Pure)
-            || (has_null
+        tables.iter().flatten().any(|address| self.is_pure_handler(*address))
+            || (tables[0].contains(&0)
                 && shape.is_whole
                 && !may_have_lost
                 && shape.construction.is_none()

@@ -49,6 +49,17 @@ impl Shape {
         self.points.iter().find(|point| point.offset == offset).map(|point| point.vptr)
     }
 
+    /// How far the bases and vptrs reach.
+    pub fn least_size(&self, space: &Space) -> u64 {
+        let vptrs = self.points.iter().map(|point| point.offset + space.arch().word as i64);
+        vptrs.chain(self.subobjects.iter().map(|part| part.offset + 1)).max().unwrap_or(0) as u64
+    }
+
+    pub fn is_type_info(&self) -> bool {
+        let is_it = |name: &str| name == "std::type_info" || name.starts_with("__cxxabiv1::");
+        self.subobjects.iter().any(|part| part.class.name.as_deref().is_some_and(is_it))
+    }
+
     /// The subobjects at an offset.
     pub fn at(&self, offset: i64) -> impl Iterator<Item = usize> + Clone {
         (0..self.subobjects.len()).filter(move |index| self.subobjects[*index].offset == offset)

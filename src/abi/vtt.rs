@@ -12,20 +12,26 @@ pub struct Construction {
 }
 
 impl Program {
-    /// The class's VTT: its address and its entries.
-    pub fn vtt(&self, shape: &Shape) -> Option<(u64, Vec<Head>)> {
-        let symbol = shape.head.symbol.as_ref();
-        let named = symbol.and_then(|it| self.vtt_symbol(&it.name, it.range.start));
-        let start = named
-            .as_ref()
-            .map(|it| it.start)
-            .or_else(|| self.vtt_places(shape).into_iter().next())?;
-        let is_part = |head: &Head| shape.subobjects.iter().any(|it| it.class.is(&head.class));
-        let entries = self.vptrs_from(start, 1).take_while(|(at, head)| match &named {
-            Some(range) => range.contains(at),
-            None => is_part(head),
-        });
-        Some((start, entries.map(|(_, head)| head).collect()))
+    /// The entries of the class's VTT; none if it has no virtual bases, or the VTT was dropped.
+    pub fn vtt(&self, shape: &Shape) -> Vec<Head> {
+        if let Some(range) =
+            shape.head.symbol.as_ref().and_then(|it| self.vtt_symbol(&it.name, it.range.start))
+        {
+            return self
+                .vptrs_from(range.start, 1)
+                .take_while(|(at, _)| range.contains(at))
+                .map(|it| it.1)
+                .collect();
+        }
+        let is_own = |head: &Head| {
+            let complete = || self.shape(head, None).ok()?.construction.as_ref()?.complete.clone();
+            shape.points.iter().any(|point| point.vptr == head.vptr)
+                || complete() == shape.class().name
+        };
+        let from = |start: u64| {
+            Vec::from_iter(self.vptrs_from(start, 1).map(|it| it.1).take_while(is_own))
+        };
+        self.vtt_places(shape).into_iter().map(from).max_by_key(Vec::len).unwrap_or_default()
     }
 
     /// Consecutive words that are vptrs, going up or down.

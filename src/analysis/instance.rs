@@ -76,7 +76,7 @@ impl Inspector<'_> {
     }
 
     /// Spares the files of modules that a neighbouring word merely points into.
-    fn may_be_vptr(&self, word: u64) -> bool {
+    pub(super) fn may_be_vptr(&self, word: u64) -> bool {
         let module = self.space.module_at(word.wrapping_sub(1));
         module.is_some_and(|it| {
             it.headers().is_none_or(|headers| headers.is_read_only(it.to_file(word - 1)))
@@ -104,12 +104,9 @@ impl Inspector<'_> {
     /// The innermost sound object that is known to reach this address.
     pub fn instance_around(&self, address: u64) -> Option<Instance> {
         let covers = |it: &Instance| {
-            let known = it.shape.subobjects.iter().map(|part| part.offset as u64 + 1).max();
-            let known = known.max(
-                it.shape.points.iter().map(|it| it.offset as u64 + self.space.arch().word).max(),
-            );
-            let size =
-                self.program.size(&it.shape).or(known.filter(|_| it.shape.construction.is_none()));
+            let least =
+                Some(it.shape.least_size(self.space)).filter(|_| it.shape.construction.is_none());
+            let size = self.program.size(&it.shape).or(least);
             size.is_some_and(|size| address.wrapping_sub(it.top) < size)
                 && self.disagreement(it).is_none()
         };

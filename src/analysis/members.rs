@@ -53,7 +53,7 @@ pub fn fields(program: &Program, shape: &Shape) -> Vec<Field> {
 }
 
 /// The class and its non-virtual bases, each with its offset.
-fn with_bases(program: &Program, class: &Definition) -> Vec<(Definition, u64)> {
+pub fn with_bases(program: &Program, class: &Definition) -> Vec<(Definition, u64)> {
     let (mut all, mut next) = (vec![(class.clone(), 0u64)], 0);
     while let Some((derived, offset)) =
         all.get(next).filter(|_| next < crate::abi::MAX_SUBOBJECTS).cloned()
@@ -111,4 +111,23 @@ pub fn member_at(program: &Program, shape: &Shape, offset: u64) -> Option<Member
             .collect();
     }
     (!parts.is_empty()).then(|| MemberPath { path: parts.join("."), starts_polymorphic })
+}
+
+/// The class that the pointer at an offset points to, also inside a smart pointer.
+pub fn pointee_at(
+    program: &Program,
+    class: &Definition,
+    offset: u64,
+    depth: usize,
+) -> Option<Definition> {
+    let parts = with_bases(program, class);
+    let fields = parts.iter().flat_map(|(part, at)| own_fields(program, part, 0, *at));
+    fields.filter(|field| field.covers(offset) && depth < MAX_DEPTH).find_map(|field| {
+        match (&field.class, &field.member.pointee) {
+            (Some(inner), _) => {
+                pointee_at(program, inner, offset - field.bit_offset / 8, depth + 1)
+            }
+            (None, pointee) => definition(program, class, pointee.as_ref()?),
+        }
+    })
 }

@@ -11,6 +11,7 @@ pub mod diff;
 mod instance;
 pub mod layout;
 mod limits;
+mod lookup;
 mod members;
 pub mod operand;
 pub mod show;

@@ -86,6 +86,14 @@ impl Inspector<'_> {
         }
     }
 
+    /// The object that an operand means, if it is one whose tables are in force.
+    pub fn sound_object(&self, operand: &Operand) -> Option<Instance> {
+        let (finding, _) = self.examine(operand);
+        finding.instance.filter(|_| {
+            matches!(finding.verdict, Verdict::Valid | Verdict::InTransition | Verdict::Interior)
+        })
+    }
+
     pub(super) fn examine(&self, operand: &Operand) -> (Finding, Option<Storage>) {
         let address = self.space.arch().untagged(operand.address);
         if let Err(fault) = self.space.word(address) {

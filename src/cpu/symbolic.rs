@@ -20,6 +20,8 @@ pub enum Origin {
     Loaded { at: u64, from: Value, size: u64 },
     /// Computed by the instruction `at`, or returned by the function that it calls.
     Computed { at: u64, register: Register },
+    /// Differs between the paths that meet at the instruction `at`.
+    Joined { at: u64, register: Register },
 }
 
 /// The sum of up to two unknowns and a constant.
@@ -116,6 +118,11 @@ impl Machine {
             Unknown(self.origins.len() as u32 - 1)
         });
         (*unknown).into()
+    }
+
+    /// The value with this origin, if the code has one.
+    pub fn known(&self, origin: Origin) -> Option<Value> {
+        self.unknowns.get(&origin).map(|unknown| (*unknown).into())
     }
 
     pub fn origin(&self, unknown: Unknown) -> Origin {

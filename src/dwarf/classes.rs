@@ -50,6 +50,11 @@ pub struct Method {
     pub is_pure: bool,
     /// The compiler declared it.
     pub is_implicit: bool,
+    pub is_defaulted: bool,
+    pub is_deleted: bool,
+    pub is_static: bool,
+    /// Without `this`.
+    pub parameter_count: usize,
 }
 
 /// A non-static data member other than the vptr.
@@ -63,6 +68,8 @@ pub struct Member {
     pub element_size: Option<u64>,
     /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
     pub class: Option<Die>,
+    /// The class that it points or refers to.
+    pub pointee: Option<Die>,
 }
 
 impl Method {
@@ -151,6 +158,7 @@ impl Dwarf {
                 .as_ref()
                 .filter(|it| Some(*it) != self.underlying(&of_type).as_ref())
                 .and_then(|it| self.size_of(it, reach, 0)),
+            pointee: self.pointee(&of_type),
             class: element.filter(|die| is_class(die.tag())),
         })
     }
@@ -173,14 +181,20 @@ impl Dwarf {
         self.location(die).or_else(|| methods().iter().find_map(|method| self.location(method)))
     }
 
-    /// A quick test of whether a class can be polymorphic, before it is read.
-    pub fn may_be_polymorphic(&self, die: &Die) -> bool {
-        die.has(gimli::DW_AT_containing_type) || die.has(gimli::DW_AT_signature)
+    /// Whether the class has `using Base::name`. Only g++ records that.
+    pub fn has_using_declaration(&self, class: &Class, name: &str) -> bool {
+        let declarations = class.die.children(gimli::DW_TAG_imported_declaration);
+        declarations.iter().any(|it| {
+            self.reference(it, gimli::DW_AT_import).and_then(|it| it.name()).as_deref()
+                == Some(name)
+        })
     }
 }
 
 fn method(class: &Die, die: Die) -> Option<Method> {
     let name = die.name()?;
+    let parameters = die.children(gimli::DW_TAG_formal_parameter);
+    let has_this = parameters.first().is_some_and(|it| it.has(gimli::DW_AT_artificial));
     let virtuality = die.value(gimli::DW_AT_virtuality);
     Some(Method {
         is_virtual: is_virtual(&die),
@@ -188,6 +202,10 @@ fn method(class: &Die, die: Die) -> Option<Method> {
         is_public: is_public(class, &die),
         is_pure: virtuality == Some(AttributeValue::Virtuality(gimli::DW_VIRTUALITY_pure_virtual)),
         is_implicit: die.has(gimli::DW_AT_artificial),
+        is_defaulted: die.number(gimli::DW_AT_defaulted) == Some(1),
+        is_deleted: die.has(gimli::DW_AT_deleted),
+        is_static: !has_this,
+        parameter_count: parameters.len() - usize::from(has_this),
         name,
         die,
     })

@@ -98,11 +98,6 @@ impl Die {
         found
     }
 
-    /// The source file that was compiled into this entry's unit.
-    pub fn unit_source(&self) -> Option<String> {
-        Some(String::from_utf8_lossy(self.unit.inner.name.as_ref()?).into_owned())
-    }
-
     fn file(&self) -> Option<String> {
         let AttributeValue::FileIndex(index) = self.value(gimli::DW_AT_decl_file)? else {
             return None;

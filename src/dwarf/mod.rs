@@ -49,7 +49,7 @@ impl DwarfCache {
     pub fn problems(&self, image: &Image) -> Vec<String> {
         let cache = locked(&self.0);
         let dwarf = cache.get(&image.elf.path);
-        dwarf.map(|dwarf| locked(&dwarf.problems).iter().cloned().collect()).unwrap_or_default()
+        dwarf.map(|dwarf| dwarf.problems()).unwrap_or_default()
     }
 }
 
@@ -86,6 +86,11 @@ impl Dwarf {
             classes: Mutex::default(),
             problems: Mutex::new(problems),
         })
+    }
+
+    /// What has gone wrong so far.
+    pub fn problems(&self) -> Vec<String> {
+        locked(&self.problems).iter().cloned().collect()
     }
 
     /// Passes a result on, and keeps its error for the user.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gimli::SectionId;
+use rayon::prelude::*;
 
 use super::units::Unit;
 use super::{Class, Die, Dwarf, Function};
@@ -80,9 +81,20 @@ impl Dwarf {
         named.filter(is_it).filter_map(|die| self.class(&die))
     }
 
-    /// Every class definition. One that several units repeat comes once for each.
-    pub fn all_classes(&self) -> impl Iterator<Item = Die> {
-        self.all_units().iter().flat_map(Unit::classes)
+    /// The definitions of classes with a vptr, by name. One that units repeat comes once for each.
+    pub fn polymorphic_classes(&self) -> Vec<(String, Die)> {
+        let is_polymorphic = |die: &Die| die.has(gimli::DW_AT_containing_type);
+        let in_unit = |unit| {
+            Unit::classes(unit).filter(is_polymorphic).map(|die| (self.qualified_name(&die), die))
+        };
+        self.all_units().par_iter().flat_map_iter(in_unit).collect()
+    }
+
+    /// The source files that were compiled.
+    pub fn sources(&self) -> impl Iterator<Item = String> {
+        self.all_units().iter().filter_map(|unit| {
+            Some(String::from_utf8_lossy(unit.inner.name.as_ref()?).into_owned())
+        })
     }
 
     /// A declaration of a class that may be defined nowhere.

@@ -43,6 +43,48 @@ impl Dwarf {
         chain.take(MAX_DEPTH).find(|die| die.tag() != gimli::DW_TAG_array_type)
     }
 
+    /// The class that a pointer or reference type leads to.
+    pub(super) fn pointee(&self, die: &Die) -> Option<Die> {
+        let kinds = [
+            gimli::DW_TAG_pointer_type,
+            gimli::DW_TAG_reference_type,
+            gimli::DW_TAG_rvalue_reference_type,
+        ];
+        let pointer = self.underlying(die).filter(|it| kinds.contains(&it.tag()))?;
+        self.underlying(&self.inner_type(&pointer)?).filter(|it| is_class(it.tag()))
+    }
+
+    /// The class behind the argument in one register of the function at an address. Classes and
+    /// floating-point numbers are passed otherwise, so nothing is known past one.
+    pub fn argument_pointee(&self, address: u64, position: usize) -> Option<Die> {
+        let mut functions =
+            self.units_at(address).flat_map(|unit| unit.functions_at(address).collect::<Vec<_>>());
+        let function = self.origins(&functions.next()?).last()?;
+        let takes_one_register = |of_type: &Die| {
+            let is_float = |it: &Die| {
+                it.value(gimli::DW_AT_encoding)
+                    == Some(gimli::AttributeValue::Encoding(gimli::DW_ATE_float))
+            };
+            let is_small = self
+                .size_of(of_type, Reach::Quick, 0)
+                .is_some_and(|size| size <= self.file.arch().word);
+            is_small
+                && self.underlying(of_type).is_some_and(|it| !is_class(it.tag()) && !is_float(&it))
+        };
+        let returns_class = self
+            .inner_type(&function)
+            .and_then(|it| self.underlying(&it))
+            .is_some_and(|it| is_class(it.tag()));
+        let parameters = function.children(gimli::DW_TAG_formal_parameter);
+        let types: Vec<_> = parameters
+            .get(..=position)?
+            .iter()
+            .map(|it| self.inner_type(it))
+            .collect::<Option<_>>()?;
+        self.pointee(&types[position])
+            .filter(|_| !returns_class && types.iter().all(takes_one_register))
+    }
+
     pub(super) fn size_of(&self, die: &Die, reach: Reach, depth: usize) -> Option<u64> {
         let die = self.underlying(die).filter(|_| depth < MAX_DEPTH)?;
         let word = self.file.arch().word;

@@ -104,13 +104,18 @@ impl Heap<'_> {
         chain.take(1 << 16).chain(nearby.take(1)).find(|range| range.contains(&address))
     }
 
-    /// The usable size of the block that starts here, if the word before it can be a size field.
-    pub fn claimed_size(&self, size_field: u64) -> Option<u64> {
-        Some(self.chunks.size_in(size_field)? - self.chunks.word)
+    /// The usable size of a block that starts here, if the word before can be its size field.
+    #[inline]
+    pub fn claimed_size(&self, start: u64, field: u64) -> Option<u64> {
+        Some(
+            self.chunks.size_in(field).filter(|_| start & (self.chunks.alignment - 1) == 0)?
+                - self.chunks.word,
+        )
     }
 
     /// Whether something that starts at `start` is left from a block that was freed, merged into
     /// a neighbour, and then handed out as part of a larger one. `header` is the two words before.
+    #[inline]
     pub fn is_in_former_block(&self, start: u64, [previous, field]: [u64; 2]) -> bool {
         let (chunks, chunk) = (&self.chunks, self.chunks.of_user(start));
         let Some(size) = chunks.size_in(field).filter(|_| chunks.aligned(chunk) == chunk) else {
@@ -124,6 +129,7 @@ impl Heap<'_> {
     }
 
     /// Whether these bytes run past the end of their block. `inside` is their first few words.
+    #[inline]
     pub fn overruns(&self, range: Range<u64>, inside: impl Iterator<Item = u64>) -> bool {
         let chunks = &self.chunks;
         let is_header = |(index, field): (u64, u64)| {

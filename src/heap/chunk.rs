@@ -61,7 +61,7 @@ impl<'a> Chunks<'a> {
         let size = field & !FLAGS;
         (field & IS_MAPPED == 0
             && size >= self.smallest()
-            && size % self.alignment == 0
+            && size & (self.alignment - 1) == 0
             && size < 1 << 46)
             .then_some(size)
     }

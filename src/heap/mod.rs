@@ -76,6 +76,19 @@ impl<'a> Heap<'a> {
         self.arena_at(address).is_some()
     }
 
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.arenas().iter().flat_map(|arena| arena.heaps.iter().cloned())
+    }
+
+    /// Whether an address is one of an arena's own links, which point into the last word of blocks.
+    pub fn is_own_state(&self, address: u64) -> bool {
+        let links = |arena: &Arena| {
+            *arena.fast_bins.first().unwrap_or(&arena.bins)
+                ..arena.bins + (2 + 2 * arena::BINS) * self.chunks.word
+        };
+        self.arenas().iter().any(|arena| links(arena).contains(&address))
+    }
+
     /// Why no object's storage can be checked, if that is so.
     pub fn unreadable(&self) -> Option<String> {
         let names = || self.space.modules().iter().map(|module| module.name());

@@ -2,11 +2,13 @@
 
 mod demangle;
 mod member;
+mod short;
 pub mod spelling;
 mod thunk;
 
 pub use demangle::{construction_vtable, demangle, demangle_type, readable};
 pub use member::{MemberName, Special, components, stem};
+pub use short::shorten;
 pub use thunk::{CallOffset, ThunkName};
 
 /// Whether other units can have another class of the same name.

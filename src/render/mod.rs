@@ -7,7 +7,6 @@ pub mod crash;
 pub mod dot;
 pub mod findings;
 pub mod layout;
-mod names;
 pub mod object;
 pub mod show;
 pub mod text;

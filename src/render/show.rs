@@ -92,8 +92,11 @@ pub fn title(text: &Text, object: &Object) -> Line {
 fn relation(text: &mut Text, report: &Show, object: &Object) {
     let offset = object.address.map_or(0, |top| report.address.0.wrapping_sub(top.0) as i64);
     let subject = report.expression.clone().unwrap_or(report.address.to_string());
-    let kind =
-        report.static_type.as_ref().map(|it| text.name(&it.replace(" *", "*").replace(" &", "&")));
+    let kind = report.static_type.as_ref().map(|it| {
+        text.name(
+            &it.replace(" *", "*").replace(" &", "&").replace("struct ", "").replace("class ", ""),
+        )
+    });
     let place = match offset {
         0 => "at its start".into(),
         ..0 => format!("{} before it", count(-offset, "byte")),

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use super::names;
+use crate::names;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();

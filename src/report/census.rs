@@ -1,1 +1,132 @@
-//! `vtbl census`
+//! What fills memory, where it is, and who holds it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Address, Limits, Schema};
+
+/// `vtbl census`
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Census {
+    pub schema: Schema,
+    /// By bytes, largest first; with `--since`, by growth.
+    pub classes: Vec<ClassCount>,
+    /// How many more classes `--top` left out.
+    pub more: usize,
+    /// Over all classes that pass the filters, those left out too.
+    pub total_live: u64,
+    pub total_bytes: u64,
+    /// Some memory could not be read, or some free list could not be followed.
+    pub partial: bool,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ClassCount {
+    #[serde(rename = "type")]
+    pub class: String,
+    /// In the heap and in globals.
+    pub live: u64,
+    /// Leftovers: in freed memory, or of destroyed objects.
+    pub freed: u64,
+    /// Hits on stacks, where an object cannot be told from a saved vptr.
+    pub stack: u64,
+    /// `live` times the size of one. A member's bytes are also in its holder's.
+    pub bytes: u64,
+    /// The size comes from malloc's blocks or from neighbours, for lack of debug info.
+    pub bytes_estimated: bool,
+    /// Some lie inside larger blocks, where a destroyed one can look alive; or malloc's state is unknown.
+    pub may_include_stale: bool,
+    /// With `--since`, what was added.
+    pub live_change: Option<i64>,
+    pub bytes_change: Option<i64>,
+}
+
+/// `vtbl find`
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Found {
+    pub schema: Schema,
+    /// Live instances of those classes and of classes derived from them, by address.
+    pub objects: Vec<FoundObject>,
+    /// How many more `--limit` left out.
+    pub more: u64,
+    /// The classes that the name stands for.
+    pub classes: Vec<String>,
+    /// Leftovers and hits on stacks, which are not listed.
+    pub freed: u64,
+    pub stack: u64,
+    pub partial: bool,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FoundObject {
+    /// Of the complete object.
+    pub address: Address,
+    #[serde(rename = "type")]
+    pub class: String,
+    /// The global that it is, or is part of.
+    pub global: Option<String>,
+}
+
+/// `vtbl refs`
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct References {
+    pub schema: Schema,
+    /// Where the object starts.
+    pub address: Address,
+    #[serde(rename = "type")]
+    pub class: Option<String>,
+    /// Pointers to this many bytes were sought.
+    pub size: u64,
+    pub size_estimated: bool,
+    pub references: Vec<Reference>,
+    /// How many more `--limit` left out.
+    pub more: u64,
+    /// Pointers in freed memory and in the unused parts of stacks, which are not listed.
+    pub stale: u64,
+    pub partial: bool,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Reference {
+    /// Where the pointer is stored. Null for a register.
+    pub address: Option<Address>,
+    /// How far into the object it points.
+    pub offset: u64,
+    pub holder: Holder,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Holder {
+    /// A polymorphic object; or, if its size is unknown, the heap block that starts with it.
+    Object {
+        #[serde(rename = "type")]
+        class: String,
+        address: Address,
+        member: Option<String>,
+    },
+    /// `name` is a symbol or a file, perhaps with an offset.
+    Global {
+        name: String,
+    },
+    Stack {
+        thread: u64,
+        function: Option<String>,
+    },
+    Register {
+        thread: u64,
+        name: String,
+    },
+    Heap {
+        address: Address,
+        size: u64,
+    },
+    /// Memory that none of the above explains, such as another allocator's.
+    Other,
+}

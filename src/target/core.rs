@@ -1,5 +1,7 @@
 //! ELF core dumps, from the kernel, `gcore` or qemu-user.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use object::elf;
@@ -92,6 +94,20 @@ impl Target for Core {
         let stored =
             self.stored[..self.stored.partition_point(|it| it.address <= address)].last()?;
         stored.bytes.get((address - stored.address) as usize..).filter(|rest| !rest.is_empty())
+    }
+
+    fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        let first = self.stored.partition_point(|it| it.address <= range.start).saturating_sub(1);
+        let parts = self.stored[first..].iter().take_while(|it| it.address < range.end);
+        let clipped = parts.map(|it| {
+            it.address.max(range.start)
+                ..range.end.min(it.address.saturating_add(it.bytes.len() as u64))
+        });
+        clipped.filter(|part| !part.is_empty()).collect()
+    }
+
+    fn is_dump(&self) -> bool {
+        true
     }
 
     fn caveats(&self) -> Vec<String> {

@@ -2,6 +2,7 @@
 //! is many times faster; only a remote one is read through the debugger.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -145,6 +146,14 @@ impl Target for Debugged {
 
     fn borrow(&self, address: u64) -> Option<&[u8]> {
         self.direct.as_ref()?.borrow(address)
+    }
+
+    fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        self.direct.as_ref().map_or(vec![range.clone()], |it| it.held(range))
+    }
+
+    fn is_dump(&self) -> bool {
+        !self.is_live
     }
 
     fn mappings(&self) -> &[Mapping] {

@@ -109,6 +109,16 @@ pub trait Target: Send + Sync {
         None
     }
 
+    /// The parts of a range that are worth reading: in a dump those that it holds, and in a
+    /// process those that have ever been touched.
+    fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        vec![range]
+    }
+
+    fn is_dump(&self) -> bool {
+        false
+    }
+
     /// Sorted and disjoint. Empty where the source cannot list them, as with some remote stubs.
     fn mappings(&self) -> &[Mapping];
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::IoSliceMut;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use anyhow::{Context, Result};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
-use super::headers::Headers;
+use super::headers::{Headers, PAGE};
 use super::mappings::{fault_at, is_readable, mapped_file};
 use super::status::entry;
 use super::tracer::Tracer;
@@ -91,6 +92,36 @@ impl Target for LocalProcess {
             }),
         };
         if is_filled { Ok(()) } else { Err(fault_at(&self.mappings, address, len)) }
+    }
+
+    /// Reading untouched pages of a vast reservation would cost the process page tables.
+    fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        const STEP: u64 = 256 * PAGE;
+        const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+        let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)
+            .ok()
+            .flatten()
+            .map_or(PAGE, |it| it as u64);
+        let is_anonymous =
+            mapping_at(&self.mappings, range.start).is_some_and(|it| it.file.is_none());
+        let Some(map) = File::open(entry(self.tid, "pagemap")).ok().filter(|_| is_anonymous) else {
+            return vec![range];
+        };
+        let is_touched = |part: &Range<u64>| {
+            let mut entries = vec![0; ((part.end - part.start).div_ceil(page) * 8) as usize];
+            map.read_exact_at(&mut entries, part.start / page * 8).is_err()
+                || entries
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .any(|it| u64::from_ne_bytes(*it) & PRESENT_OR_SWAPPED != 0)
+        };
+        range
+            .clone()
+            .step_by(STEP as usize)
+            .map(|start| start..range.end.min(start + STEP))
+            .filter(is_touched)
+            .collect()
     }
 
     fn mappings(&self) -> &[Mapping] {

@@ -1,1 +1,132 @@
-//! `vtbl census`
+//! The questions that take a pass over all memory: `census`, `find` and `refs`.
+
+mod find;
+mod refs;
+mod scan;
+mod tally;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::Inspector;
+use super::limits::limits;
+use super::lookup::Query;
+use crate::names::spelling::canonical;
+use crate::report::census::{Census, ClassCount};
+use crate::report::{Limits, SCHEMA};
+use tally::Row;
+
+#[derive(Default)]
+pub struct Filter {
+    /// A part of the name.
+    pub name: Option<String>,
+    pub base: Option<String>,
+}
+
+impl Inspector<'_> {
+    pub fn census(&self, filter: &Filter) -> Result<Census> {
+        let (mut rows, unread) = self.tally(0, &|_| false);
+        if let Some(base) = &filter.base {
+            let bases = self.classes_meant(&Query::new(base), &rows)?;
+            rows.retain(|row| row.is_one_of(&bases));
+        }
+        if let Some(part) = filter.name.as_ref().map(|it| canonical(it).to_lowercase()) {
+            let spellings = |name: String| {
+                [canonical(&crate::names::shorten(&name, usize::MAX)), canonical(&name)]
+            };
+            rows.retain(|row| {
+                spellings(row.shape.class().label())
+                    .iter()
+                    .any(|it| it.to_lowercase().contains(&part))
+            });
+        }
+        let is_unchecked = self.heap.unreadable().is_some() || self.heap.free_blocks().is_partial;
+        let count = |row: &Row| ClassCount {
+            class: row.shape.class().label(),
+            live: row.counts.live,
+            freed: row.counts.freed,
+            stack: row.counts.stack,
+            bytes: row
+                .counts
+                .live
+                .saturating_mul(row.size.unwrap_or_else(|| row.estimated_size(self.space))),
+            bytes_estimated: row.size.is_none(),
+            may_include_stale: row.counts.embedded > 0 || (is_unchecked && row.counts.live > 0),
+            ..ClassCount::default()
+        };
+        let mut classes: Vec<_> = rows.iter().map(count).collect();
+        classes.sort_by(|a, b| (b.bytes, b.freed, &a.class).cmp(&(a.bytes, a.freed, &b.class)));
+        let (partial, limits) = self.scan_limits(unread);
+        Ok(Census {
+            schema: SCHEMA,
+            more: 0,
+            total_live: classes.iter().map(|it| it.live).sum(),
+            total_bytes: classes.iter().fold(0, |sum, it| sum.saturating_add(it.bytes)),
+            classes,
+            partial,
+            limits,
+        })
+    }
+
+    /// Whether the answer of a scan is partial, and why.
+    fn scan_limits(&self, unread: u64) -> (bool, Limits) {
+        let mut limits = limits(self.program);
+        let (is_damaged, is_unmapped) =
+            (self.heap.free_blocks().is_partial, self.space.target().mappings().is_empty());
+        let notes = [
+            self.heap.unreadable().map(|why| format!("Freed memory cannot be told from live memory, since {why}, so stale objects are included.")),
+            is_damaged.then(|| "The answer is partial: the heap is corrupt, so some freed memory counts as live.".into()),
+            (unread > 0).then(|| format!("The answer is partial: {unread} bytes of memory could not be read.")),
+            is_unmapped.then(|| "The answer is partial: the debugger has no memory map, so only globals and malloc's heaps were read.".into()),
+        ];
+        limits.notes.extend(notes.into_iter().flatten());
+        (is_damaged || is_unmapped || unread > 0, limits)
+    }
+}
+
+/// Keeps the classes whose count has changed since `old`, those that grew most first.
+pub fn since(old: Census, mut new: Census) -> Census {
+    // Classes of one name in several anonymous namespaces cannot be told apart across dumps.
+    let mut changes: HashMap<String, (ClassCount, i64, u64)> = HashMap::new();
+    for (count, is_new) in new
+        .classes
+        .drain(..)
+        .map(|it| (it, true))
+        .chain(old.classes.into_iter().map(|it| (it, false)))
+    {
+        let gone = || ClassCount {
+            class: count.class.clone(),
+            bytes_estimated: count.bytes_estimated,
+            ..ClassCount::default()
+        };
+        let (sum, change, each) =
+            changes.entry(count.class.clone()).or_insert_with(|| (gone(), 0, 0));
+        *change += if is_new { count.live as i64 } else { -(count.live as i64) };
+        *each = if *each == 0 { count.bytes / count.live.max(1) } else { *each };
+        if is_new {
+            *sum = ClassCount {
+                live: sum.live + count.live,
+                freed: sum.freed + count.freed,
+                stack: sum.stack + count.stack,
+                bytes: sum.bytes.saturating_add(count.bytes),
+                ..count
+            };
+        }
+    }
+    let changed = changes.into_values().filter(|(_, change, _)| *change != 0);
+    new.classes = changed
+        .map(|(count, change, each)| ClassCount {
+            live_change: Some(change),
+            bytes_change: Some(change.saturating_mul(each as i64)),
+            ..count
+        })
+        .collect();
+    new.classes.sort_by(|a, b| (b.bytes_change, &a.class).cmp(&(a.bytes_change, &b.class)));
+    new.partial |= old.partial;
+    new.limits
+        .notes
+        .extend(old.limits.notes.iter().map(|note| format!("In the older dump: {note}")));
+    new.limits.missing_files.extend(old.limits.missing_files);
+    new
+}

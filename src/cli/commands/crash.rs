@@ -1,11 +1,30 @@
-use super::Answer;
-use crate::cli::session::Session;
+//! `vtbl crash`
 
+use anyhow::Result;
+
+use super::Answer;
+use crate::analysis::Inspector;
+use crate::cli::args::Common;
+use crate::cli::session::Session;
+use crate::render;
+use crate::report::crash::Cause;
+
+/// Say whether a virtual call killed the process, on what object, and why
 #[derive(clap::Args)]
-pub struct Crash {}
+#[command(after_help = "Example:\n  vtbl crash --core core")]
+pub struct Crash {
+    /// The same as --core FILE
+    #[arg(value_name = "CORE", conflicts_with_all = ["core", "pid"])]
+    dump: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
 
 impl Crash {
-    pub fn answer(&self, _session: &Session) -> anyhow::Result<Answer> {
-        anyhow::bail!("not supported yet")
+    pub fn answer(&self, session: &Session) -> Result<Answer> {
+        let mut common = self.common.clone();
+        common.source.core = common.source.core.or(self.dump.clone());
+        let report = Inspector::new(&session.running(&common.source)?).crash()?;
+        Answer::of(&common, &[report], render::crash::crash, |it| it.cause != Cause::Other)
     }
 }

@@ -47,6 +47,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// For a question about an object that turns out to be none.
+    fn on_verdict(common: &Common, report: crate::report::show::Show) -> Result<Self> {
+        Self::of(common, &[report], crate::render::show::show, |_| true)
+    }
+
     /// The reports as JSON lines, or as `render` shows them.
     fn of<R: Serialize>(
         common: &Common,

@@ -1,0 +1,190 @@
+//! One pass over all the memory that can hold objects, on all cores.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use object::elf;
+
+use crate::analysis::Inspector;
+use crate::image::Space;
+use crate::target::Mapping;
+use crate::target::headers::PAGE;
+use crate::target::progress::Progress;
+
+/// Small enough to stay in a core's cache after it is copied from a process.
+const PIECE: u64 = 512 << 10;
+
+/// A piece of memory, with quick access to the words in it.
+pub struct Piece<'a> {
+    pub space: &'a Space,
+    pub start: u64,
+    pub bytes: &'a [u8],
+}
+
+impl Piece<'_> {
+    /// Any word, as stored; 0 if it cannot be read.
+    #[inline]
+    pub fn word(&self, address: u64) -> u64 {
+        let (arch, at) = (self.space.arch(), address.wrapping_sub(self.start) as usize);
+        match self.bytes.get(at..).and_then(|rest| rest.first_chunk()) {
+            Some(bytes) if arch.word == 8 && !arch.big_endian => u64::from_le_bytes(*bytes),
+            Some(bytes) => arch.unsigned(&bytes[..arch.word as usize]),
+            None => self.space.word(address).unwrap_or(0),
+        }
+    }
+
+    /// Calls `visit` with the address and value of each pointer into one of two ranges.
+    #[inline]
+    pub fn each_pointer(&self, ranges: &[Range<u64>; 2], visit: impl FnMut(u64, u64)) {
+        let arch = self.space.arch();
+        let mask = arch.untagged(u64::MAX);
+        match (arch.word, arch.big_endian) {
+            (8, false) => self.each_as(|bytes| u64::from_le_bytes(bytes) & mask, ranges, visit),
+            (8, true) => self.each_as(u64::from_be_bytes, ranges, visit),
+            _ => self.each_as(|bytes: [u8; 4]| arch.unsigned(&bytes), ranges, visit),
+        }
+    }
+
+    #[inline]
+    fn each_as<const N: usize>(
+        &self,
+        decode: impl Fn([u8; N]) -> u64,
+        ranges: &[Range<u64>; 2],
+        mut visit: impl FnMut(u64, u64),
+    ) {
+        let [(low, low_size), (high, high_size)] =
+            ranges.clone().map(|it| (it.start, it.end.saturating_sub(it.start)));
+        // Marking 64 words at a time needs no branch, so nothing is mispredicted between hits.
+        for (run, words) in self.bytes.as_chunks::<N>().0.chunks(64).enumerate() {
+            let mut marks = 0u64;
+            for word in words.iter().rev() {
+                let value = decode(*word);
+                marks = marks << 1
+                    | u64::from(
+                        (value.wrapping_sub(low) < low_size)
+                            | (value.wrapping_sub(high) < high_size),
+                    );
+            }
+            while marks != 0 {
+                let index = marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                visit(self.start + ((run * 64 + index) * N) as u64, decode(words[index]));
+            }
+        }
+    }
+}
+
+impl Inspector<'_> {
+    fn regions(&self) -> Vec<Range<u64>> {
+        let (space, mappings) = (self.space, self.space.target().mappings());
+        // A mapped data file or device holds no vptrs, and may be vast or act when it is read.
+        let can_hold_objects = |it: &&Mapping| {
+            let is_memory = |path: &std::path::Path| {
+                ["/dev/zero", "/memfd:", "/anon_hugepage", "/SYSV"]
+                    .iter()
+                    .any(|it| path.to_string_lossy().starts_with(it))
+            };
+            it.readable
+                && it.writable
+                && (it.file.as_ref().is_none_or(|file| is_memory(&file.path))
+                    || space.module_at(it.range.start).is_some())
+        };
+        let mut regions: Vec<_> =
+            mappings.iter().filter(can_hold_objects).map(|it| it.range.clone()).collect();
+        if mappings.is_empty() {
+            let segments = space.modules().iter().flat_map(|module| module.segments());
+            regions.extend(
+                segments
+                    .filter(|(_, flags)| flags.0 & elf::PF_W.0 != 0)
+                    .map(|(range, _)| range)
+                    .chain(self.heap.ranges()),
+            );
+        } else {
+            let constants = space.modules().iter().flat_map(|module| module.vtable_ranges());
+            regions.extend(
+                constants.filter(|it| space.mapping_at(it.start).is_some_and(|it| !it.writable)),
+            );
+        }
+        let word = space.arch().word;
+        regions
+            .iter_mut()
+            .for_each(|it| it.start = it.start.checked_next_multiple_of(word).unwrap_or(it.end));
+        regions.sort_by_key(|range| range.start);
+        regions
+    }
+
+    /// Gives each thread a state from `start`, and its pieces in address order. Returns the
+    /// states, and how many bytes could not be read.
+    pub(super) fn scan<T: Send>(
+        &self,
+        start: impl Fn() -> T + Sync,
+        visit: impl Fn(&mut T, &Piece) + Sync,
+    ) -> (Vec<T>, u64) {
+        let (space, regions) = (self.space, self.regions());
+        let size = |ranges: &[Range<u64>]| {
+            ranges.iter().fold(0u64, |sum, it| sum.saturating_add(it.end.saturating_sub(it.start)))
+        };
+        let in_file = |range: &Range<u64>| {
+            space.module_at(range.start).is_some_and(|it| it.is_constant(range.start))
+        };
+        let held: Vec<_> = regions
+            .iter()
+            .flat_map(
+                |it| if in_file(it) { vec![it.clone()] } else { space.target().held(it.clone()) },
+            )
+            .collect();
+        let absent =
+            if space.target().is_dump() { size(&regions).saturating_sub(size(&held)) } else { 0 };
+        let split = |range: &Range<u64>| {
+            let end = range.end;
+            range
+                .clone()
+                .step_by(PIECE as usize)
+                .map(move |at| at..end.min(at.saturating_add(PIECE)))
+        };
+        let pieces: Vec<_> = held.iter().flat_map(split).collect();
+        let (next, unread, progress) =
+            (AtomicUsize::new(0), AtomicU64::new(absent), Progress::new("Scanning", size(&held)));
+        let work = || {
+            let (mut state, mut buffer) = (start(), Vec::new());
+            while let Some(range) = pieces.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let length = (range.end - range.start) as usize;
+                if let Some(bytes) =
+                    space.target().borrow(range.start).and_then(|it| it.get(..length))
+                {
+                    visit(&mut state, &Piece { space, start: range.start, bytes });
+                } else {
+                    buffer.resize(length, 0);
+                    let step = if space.read(range.start, &mut buffer).is_ok() {
+                        length
+                    } else {
+                        PAGE as usize
+                    };
+                    for (start, bytes) in (range.start..).step_by(step).zip(buffer.chunks_mut(step))
+                    {
+                        match step == length && length > PAGE as usize
+                            || space.read(start, bytes).is_ok()
+                        {
+                            true => visit(&mut state, &Piece { space, start, bytes }),
+                            false => _ = unread.fetch_add(bytes.len() as u64, Ordering::Relaxed),
+                        }
+                    }
+                }
+                progress.advance(length as u64);
+            }
+            state
+        };
+        // Not rayon's threads: a visit may wait for debug info that those are reading.
+        let states = std::thread::scope(|scope| {
+            let others: Vec<_> =
+                (1..rayon::current_num_threads()).map(|_| scope.spawn(work)).collect();
+            let own = work();
+            others
+                .into_iter()
+                .map(|it| it.join().expect("a scan does not panic"))
+                .chain([own])
+                .collect()
+        });
+        (states, unread.into_inner())
+    }
+}

@@ -1,0 +1,168 @@
+//! The files that are checked, and the polymorphic classes that they define between them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use object::read::archive::ArchiveFile;
+use rayon::prelude::*;
+
+use super::some_of;
+use crate::abi::{Definition, MAX_SUBOBJECTS};
+use crate::analysis::describe::source_line;
+use crate::dwarf::{Base, Dwarf};
+use crate::image::{DebugSearch, Elf, Finder, Image};
+use crate::names::is_internal;
+use crate::report::SourceLine;
+use crate::target::file;
+
+pub struct Input {
+    pub image: Arc<Image>,
+    pub dwarf: Option<Arc<Dwarf>>,
+}
+
+pub struct Inputs {
+    pub files: Vec<Input>,
+    /// By name; an internal class also by where it is declared.
+    pub classes: BTreeMap<(String, String), Definition>,
+}
+
+/// What is there belongs to the system or to an installed library, which the user does not fix.
+pub fn is_system_path(path: &str) -> bool {
+    ["/usr/include/", "/usr/lib", "/usr/local/include/", "/lib/", "/lib64/", "/usr/bin/../"]
+        .iter()
+        .any(|it| path.starts_with(it))
+        || path.contains("/include/c++/")
+}
+
+/// A file, or each member of an archive.
+pub fn open(path: &Path, finder: &Finder) -> Result<Vec<Arc<Image>>> {
+    let open = || {
+        let data = file::map(&file::open_regular(path)?)?;
+        let Ok(archive) = ArchiveFile::parse(&data[..]) else {
+            if data.starts_with(b"BC\xc0\xde") {
+                bail!("it is LLVM bitcode; check the linked program, or compile without -flto");
+            }
+            let image = finder.open(path)?;
+            ensure!(
+                image.elf.headers.kind != object::elf::ET_CORE,
+                "it is a core dump; pass it with --core"
+            );
+            return Ok(vec![image]);
+        };
+        let member = |member: object::Result<object::read::archive::ArchiveMember>| {
+            let member = member.context("the archive is damaged")?;
+            let name = String::from_utf8_lossy(member.name());
+            let elf = match member.is_thin() {
+                true => Elf::open(&path.with_file_name(&*name)),
+                false => Elf::parse(
+                    &path.with_file_name(format!(
+                        "{}({name})",
+                        path.file_name().unwrap_or_default().display()
+                    )),
+                    data.slice_ref(member.data(&data[..])?),
+                ),
+            };
+            Ok(Arc::new(Image::new(
+                elf.with_context(|| format!("in its member {name}"))?,
+                DebugSearch::default(),
+            )))
+        };
+        archive.members().map(member).collect::<Result<_>>()
+    };
+    open().with_context(|| format!("cannot read {}", path.display()))
+}
+
+impl Inputs {
+    pub fn read(images: &[Arc<Image>], no_dwarf: bool) -> Self {
+        let input = |image: &Arc<Image>| Input {
+            image: image.clone(),
+            dwarf: (!no_dwarf).then(|| Dwarf::open(image)).flatten().map(Arc::new),
+        };
+        let files: Vec<_> = images.par_iter().map(input).collect();
+        let mut classes = BTreeMap::new();
+        for dwarf in files.iter().flat_map(|file| &file.dwarf) {
+            for (name, die) in dwarf.polymorphic_classes() {
+                let place =
+                    Some(&name).filter(|it| is_internal(it)).and_then(|_| dwarf.location(&die));
+                if let std::collections::btree_map::Entry::Vacant(entry) =
+                    classes.entry((name, place.map(|it| it.file).unwrap_or_default()))
+                {
+                    dwarf
+                        .class(&die)
+                        .map(|class| entry.insert(Definition { dwarf: dwarf.clone(), class }));
+                }
+            }
+        }
+        Self { files, classes }
+    }
+
+    /// The classes that the user can change.
+    pub fn own_classes(&self) -> impl Iterator<Item = &Definition> {
+        let is_system = |it: &Definition| {
+            ["std::", "__gnu_cxx::", "__cxxabiv1::"]
+                .iter()
+                .any(|prefix| it.class.name.starts_with(prefix))
+                || it.dwarf.location(&it.class.die).is_some_and(|at| is_system_path(&at.file))
+        };
+        self.classes.values().filter(move |it| !is_system(it))
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Definition> {
+        self.classes.get(&(name.to_owned(), String::new()))
+    }
+
+    pub fn base(&self, derived: &Definition, base: &Base) -> Option<Definition> {
+        let here = derived
+            .dwarf
+            .class(&base.die)
+            .map(|class| Definition { dwarf: derived.dwarf.clone(), class });
+        here.or_else(|| self.named(&base.name).cloned())
+    }
+
+    /// All the bases that `follows` leads to, and whether every one of them is described.
+    pub fn bases(&self, class: &Definition, follows: fn(&Base) -> bool) -> (Vec<Definition>, bool) {
+        let (mut all, mut are_known, mut next) = (vec![class.clone()], true, 0);
+        while let Some(derived) = all.get(next).filter(|_| next < MAX_SUBOBJECTS).cloned() {
+            for base in derived.class.bases.iter().filter(|it| follows(it)) {
+                let found = self.base(&derived, base);
+                are_known &= found.is_some();
+                all.extend(
+                    found.filter(|new| all.iter().all(|it| it.class.name != new.class.name)),
+                );
+            }
+            next += 1;
+        }
+        (all.split_off(1), are_known)
+    }
+
+    /// Which checks could not run, and on what.
+    pub fn gaps(&self) -> Vec<String> {
+        let bare = self.files.iter().filter(|it| it.dwarf.is_none());
+        let bare: Vec<_> = bare
+            .map(|it| it.image.elf.path.file_name().unwrap_or_default().display().to_string())
+            .collect();
+        let mut declared = BTreeSet::new();
+        for class in self.own_classes() {
+            let missing = class
+                .class
+                .bases
+                .iter()
+                .filter(|it| !it.name.starts_with("std::") && self.base(class, it).is_none());
+            declared.extend(missing.map(|base| base.name.clone()));
+        }
+        let checks = "non_virtual_destructor and hidden_virtual";
+        let gaps = [
+            (!bare.is_empty()).then(|| format!("{checks} in {}, for lack of debug info; compile with -g.", some_of(&bare))),
+            (!declared.is_empty()).then(|| {
+                format!("{checks} against the bases {}, which the debug info only declares; add their files, or compile with -fstandalone-debug (clang) or -femit-class-debug-always (g++).", some_of(&Vec::from_iter(declared)))
+            }),
+        ];
+        gaps.into_iter().flatten().collect()
+    }
+}
+
+pub fn source_of(class: &Definition, die: &crate::dwarf::Die) -> Option<SourceLine> {
+    class.dwarf.location(die).map(source_line)
+}

@@ -1,0 +1,135 @@
+//! Classes by name, with no instance.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::describe;
+use super::limits::limits;
+use super::lookup::Query;
+use crate::abi::{Head, Program, Shape, catalog};
+use crate::image::Module;
+use crate::report::class::{Class, ClassList, ConstructionVtable, Listed, VttEntry};
+use crate::report::{Address, SCHEMA};
+
+/// The vtables of a program's complete objects.
+pub struct Catalog<'a> {
+    program: &'a Program,
+    /// In the order in which the loader searches their modules.
+    pub vtables: Vec<(&'a Module, Head)>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn of(program: &'a Program) -> Self {
+        let modules: Vec<_> = program.space.search_order().collect();
+        let in_module = |module: &&'a Module| {
+            let module = *module;
+            catalog::vtables_in(program, module).into_iter().map(move |head| (module, head))
+        };
+        let mut vtables: Vec<_> = modules.par_iter().flat_map_iter(in_module).collect();
+        vtables.retain(|(_, head)| match &head.symbol {
+            Some(symbol) => symbol.construction.is_none(),
+            None => {
+                !head.class.may_have_virtual_bases()
+                    || program.shape(head, None).is_ok_and(|it| it.construction.is_none())
+            }
+        });
+        Self { program, vtables }
+    }
+
+    /// Those of the classes and of their bases.
+    pub fn names(&self) -> impl Iterator<Item = String> + use<> {
+        let classes = self.vtables.iter().flat_map(|(_, head)| {
+            head.class.all_bases().into_iter().map(|it| &it.class).chain([&head.class])
+        });
+        let names: BTreeSet<_> = classes.filter_map(|class| class.name.as_deref()).collect();
+        names.into_iter().map(str::to_owned).collect::<Vec<_>>().into_iter()
+    }
+
+    pub fn list(&self) -> ClassList {
+        let listed = |(module, head): &(&Module, Head)| Listed {
+            class: head.class.label(),
+            bases: head.class.direct_bases().iter().map(|base| base.class.label()).collect(),
+            module: module.name(),
+            vptr: Address(head.vptr),
+        };
+        let mut classes: Vec<_> = self.vtables.iter().map(listed).collect();
+        classes.sort_by(|a, b| a.class.cmp(&b.class));
+        ClassList { schema: SCHEMA, classes, limits: limits(self.program) }
+    }
+
+    /// Several where anonymous namespaces each have a class of this name.
+    pub fn classes(&self, name: &str) -> Result<Vec<Class>> {
+        let query = Query::new(name);
+        let meant = query.choose(self.names())?;
+        ensure!(meant.len() == 1, query.ambiguous(&meant));
+        let mut shapes: Vec<(&Module, Arc<Shape>)> = Vec::new();
+        for (module, head) in
+            self.vtables.iter().filter(|(_, head)| head.class.name.as_ref() == Some(&meant[0]))
+        {
+            let is_copy = shapes.iter().any(|(_, known)| known.head.class.is(&head.class));
+            shapes.extend(
+                self.program.shape(head, None).ok().filter(|_| !is_copy).map(|it| (*module, it)),
+            );
+        }
+        if shapes.is_empty() {
+            let derived = self.derived(|class| class.name.as_ref() == Some(&meant[0]));
+            let hint = derived
+                .first()
+                .map(|it| format!("; try a class derived from it, such as {it}"))
+                .unwrap_or_default();
+            bail!(
+                "{} has no vtable of its own here: it is only ever a base, or another file has it{hint}",
+                meant[0]
+            );
+        }
+        Ok(shapes.iter().map(|(module, shape)| self.class(module, shape)).collect())
+    }
+
+    fn derived(&self, is_base: impl Fn(&crate::abi::Class) -> bool) -> Vec<String> {
+        // Without RTTI the bases take debug info to find.
+        let class_of = |head: &Head| match head.class.bases {
+            Some(_) => head.class.clone(),
+            None => {
+                self.program.shape(head, None).map_or(head.class.clone(), |it| it.class().clone())
+            }
+        };
+        let derived = self
+            .vtables
+            .iter()
+            .map(|(_, head)| class_of(head))
+            .filter(|it| it.all_bases().iter().any(|it| is_base(&it.class)));
+        Vec::from_iter(derived.map(|class| class.label()).collect::<BTreeSet<_>>())
+    }
+
+    fn class(&self, module: &Module, shape: &Arc<Shape>) -> Class {
+        let (program, group) = (self.program, self.program.group(shape));
+        let entries = program.vtt(shape);
+        let built =
+            |head: &Head| program.shape(head, None).ok().filter(|it| it.construction.is_some());
+        let entry = |head: &Head| VttEntry {
+            vptr: Address(head.vptr),
+            class: head.class.label(),
+            offset: -head.offset_to_top,
+            is_construction: built(head).is_some(),
+        };
+        let mut seen = BTreeSet::new();
+        let bases = entries.iter().filter_map(built).filter(|it| seen.insert(it.head.vptr));
+        let construction = |base: Arc<Shape>| ConstructionVtable {
+            offset: base.construction.as_ref().and_then(|it| it.offset),
+            object: describe::object(program, &program.group(&base), None),
+        };
+        Class {
+            schema: SCHEMA,
+            object: describe::object(program, &group, None),
+            module: module.name(),
+            is_abstract: group.is_abstract,
+            derived: self.derived(|class| class.is(shape.class())),
+            construction_vtables: bases.map(construction).collect(),
+            vtt: entries.iter().map(entry).collect(),
+            limits: limits(program),
+        }
+    }
+}

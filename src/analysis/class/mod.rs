@@ -1,1 +1,0 @@
-//! `vtbl class`

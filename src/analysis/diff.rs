@@ -1,0 +1,248 @@
+//! The virtual functions that moved, came or went between two builds.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::class::Catalog;
+use super::limits::limits;
+use crate::abi::{Group, Head, Program, Slot, SlotKind, Table};
+use crate::image::object_file::link_symbols;
+use crate::names::{Special, is_internal};
+use crate::report::SCHEMA;
+use crate::report::findings::{Code, Finding, Findings};
+
+/// What stays the same about a slot when it moves. A covariant function has several slots, which
+/// keep their order.
+type Key = (String, bool, usize);
+
+pub(super) fn signature(slot: &Slot) -> Option<(String, bool)> {
+    let function = slot.function.as_ref()?;
+    Some((function.signature(), function.special == Some(Special::DeletingDestructor)))
+}
+
+fn keys(table: &Table) -> Vec<Option<Key>> {
+    let signatures: Vec<_> = table.slots.iter().map(signature).collect();
+    let key = |(index, own): (usize, &Option<(String, bool)>)| {
+        let (text, is_deleting) = own.clone()?;
+        Some((text, is_deleting, signatures[..index].iter().filter(|it| *it == own).count()))
+    };
+    signatures.iter().enumerate().map(key).collect()
+}
+
+/// A class in an anonymous namespace has no callers outside its own build.
+fn classes(program: &Program) -> BTreeMap<String, Head> {
+    let vtables = Catalog::of(program).vtables.into_iter();
+    vtables
+        .filter_map(|(_, head)| {
+            Some((head.class.name.clone().filter(|it| !is_internal(it))?, head))
+        })
+        .collect()
+}
+
+pub fn diff(old: &Program, new: &Program) -> Findings {
+    let (before, after) = rayon::join(|| classes(old), || classes(new));
+    let groups = |program: &Program, classes: &BTreeMap<String, Head>| -> Vec<_> {
+        before
+            .keys()
+            .map(|name| Some(program.group(&program.shape(classes.get(name)?, None).ok()?)))
+            .collect()
+    };
+    // Not rayon's threads: naming a slot may wait for debug info that those are reading.
+    let (olds, news) = std::thread::scope(|scope| {
+        let olds = scope.spawn(|| groups(old, &before));
+        let news = groups(new, &after);
+        (olds.join().expect("reading a group does not panic"), news)
+    });
+    let mut pairs: Vec<_> = before
+        .keys()
+        .zip(olds)
+        .zip(news)
+        .filter_map(|((name, old), new)| Some((name, old?, new)))
+        .collect();
+    // A base's change repeats in every class derived from it, and is told once.
+    pairs.sort_by_key(|(_, old, _)| old.shape.subobjects.len());
+    let (mut findings, mut unnamed) = (Vec::new(), 0);
+    let lost = if pairs.iter().any(|(.., new)| new.is_none()) {
+        lost_symbols(old, new)
+    } else {
+        HashSet::new()
+    };
+    for (name, old, new) in &pairs {
+        match new {
+            Some(new) => compare(name, old, new, &mut findings),
+            None => findings.push(Finding {
+                breaks: old
+                    .slots()
+                    .any(|slot| slot.symbol.as_ref().is_some_and(|it| lost.contains(it))),
+                ..Finding::new(
+                    Code::ClassRemoved,
+                    name,
+                    format!("The new build has no vtable for {name}."),
+                )
+            }),
+        }
+        unnamed += usize::from(
+            old.slots()
+                .chain(new.iter().flat_map(|it| it.slots()))
+                .any(|it| it.function.is_none() && it.kind != SlotKind::Null),
+        );
+    }
+    let mut told = HashSet::new();
+    findings.retain(|it| it.function.is_none() || told.insert(it.message.clone()));
+    findings.sort_by_key(|it| (!it.breaks, it.class.clone()));
+    let unchecked = (unnamed > 0).then(|| {
+        format!("In {unnamed} of {} classes some slots have no name, so moves among those would go unseen; debug info names them.", pairs.len())
+    });
+    let (mut limits, other) = (limits(old), limits(new));
+    limits.notes.extend(other.notes);
+    Findings {
+        schema: SCHEMA,
+        findings,
+        classes: pairs.len(),
+        unchecked: Vec::from_iter(unchecked),
+        limits,
+    }
+}
+
+/// The functions that only the old build defines out of line. Callers have their own inline ones.
+fn lost_symbols(old: &Program, new: &Program) -> HashSet<String> {
+    let symbols = |program: &Program| {
+        let images = program.space.modules().iter().filter_map(|it| it.image());
+        images
+            .flat_map(|it| link_symbols(&it.elf).unwrap_or_default())
+            .filter(|it| it.is_defined)
+            .collect::<Vec<_>>()
+    };
+    let kept: HashSet<_> = symbols(new).into_iter().map(|it| it.name).collect();
+    symbols(old)
+        .into_iter()
+        .filter(|it| !it.is_weak && !kept.contains(&it.name))
+        .map(|it| it.name)
+        .collect()
+}
+
+fn compare(class: &str, old: &Group, new: &Group, findings: &mut Vec<Finding>) {
+    let base_of = |group: &Group, table: &Table| {
+        table.sharers.first().map(|it| group.shape.subobjects[*it].class.label())
+    };
+    for (position, table) in old.tables.iter().enumerate() {
+        let base = base_of(old, table);
+        let earlier_twins =
+            old.tables[..position].iter().filter(|it| base_of(old, it) == base).count();
+        let Some(other) =
+            new.tables.iter().filter(|it| base_of(new, it) == base).nth(earlier_twins)
+        else {
+            let base = base.unwrap_or(format!("The base at {:+}", table.point.offset));
+            findings.push(Finding::new(
+                Code::BaseMoved,
+                class,
+                format!("{base} no longer has a vptr of its own in {class}."),
+            ));
+            continue;
+        };
+        let is_found_at_run_time = table.sharers.first().is_some_and(|it| {
+            old.shape.path_to(*it).iter().any(|it| old.shape.subobjects[*it].is_virtual())
+        });
+        if other.point.offset != table.point.offset && !is_found_at_run_time {
+            let (base, from, to) =
+                (base.as_deref().unwrap_or("A base"), table.point.offset, other.point.offset);
+            let message = format!(
+                "{base} moved from {from:+} to {to:+} in {class}. An old caller that converts to it uses the wrong vptr."
+            );
+            findings.push(Finding::new(Code::BaseMoved, class, message));
+        }
+        let of_table = base
+            .filter(|_| position > 0)
+            .map(|base| format!(" of its {base} table"))
+            .unwrap_or_default();
+        compare_slots(class, &of_table, table, other, findings);
+    }
+}
+
+fn compare_slots(
+    class: &str,
+    of_table: &str,
+    old: &Table,
+    new: &Table,
+    findings: &mut Vec<Finding>,
+) {
+    let (before, after) = (keys(old), keys(new));
+    let name = |slot: &Slot| {
+        slot.function.as_ref().map_or("a function with no name".into(), |it| it.full.clone())
+    };
+    let reached = |index: usize| match new.slots.get(index) {
+        Some(slot) if slot.kind == SlotKind::Pure && slot.function.is_none() => {
+            "a pure virtual function".into()
+        }
+        Some(slot) => name(slot),
+        None => "whatever lies past the end of the table".into(),
+    };
+    let mut report = |code, slot: &Slot, message| {
+        let function = slot.function.as_ref().map(|it| it.full.clone());
+        findings.push(Finding {
+            function,
+            breaks: code != Code::SlotAdded,
+            ..Finding::new(code, class, message)
+        });
+    };
+    let mut has_removal = false;
+    for (index, (slot, key)) in
+        old.slots.iter().zip(&before).enumerate().filter(|(_, (_, key))| key.is_some())
+    {
+        let (own, caller) = (name(slot), format!("An old caller now reaches {}.", reached(index)));
+        match after.iter().position(|other| other == key) {
+            Some(now) if now == index => {}
+            Some(now) => report(
+                Code::SlotMoved,
+                slot,
+                format!("{own} moved from slot {index} to slot {now}{of_table}. {caller}"),
+            ),
+            None if after.get(index) == Some(&None) => {}
+            None => {
+                has_removal = true;
+                report(
+                    Code::SlotRemoved,
+                    slot,
+                    format!("{own} is gone from slot {index}{of_table}. {caller}"),
+                );
+            }
+        }
+    }
+    for (index, (slot, key)) in new.slots.iter().zip(&after).enumerate() {
+        let is_new = if key.is_some() {
+            !before.contains(key) && before.get(index) != Some(&None)
+        } else {
+            index >= before.len() && slot.kind != SlotKind::Null
+        };
+        match (is_new, key) {
+            (true, Some(_)) => report(
+                Code::SlotAdded,
+                slot,
+                format!("{} is new in slot {index}{of_table}.", name(slot)),
+            ),
+            (true, None) => {
+                let (from, to) = (before.len(), after.len());
+                report(
+                    Code::SlotAdded,
+                    slot,
+                    format!(
+                        "The table grew from {from} to {to} slots; without names it is not known where."
+                    ),
+                );
+                break;
+            }
+            _ => {}
+        }
+    }
+    if let Some(last) = old
+        .slots
+        .last()
+        .filter(|it| after.len() < before.len() && !has_removal && it.kind != SlotKind::Null)
+    {
+        let (from, to) = (before.len(), after.len());
+        let message = format!(
+            "The table shrank from {from} to {to} slots. An old caller of the last reaches {}.",
+            reached(from - 1)
+        );
+        report(Code::SlotRemoved, &Slot { function: None, ..last.clone() }, message);
+    }
+}
