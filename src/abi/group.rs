@@ -182,6 +182,28 @@ impl Program {
                 && is_gcc())
     }
 
+    /// How many slots debug info gives a table. It records no slot for a destructor, which takes
+    /// the two that are left.
+    fn declared_slots(&self, group: &Group, table: &Table) -> Option<usize> {
+        let shape = &group.shape;
+        let parts = &shape.subobjects[*table.sharers.first()?].parts;
+        if !shape.is_whole
+            || parts.iter().any(|it| shares_address(shape, *it) && !table.sharers.contains(it))
+        {
+            return None;
+        }
+        let (mut slots, mut has_destructor) = (BTreeSet::new(), false);
+        for part in parts.iter().filter(|it| group.is_dynamic[**it] != Some(false)) {
+            let methods = &self.definition(shape, *part)?.class.methods;
+            has_destructor |= methods.iter().any(|it| it.is_virtual && it.is_destructor());
+            slots.extend(
+                methods.iter().filter_map(|it| it.slot).filter(|_| table.sharers.contains(part)),
+            );
+        }
+        let count = slots.len() + 2 * usize::from(has_destructor);
+        slots.last().is_none_or(|last| *last < count as u64).then_some(count)
+    }
+
     fn read_offsets(&self, group: &mut Group, position: usize, (vbases, are_all): &(Places, bool)) {
         let (space, shape) = (&self.space, group.shape.clone());
         let (format, table) = (shape.head.format, &group.tables[position]);
@@ -203,6 +225,9 @@ impl Program {
             .iter()
             .filter(is_outermost)
             .find(|it| shape.subobjects[**it].is_virtual());
+        let declared = previous.and_then(|it| {
+            room.checked_sub(self.declared_slots(group, it)?.checked_sub(it.slots.len())?)
+        });
         let exact = match (previous, shared_base) {
             (None, _) => Some(room),
             (Some(previous), _) if !may_end_in_null(group, previous) => Some(room),
@@ -219,7 +244,7 @@ impl Program {
         let vcalls: BTreeSet<_> = read_by_thunks.collect();
         let filled = (0..room).rev().find(|place| value(*place) != 0 || vcalls.contains(place));
         let least = filled.map_or(0, |place| place + 1).max(last_vbase);
-        let exact = exact.filter(|count| (least..=room).contains(count));
+        let exact = exact.or(declared).filter(|count| (least..=room).contains(count));
         let offset = |place: usize| {
             let kind = match vbases.get(&place) {
                 Some(base) => OffsetKind::Vbase(*base),

@@ -11,8 +11,9 @@ use super::limits::limits;
 use super::lookup::Query;
 use crate::abi::{Head, Program, Shape, catalog};
 use crate::image::Module;
+use crate::names::spelling::canonical;
+use crate::report::SCHEMA;
 use crate::report::class::{Class, ClassList, ConstructionVtable, Listed, VttEntry};
-use crate::report::{Address, SCHEMA};
 
 /// The vtables of a program's complete objects.
 pub struct Catalog<'a> {
@@ -53,7 +54,7 @@ impl<'a> Catalog<'a> {
             class: head.class.label(),
             bases: head.class.direct_bases().iter().map(|base| base.class.label()).collect(),
             module: module.name(),
-            vptr: Address(head.vptr),
+            vptr: describe::shown(&self.program.space, head.vptr),
         };
         let mut classes: Vec<_> = self.vtables.iter().map(listed).collect();
         classes.sort_by(|a, b| a.class.cmp(&b.class));
@@ -64,11 +65,15 @@ impl<'a> Catalog<'a> {
     pub fn classes(&self, name: &str) -> Result<Vec<Class>> {
         let query = Query::new(name);
         let meant = query.choose(self.names())?;
-        ensure!(meant.len() == 1, query.ambiguous(&meant));
+        ensure!(
+            meant.iter().all(|it| canonical(it) == canonical(&meant[0])),
+            query.ambiguous(&meant)
+        );
+        let named = |name| {
+            self.vtables.iter().filter(move |(_, head)| head.class.name.as_ref() == Some(name))
+        };
         let mut shapes: Vec<(&Module, Arc<Shape>)> = Vec::new();
-        for (module, head) in
-            self.vtables.iter().filter(|(_, head)| head.class.name.as_ref() == Some(&meant[0]))
-        {
+        for (module, head) in meant.iter().flat_map(named) {
             let is_copy = shapes.iter().any(|(_, known)| known.head.class.is(&head.class));
             shapes.extend(
                 self.program.shape(head, None).ok().filter(|_| !is_copy).map(|it| (*module, it)),
@@ -110,7 +115,7 @@ impl<'a> Catalog<'a> {
         let built =
             |head: &Head| program.shape(head, None).ok().filter(|it| it.construction.is_some());
         let entry = |head: &Head| VttEntry {
-            vptr: Address(head.vptr),
+            vptr: describe::shown(&self.program.space, head.vptr),
             class: head.class.label(),
             offset: -head.offset_to_top,
             is_construction: built(head).is_some(),

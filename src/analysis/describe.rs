@@ -31,7 +31,7 @@ pub fn object(program: &Program, group: &Group, top: Option<u64>) -> Object {
         class: shape.class().name.clone(),
         address: top.map(Address),
         size: program.size(shape),
-        typeinfo: shape.class().typeinfo.map(Address),
+        typeinfo: shape.class().typeinfo.map(|it| shown(&program.space, it)),
         symbol: shape
             .head
             .symbol
@@ -60,7 +60,7 @@ pub fn vtable(program: &Program, group: &Group, table: &Table, top: Option<u64>)
         offset: table.point.offset,
         offset_to_top: -table.point.offset,
         classes: table.sharers.iter().filter_map(|index| name(*index)).collect(),
-        vptr: Address(table.point.vptr),
+        vptr: shown(&program.space, table.point.vptr),
         found: stored.filter(|word| *word != table.point.vptr).map(Address),
         offsets: table.offsets.iter().map(offset).collect(),
         slots: (0..table.slots.len())
@@ -83,7 +83,7 @@ pub fn slot(
         this_fixed: thunk.this.fixed,
         vcall: thunk.this.stored_at.zip(thunk.vcall).map(|(at, (address, value))| Vcall {
             at,
-            address: Address(address),
+            address: shown(space, address),
             value,
         }),
         this_in: this.map(Address),
@@ -107,7 +107,7 @@ pub fn slot(
     };
     Slot {
         index,
-        address: Address(slot.address),
+        address: shown(space, slot.address),
         kind: match slot.kind {
             abi::SlotKind::Function => SlotKind::Function,
             abi::SlotKind::Thunk => SlotKind::Thunk,
@@ -125,7 +125,7 @@ pub fn slot(
         thunk,
         symbol: slot.symbol.clone(),
         place: place(space, slot.address),
-        function_address: slot.function_address.map(Address),
+        function_address: slot.function_address.map(|it| shown(space, it)).filter(|it| it.0 != 0),
         function_place: slot.function_address.and_then(|address| place(space, address)),
         source: source(program, group, slot).map(source_line),
         origin,
@@ -148,6 +148,16 @@ fn source(program: &Program, group: &Group, slot: &abi::Slot) -> Option<Location
     program
         .dwarf_of(module)?
         .definition_of(Function { address: module.to_file(slot.function_address?), name })
+}
+
+/// For a file on its own, the address in the file; or 0 for what another file defines.
+pub fn shown(space: &Space, address: u64) -> Address {
+    match space.has_run() {
+        true => Address(address),
+        false => {
+            Address(space.module_at(address.wrapping_sub(1)).map_or(0, |it| it.to_file(address)))
+        }
+    }
 }
 
 pub fn source_line(Location { file, line }: Location) -> SourceLine {

@@ -60,7 +60,7 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
         .collect();
     // A base's change repeats in every class derived from it, and is told once.
     pairs.sort_by_key(|(_, old, _)| old.shape.subobjects.len());
-    let (mut findings, mut unnamed) = (Vec::new(), 0);
+    let mut findings = Vec::new();
     let lost = if pairs.iter().any(|(.., new)| new.is_none()) {
         lost_symbols(old, new)
     } else {
@@ -80,12 +80,23 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
                 )
             }),
         }
-        unnamed += usize::from(
-            old.slots()
-                .chain(new.iter().flat_map(|it| it.slots()))
-                .any(|it| it.function.is_none() && it.kind != SlotKind::Null),
-        );
     }
+    // Pure slots have no names without debug info, but a derived class's slots speak for them.
+    let is_named = |group: &Group| group.slots().all(|it| it.function.is_some());
+    let named =
+        pairs.iter().filter(|(_, old, new)| is_named(old) && new.as_deref().is_some_and(is_named));
+    let spoken_for: HashSet<_> = named
+        .flat_map(|(_, old, _)| &old.shape.subobjects)
+        .filter_map(|it| it.class.name.as_ref())
+        .collect();
+    findings.retain(|it| {
+        it.code != Code::SlotAdded || it.function.is_some() || !spoken_for.contains(&it.class)
+    });
+    let is_blind =
+        |group: &Group| group.slots().any(|it| it.function.is_none() && it.kind != SlotKind::Null);
+    let blind =
+        pairs.iter().filter(|(_, old, new)| is_blind(old) || new.as_deref().is_some_and(is_blind));
+    let unnamed = blind.filter(|(name, ..)| !spoken_for.contains(name)).count();
     let mut told = HashSet::new();
     findings.retain(|it| it.function.is_none() || told.insert(it.message.clone()));
     findings.sort_by_key(|it| (!it.breaks, it.class.clone()));
@@ -180,7 +191,7 @@ fn compare_slots(
         let function = slot.function.as_ref().map(|it| it.full.clone());
         findings.push(Finding {
             function,
-            breaks: code != Code::SlotAdded,
+            breaks: code != Code::SlotAdded || slot.function.is_none(),
             ..Finding::new(code, class, message)
         });
     };
@@ -225,7 +236,7 @@ fn compare_slots(
                     Code::SlotAdded,
                     slot,
                     format!(
-                        "The table grew from {from} to {to} slots; without names it is not known where."
+                        "The table grew from {from} to {to} slots. Without names, a move cannot be ruled out."
                     ),
                 );
                 break;

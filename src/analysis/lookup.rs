@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::names::spelling::canonical;
 use crate::names::{components, shorten, stem};
@@ -68,14 +68,20 @@ impl Query {
         let Some(best) = fitting.iter().map(|(fit, _)| *fit).min() else {
             bail!(self.unknown(&names))
         };
-        let meant: Vec<_> = fitting
+        let mut meant: Vec<_> = fitting
             .into_iter()
             .filter(|(fit, _)| *fit == best)
             .map(|(_, name)| name.clone())
             .collect();
+        // libstdc++ has two classes of many names, one for each of its ABIs.
+        meant.retain(|name| name.contains("cxx11") || !self.typed.contains("cxx11"));
+        meant.sort_by_key(|name| *name != self.typed);
+        ensure!(!meant.is_empty(), self.unknown(&names));
         let kinds: BTreeSet<_> = meant
             .iter()
-            .map(|it| if best < Fit::Template { it.clone() } else { without_arguments(it) })
+            .map(|it| {
+                if best < Fit::Template { canonical(it) } else { without_arguments(&canonical(it)) }
+            })
             .collect();
         if kinds.len() > 1 && best != Fit::Whole {
             bail!(self.ambiguous(&Vec::from_iter(kinds)));

@@ -109,6 +109,24 @@ impl Dwarf {
         })
     }
 
+    /// What a bare declaration tells. g++ lists the virtual functions that are not pure in one.
+    pub fn declared_class(&self, die: &Die) -> Class {
+        let methods =
+            die.children(gimli::DW_TAG_subprogram).into_iter().filter_map(|it| method(die, it));
+        let mut methods: Vec<_> = methods.collect();
+        methods.sort_by_key(|it| {
+            [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column].map(|name| it.die.number(name))
+        });
+        Class {
+            die: die.clone(),
+            name: self.qualified_name(die),
+            size: 0,
+            bases: Vec::new(),
+            declares_vptr: false,
+            methods,
+        }
+    }
+
     fn base(&self, derived: &Die, base: &Die) -> Option<Base> {
         let die = self.underlying(&self.reference(base, gimli::DW_AT_type)?)?;
         let at =

@@ -74,8 +74,13 @@ impl Dwarf {
                 let mut symbols = methods.filter_map(|method| method.linkage_name());
                 symbols.find_map(|symbol| MemberName::from_symbol(&symbol))
             };
-            canonical(&self.qualified_name(die)) == spelling
-                || mangled_scope().is_some_and(|member| member.scope() == name)
+            // libstdc++ has two classes of many names, one for each of its ABIs.
+            let is_alike = |other: &str| {
+                canonical(other) == spelling && other.contains("cxx11") == name.contains("cxx11")
+            };
+            let (own, mangled) = (self.qualified_name(die), mangled_scope());
+            let is_tagged = mangled.as_ref().is_some_and(|it| it.scope().contains("[abi:cxx11]"));
+            mangled.is_some_and(|it| is_alike(it.scope())) || (is_alike(&own) && !is_tagged)
         };
         let named = units.iter().flat_map(move |unit| unit.classes_named(stem));
         named.filter(is_it).filter_map(|die| self.class(&die))

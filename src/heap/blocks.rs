@@ -6,13 +6,16 @@ use rayon::prelude::*;
 
 use super::Heap;
 use super::arena::BINS;
-use super::chunk::{IS_MAPPED, PREVIOUS_IN_USE};
+use super::chunk::{IS_MAPPED, OTHER_ARENA, PREVIOUS_IN_USE};
 use super::tcache::CLASSES;
 use crate::locked;
 use crate::target::headers::PAGE;
 
 /// A walk leaves a landmark this often.
 const STRIDE: u64 = 1 << 16;
+
+/// malloc gives a larger block pages of its own.
+const MAX_CLAIM: u64 = 32 << 20;
 
 pub struct FreeBlocks {
     /// Sorted.
@@ -45,7 +48,10 @@ impl Heap<'_> {
                 lists.push(Box::new(std::iter::once(self.top(arena))));
                 lists
                     .extend(arena.fast_bins.iter().map(|head| Box::new(self.fast_bin(*head)) as _));
-                lists.extend((0..BINS).map(|index| Box::new(self.bin(arena, index)) as _));
+                lists.extend((0..BINS).map(|index| {
+                    Box::new(std::iter::once(index).flat_map(|index| self.whole_bin(arena, index)))
+                        as _
+                }));
             }
             // An empty range marks a list that is broken.
             let range = |link: super::lists::Link| link.map_or(0..0, |block| block.range);
@@ -104,45 +110,65 @@ impl Heap<'_> {
         chain.take(1 << 16).chain(nearby.take(1)).find(|range| range.contains(&address))
     }
 
-    /// The usable size of a block that starts here, if the word before can be its size field.
+    /// The usable size of a block that starts here, if the word before it can be its size field.
     #[inline]
     pub fn claimed_size(&self, start: u64, field: u64) -> Option<u64> {
-        Some(
-            self.chunks.size_in(field).filter(|_| start & (self.chunks.alignment - 1) == 0)?
-                - self.chunks.word,
-        )
+        let size =
+            self.chunks.size_in(field).filter(|_| start & (self.chunks.alignment - 1) == 0)?;
+        (size < MAX_CLAIM).then(|| size - self.chunks.word)
     }
 
     /// Whether something that starts at `start` is left from a block that was freed, merged into
-    /// a neighbour, and then handed out as part of a larger one. `header` is the two words before.
+    /// a neighbour, and then handed out as part of a larger one. Its old header, the two words
+    /// before it, tells; but so could members that happen to hold such numbers, so all must fit.
     #[inline]
-    pub fn is_in_former_block(&self, start: u64, [previous, field]: [u64; 2]) -> bool {
+    pub fn is_in_former_block(&self, start: u64, field: u64, own_size: Option<u64>) -> bool {
         let (chunks, chunk) = (&self.chunks, self.chunks.of_user(start));
         let Some(size) = chunks.size_in(field).filter(|_| chunks.aligned(chunk) == chunk) else {
             return false;
         };
-        let merged_back =
-            field & PREVIOUS_IN_USE == 0 && chunks.size_in(previous) == Some(previous);
-        let became_top = size > PAGE && chunk.wrapping_add(size) % PAGE == 0;
-        (merged_back || became_top)
-            && self.block_at(start).is_some_and(|block| block.start != start)
+        let end = chunk.wrapping_add(size);
+        let is_stale = if field & PREVIOUS_IN_USE != 0 {
+            end % PAGE == 0 && self.arenas().iter().any(|arena| arena.top_end == end)
+        } else {
+            let previous = chunks.field(chunk, 0).unwrap_or(0);
+            let fits = match own_size {
+                Some(own) => {
+                    (own + chunks.word..own + chunks.word + chunks.smallest()).contains(&size)
+                }
+                None => chunks.size(chunk.wrapping_sub(previous)).is_some(),
+            };
+            chunks.size_in(previous) == Some(previous) && fits && chunks.size(end).is_some()
+        };
+        is_stale && self.block_at(start).is_some_and(|block| block.start != start)
     }
 
-    /// Whether these bytes run past the end of their block. `inside` is their first few words.
+    /// Whether this is the size field of a block with so many usable bytes, and agrees with
+    /// whether a free block comes before it.
+    #[inline(always)]
+    pub fn heads_block(&self, field: u64, usable: u64, follows_free: bool) -> bool {
+        field & !(OTHER_ARENA | PREVIOUS_IN_USE) == usable + self.chunks.word
+            && (follows_free || field & PREVIOUS_IN_USE != 0)
+    }
+
+    /// Whether these bytes run past the end of their block. `inside` is their first few words,
+    /// each with its address, among which the next size field would be.
     #[inline]
-    pub fn overruns(&self, range: Range<u64>, inside: impl Iterator<Item = u64>) -> bool {
+    pub fn overruns(
+        &self,
+        range: Range<u64>,
+        mut inside: impl Iterator<Item = (u64, u64)>,
+    ) -> bool {
         let chunks = &self.chunks;
-        let is_header = |(index, field): (u64, u64)| {
-            let chunk = range.start.wrapping_add(index * chunks.word).wrapping_sub(chunks.word);
-            let next = chunks
+        let is_header = |(address, field): (u64, u64)| {
+            let chunk = address.wrapping_sub(chunks.word);
+            let size = chunks
                 .size_in(field)
                 .filter(|_| field & PREVIOUS_IN_USE != 0 && chunks.aligned(chunk) == chunk);
-            let next = next.and_then(|size| chunk.checked_add(size));
-            next.is_some_and(|next| {
-                self.arenas().iter().any(|it| it.top_end == next) || chunks.size(next).is_some()
-            })
+            let next = size.and_then(|size| chunk.checked_add(size));
+            next.is_some_and(|next| self.is_top(chunk) || chunks.size(next).is_some())
         };
-        (0..).zip(inside).any(is_header)
+        inside.any(is_header)
             && self.block_at(range.start).is_some_and(|block| block.end < range.end)
     }
 }

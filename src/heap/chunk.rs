@@ -7,6 +7,7 @@ use crate::target::Cpu;
 
 pub const PREVIOUS_IN_USE: u64 = 1;
 pub const IS_MAPPED: u64 = 2;
+pub const OTHER_ARENA: u64 = 4;
 const FLAGS: u64 = 7;
 
 pub struct Chunks<'a> {

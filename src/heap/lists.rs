@@ -1,13 +1,21 @@
 //! Following free lists, and finding the free chunk around one address without following them all.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::arena::{Arena, BINS};
 use super::tcache::CLASSES;
 use super::{Broken, FreeBlock, Heap, List};
+use crate::locked;
 
 /// Chunks on one list. A heap of 4 GB has room for about this many.
 const MAX_LIST: u64 = 1 << 27;
 /// A fast bin is followed this far even for a chunk that does not look free.
 const FAST_BIN_GLANCE: usize = 1024;
+
+/// A longer bin is worth a second thread.
+const SHORT_BIN: usize = 4096;
 
 pub(super) type Link = Result<FreeBlock, Broken>;
 
@@ -60,6 +68,44 @@ impl Heap<'_> {
             self.chunks.field(chunk, 2).filter(|next| self.chunks.field(*next, 3) == Some(chunk))
         };
         self.list(self.chunks.field(bin, 2).unwrap_or(1), bin, List::Bin, next)
+    }
+
+    /// All of a bin. Each step waits for memory, so two threads start from its two ends.
+    pub(super) fn whole_bin(&self, arena: &Arena, index: u64) -> Vec<Link> {
+        const FORWARD: u64 = 2;
+        const BACKWARD: u64 = 3;
+        let (chunks, bin) = (&self.chunks, arena.bins.wrapping_add(2 * index * self.chunks.word));
+        let mut links: Vec<_> = self.bin(arena, index).take(SHORT_BIN + 1).collect();
+        if links.len() <= SHORT_BIN {
+            return links;
+        }
+        // Each stops at a chunk that the other has announced, so they may overlap a little.
+        let (announced, have_met) = (Mutex::new(HashSet::new()), AtomicBool::new(false));
+        let walk = |there: u64, back: u64| -> Vec<Link> {
+            let next = |chunk, _| {
+                chunks.field(chunk, there).filter(|next| chunks.field(*next, back) == Some(chunk))
+            };
+            let goes_on = |link: &Link| {
+                let start = link.as_ref().map_or(1, |block| block.range.start);
+                let is_landmark = start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56 == 0;
+                if is_landmark && !locked(&announced).insert(start) {
+                    have_met.store(true, Ordering::Relaxed);
+                }
+                !have_met.load(Ordering::Relaxed)
+            };
+            let (mut found, mut list) = (
+                Vec::new(),
+                self.list(chunks.field(bin, there).unwrap_or(1), bin, List::Bin, next),
+            );
+            while let Some(link) = list.next().filter(|_| found.last().is_none_or(goes_on)) {
+                found.push(link);
+            }
+            found
+        };
+        let rest;
+        (links, rest) = rayon::join(|| walk(FORWARD, BACKWARD), || walk(BACKWARD, FORWARD));
+        links.extend(rest);
+        links
     }
 
     pub(super) fn top(&self, arena: &Arena) -> Link {

@@ -76,6 +76,10 @@ impl<'a> Heap<'a> {
         self.arena_at(address).is_some()
     }
 
+    pub fn is_top(&self, chunk: u64) -> bool {
+        self.arenas().iter().any(|arena| arena.top == chunk)
+    }
+
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.arenas().iter().flat_map(|arena| arena.heaps.iter().cloned())
     }

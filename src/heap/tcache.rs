@@ -34,7 +34,8 @@ impl Heap<'_> {
         })
     }
 
-    fn tls_size(&self) -> u64 {
+    /// At least the size of one thread's thread-local data.
+    pub fn tls_size(&self) -> u64 {
         let headers = self.space.modules().iter().filter_map(|module| module.headers());
         let blocks = headers.flat_map(|it| it.of_kind(elf::PT_TLS));
         let sizes = blocks.map(|it| it.memory_size.min(MAX_TLS) + it.align.min(MAX_TLS));

@@ -184,6 +184,12 @@ impl Space {
 
     /// A pointer-sized word, as stored.
     pub fn word(&self, address: u64) -> Result<u64, Fault> {
+        if (self.arch.word, self.arch.big_endian) == (8, false)
+            && let Some(bytes) = self.target.borrow(address).and_then(<[u8]>::first_chunk)
+            && self.has_run()
+        {
+            return Ok(u64::from_le_bytes(*bytes));
+        }
         self.unsigned(address, self.arch.word)
     }
 

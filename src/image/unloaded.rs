@@ -1,4 +1,4 @@
-//! An executable or library laid out as the loader would at its own addresses, without running it.
+//! An executable or library laid out as the loader would, without running it.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -22,6 +22,7 @@ pub(super) struct Imports {
 
 struct Unloaded {
     image: Arc<Image>,
+    bias: u64,
     mappings: Vec<Mapping>,
     /// The segments that have relocations, with those applied.
     relocated: Vec<(u64, Vec<u8>)>,
@@ -37,7 +38,10 @@ pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
         elf::ET_CORE => bail!("it is a core dump; pass it with --core"),
         _ => bail!("it is not linked yet; pass an executable or a shared library"),
     }
-    let end = file.headers.first_address().saturating_add(file.headers.loaded_size());
+    // Away from 0, so that an offset cannot be taken for an address.
+    let bias = if file.headers.kind == elf::ET_DYN { 1 << (5 * arch.word + 8) } else { 0 };
+    let base = file.headers.first_address().wrapping_add(bias);
+    let end = base.saturating_add(file.headers.loaded_size());
     let mut imports = Imports { start: (end | 0xffff).saturating_add(1), names: Vec::new() };
     let (mut numbers, mut relocated, mut copied) = (HashMap::new(), Vec::new(), Vec::new());
     let (relocations, mut unread) = (image.relocations(), file.data.len());
@@ -56,11 +60,15 @@ pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
         for relocation in inside {
             if relocation.is_copy {
                 copied.extend(
-                    image.symbols().at(relocation.address).first().map(|it| it.address..it.end()),
+                    image
+                        .symbols()
+                        .at(relocation.address)
+                        .first()
+                        .map(|it| it.address.wrapping_add(bias)..it.end().wrapping_add(bias)),
                 );
                 continue;
             }
-            let value = relocation.target.or_else(|| {
+            let value = relocation.target.map(|it| it.wrapping_add(bias)).or_else(|| {
                 let name = relocations.symbol_name(relocation)?;
                 let number = *numbers.entry(name).or_insert_with(|| {
                     imports.names.push(name.to_owned());
@@ -80,22 +88,18 @@ pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
                 arch.store(value, place);
             }
         }
-        relocated.push((segment.address, bytes));
+        relocated.push((segment.address.wrapping_add(bias), bytes));
     }
     let mapping = |segment: &crate::target::headers::Segment| Mapping {
-        range: segment.address..segment.end(),
+        range: segment.address.wrapping_add(bias)..segment.end().wrapping_add(bias),
         readable: true,
         writable: segment.has(elf::PF_W),
         executable: segment.has(elf::PF_X),
         file: None,
     };
     let mappings = crate::target::sorted_and_disjoint(file.headers.loads().map(mapping).collect());
-    let target = Box::new(Unloaded { image: image.clone(), mappings, relocated, copied });
-    let loaded = LoadedModule {
-        path: path.to_owned(),
-        base: file.headers.first_address(),
-        ..LoadedModule::default()
-    };
+    let target = Box::new(Unloaded { image: image.clone(), bias, mappings, relocated, copied });
+    let loaded = LoadedModule { path: path.to_owned(), base, ..LoadedModule::default() };
     let mut module =
         Module::new(&*target, loaded, Arc::new(finder.clone())).with_image(image.clone());
     module.is_executable = true;
@@ -122,7 +126,9 @@ impl Target for Unloaded {
             .relocated
             .iter()
             .filter_map(|(start, bytes)| bytes.get(address.checked_sub(*start)? as usize..));
-        patched.find(|rest| !rest.is_empty()).or_else(|| self.image.elf.bytes_at(address))
+        patched
+            .find(|rest| !rest.is_empty())
+            .or_else(|| self.image.elf.bytes_at(address.wrapping_sub(self.bias)))
     }
 
     fn mappings(&self) -> &[Mapping] {

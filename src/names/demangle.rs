@@ -4,27 +4,11 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-use super::is_word_character;
+use super::respell::respelt;
 
 /// Back-references let a short name stand for an enormous one.
 const MAX_DEMANGLED: usize = 1 << 18;
 const MAX_DEPTH: u32 = 256;
-
-/// The ABI abbreviates these, and `c++filt` writes them out.
-const ABBREVIATIONS: [(&str, &str); 4] = [
-    ("std::string", "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"),
-    ("std::istream", "std::basic_istream<char, std::char_traits<char> >"),
-    ("std::ostream", "std::basic_ostream<char, std::char_traits<char> >"),
-    ("std::iostream", "std::basic_iostream<char, std::char_traits<char> >"),
-];
-
-const LITERAL_SUFFIXES: [(&str, &str); 5] = [
-    ("(unsigned int)", "u"),
-    ("(long)", "l"),
-    ("(unsigned long)", "ul"),
-    ("(long long)", "ll"),
-    ("(unsigned long long)", "ull"),
-];
 
 struct Bounded(String);
 
@@ -80,46 +64,4 @@ pub fn readable(symbol: &str) -> String {
         Some(class) => format!("vtable for {class}"),
         None => text,
     }
-}
-
-fn respelt(mut text: String) -> String {
-    for (short, long) in ABBREVIATIONS {
-        text = replaced(&text, short, |before, after| {
-            let is_whole = !before.ends_with(|c| is_word_character(c) || c == ':')
-                && !after.starts_with(is_word_character);
-            is_whole
-                .then(|| (format!("{long}{}", if after.starts_with('>') { " " } else { "" }), 0))
-        });
-    }
-    for (cast, suffix) in LITERAL_SUFFIXES {
-        text = replaced(&text, cast, |_, after| {
-            let length = after.find(|c: char| !c.is_ascii_digit() && c != '-')?;
-            (length > 0).then(|| (format!("{}{suffix}", &after[..length]), length))
-        });
-    }
-    // An empty parameter pack leaves its comma behind.
-    for (from, to) in [(", , ", ", "), (", >", ">"), (", )", ")"), ("<, ", "<")] {
-        if text.contains(from) {
-            text = text.replace(from, to);
-        }
-    }
-    text
-}
-
-/// `replace` sees the text around a match, and gives the new text and how much more it consumes.
-fn replaced(
-    text: &str,
-    pattern: &str,
-    replace: impl Fn(&str, &str) -> Option<(String, usize)>,
-) -> String {
-    let (mut out, mut done) = (String::new(), 0);
-    for (at, _) in text.match_indices(pattern) {
-        let end = at + pattern.len();
-        if let Some((new, consumed)) = replace(&text[..at], &text[end..]) {
-            out += &text[done..at];
-            out += &new;
-            done = end + consumed;
-        }
-    }
-    out + &text[done..]
 }

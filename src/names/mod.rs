@@ -2,6 +2,7 @@
 
 mod demangle;
 mod member;
+mod respell;
 mod short;
 pub mod spelling;
 mod thunk;

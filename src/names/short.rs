@@ -25,12 +25,42 @@ pub fn shorten(full: &str, width: usize) -> String {
             name.replace_range(start..end, &format!("{prefix}{stem}"));
         }
     }
-    for (open, close, depth) in [('<', '>', 3), ('<', '>', 2), ('<', '>', 1), ('(', ')', 1)] {
+    let mut cut = |shorter: &dyn Fn(&str) -> String| {
         if name.chars().count() > width {
-            name = elided(&name, open, close, depth);
+            name = shorter(&name);
+        }
+    };
+    cut(&|name| elided(name, '<', '>', 3, 0));
+    cut(&without_inner_scopes);
+    cut(&|name| elided(name, '<', '>', 2, 0));
+    cut(&|name| {
+        elided(
+            name,
+            '<',
+            '>',
+            1,
+            width.saturating_sub(elided(name, '<', '>', 1, 0).chars().count()),
+        )
+    });
+    cut(&|name| elided(name, '(', ')', 1, 0));
+    name
+}
+
+/// Drops the namespaces of template arguments and parameters.
+fn without_inner_scopes(name: &str) -> String {
+    let (mut out, mut depth) = (String::new(), 0);
+    for character in name.chars() {
+        depth += i32::from("<(".contains(character)) - i32::from(">)".contains(character));
+        let scope = out.strip_suffix(':').filter(|_| character == ':' && depth > 0);
+        match scope
+            .map(|it| it.trim_end_matches(super::is_word_character).len())
+            .filter(|at| *at < out.len() - 1)
+        {
+            Some(start) => out.truncate(start),
+            None => out.push(character),
         }
     }
-    name
+    out
 }
 
 /// Finds `std::basic_STEM<char>`.
@@ -86,20 +116,24 @@ fn without_defaults(name: &str) -> String {
     out
 }
 
-/// Replaces what stands `depth` or more brackets deep with an ellipsis.
-fn elided(name: &str, open: char, close: char, depth: usize) -> String {
-    let (mut out, mut level) = (String::new(), 0);
+/// Replaces what stands `depth` or more brackets deep with an ellipsis. Up to `spare` characters
+/// of the first such stretch stay, up to its first inner bracket.
+fn elided(name: &str, open: char, close: char, depth: usize, mut spare: usize) -> String {
+    let (mut out, mut level, mut is_cut) = (String::new(), 0, false);
     for (at, character) in name.char_indices() {
         let is_operator =
             open == '<' && name[..at].trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
         if character == close && !is_operator && level > 0 {
-            if level == depth && !name[..at].ends_with(open) {
-                out += "...";
+            if level == depth {
+                out += if std::mem::take(&mut is_cut) { "..." } else { "" };
+                spare = 0;
             }
             level -= 1;
         }
-        if level < depth {
+        is_cut |= level >= depth && (spare == 0 || character == open);
+        if !is_cut {
             out.push(character);
+            spare -= usize::from(level >= depth);
         }
         level += usize::from(character == open && !is_operator);
     }
@@ -135,6 +169,7 @@ mod tests {
     fn long_names_lose_arguments_before_parameters() {
         let name = "Outer<Inner<LongArgument> >::operator<<(Parameter const&)";
         assert_eq!(shorten(name, 50), "Outer<Inner<...>>::operator<<(Parameter const&)");
+        assert_eq!(shorten("box::Box<net::Socket, net::Policy>", 23), "box::Box<Socket, Po...>");
         assert_eq!(shorten(name, 10), "Outer<...>::operator<<(...)");
     }
 }

@@ -57,15 +57,11 @@ pub fn census(text: &mut Text, census: &Census) {
     if census.more > 0 {
         text.line(Line::new(
             FAINT,
-            format!("and {} more; --top N shows N", count(census.more, "class")),
+            format!("and {}; --top N shows N", count(census.more, "more class")),
         ));
     }
     text.gap();
-    let objects = format!(
-        "{} live object{}",
-        HumanCount(census.total_live),
-        if census.total_live == 1 { "" } else { "s" }
-    );
+    let objects = count(census.total_live, "live object");
     let unchanged = if census.classes.is_empty() && census.total_live > 0 {
         "No count has changed. "
     } else {

@@ -13,6 +13,8 @@ const INDENT: usize = 5;
 
 /// `asked` is the offset to mark, with its label.
 pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
+    let class = object.class.as_deref().filter(|it| !it.starts_with("std::")).unwrap_or_default();
+    text.implied_scope = class[..class.len() - components(class).pop().map_or(0, str::len)].into();
     let slots = || object.vtables.iter().flat_map(|table| &table.slots);
     let rest = |slot: &Slot| {
         note(text, slot).width() + slot.source.as_ref().map_or(0, |it| source(text, it).width())
@@ -32,7 +34,10 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
         if table.slots.is_empty() {
             text.indented(
                 INDENT,
-                Line::new(FAINT, "no slots: this vptr only leads to offsets and type information"),
+                Line::new(
+                    FAINT,
+                    "no slot is filled: this vptr leads to offsets and type information",
+                ),
             );
         }
         for (slot, row) in table.slots.iter().zip(&mut rows) {
@@ -46,9 +51,10 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
         .collect();
     if !plain.is_empty() {
         text.gap();
-        text.paragraph(0, PLAIN, &format!("Bases with no vptr: {}", plain.join(", ")));
+        text.hanging(Line::plain("Bases with no vptr: "), 2, PLAIN, &plain.join(", "));
     }
     thunks::explain(text, object);
+    text.implied_scope.clear();
     text.gap();
     if slots().any(|slot| {
         slot.function.is_none()
@@ -123,7 +129,16 @@ fn offsets(text: &mut Text, object: &Object, table: &Vtable) {
 /// What a slot leads to, in at most about `room` columns.
 pub fn target(text: &Text, slot: &Slot, room: usize) -> Line {
     match (&slot.function, slot.kind, slot.function_place.as_ref().or(slot.place.as_ref())) {
-        (Some(function), ..) => Line::new(FUNCTION, text.name_within(function, room)),
+        (Some(function), ..) => {
+            let name = text.name_within(function, room);
+            // The class and the method matter more than their namespaces.
+            let path = components(&name);
+            let is_wide = name.chars().count() > room && !text.verbose;
+            Line::new(
+                FUNCTION,
+                path[if is_wide { path.len().saturating_sub(2) } else { 0 }..].join("::"),
+            )
+        }
         (None, SlotKind::Null, _) => Line::new(FAINT, "null"),
         (None, SlotKind::Pure | SlotKind::Deleted, _) => Line::plain("?"),
         (None, _, Some(place)) => Line::new(ADDRESS, place),

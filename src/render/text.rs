@@ -75,11 +75,13 @@ pub struct Text {
     pub verbose: bool,
     /// The options that a suggested command needs to read the same program.
     pub source: String,
+    /// A scope such as `net::`, which the title has shown and names below it leave out.
+    pub implied_scope: String,
 }
 
 impl Text {
     pub fn new(verbose: bool, source: String) -> Self {
-        Self { out: String::new(), verbose, source }
+        Self { out: String::new(), verbose, source, implied_scope: String::new() }
     }
 
     pub fn finish(self) -> String {
@@ -93,7 +95,10 @@ impl Text {
 
     /// Like [`Self::name`], giving up template arguments and parameters to approach `width`.
     pub fn name_within(&self, full: &str, width: usize) -> String {
-        if self.verbose { full.to_owned() } else { names::shorten(full, width) }
+        match self.verbose {
+            true => full.to_owned(),
+            false => names::shorten(full.strip_prefix(&self.implied_scope).unwrap_or(full), width),
+        }
     }
 
     pub fn line(&mut self, line: Line) {
@@ -170,7 +175,12 @@ pub fn aligned(rows: &[Vec<Line>]) -> Vec<Line> {
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     let ending = if noun.ends_with('s') { "es" } else { "s" };
-    format!("{number} {noun}{}", if number == 1 { "" } else { ending })
+    let digits = if number < 10_000 {
+        number.to_string()
+    } else {
+        indicatif::HumanCount(number).to_string()
+    };
+    format!("{digits} {noun}{}", if number == 1 { "" } else { ending })
 }
 
 /// "a Pipe", "an Item"

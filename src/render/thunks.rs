@@ -36,11 +36,9 @@ pub fn explain(text: &mut Text, object: &Object) {
                 moves.push(key);
                 text.gap();
                 text.paragraph(0, PLAIN, &arrival(text, table, thunk));
-                text.paragraph(
-                    0,
-                    PLAIN,
-                    &format!("The thunk {} and continues in the function.", steps(thunk)),
-                );
+                let rest =
+                    if thunk.vcall.is_none() { " and continues in the function" } else { "" };
+                text.paragraph(0, PLAIN, &format!("The thunk {}{rest}.", steps(thunk)));
             }
             if let Some(result) = thunk.result.as_ref().filter(|result| !results.contains(result)) {
                 results.push(result);
@@ -96,7 +94,7 @@ pub fn steps(thunk: &Thunk) -> String {
         fixed => format!("{} to reach the virtual base, ", change(fixed)),
     };
     format!(
-        "{first}reads the vcall offset {} at vptr{} ({}), adds it",
+        "{first}reads the vcall offset {} at vptr{} ({}) and adds it",
         vcall.value, vcall.at, vcall.address
     )
 }

@@ -23,7 +23,7 @@ pub struct Crash {
     /// Such as `SIGSEGV`. Null if no thread has a fatal signal.
     pub signal: Option<String>,
     pub thread: Option<u64>,
-    /// Where the thread stopped.
+    /// For `other`, where the thread faulted, or the program called `abort`.
     pub stopped_at: Option<Site>,
     /// For a pure virtual call, the constructor or destructor that is running on the object.
     pub running: Option<Running>,

@@ -73,7 +73,7 @@ pub enum OffsetKind {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Slot {
     pub index: usize,
-    /// What the slot points at.
+    /// What the slot points at. For a file on its own, 0 where another file defines that.
     pub address: Address,
     pub kind: SlotKind,
     /// What finally runs, as c++filt spells it. For a pure or deleted slot, the method.

@@ -1,6 +1,9 @@
 //! Building real C++ programs, dumping them, and running `vtbl` on them.
 #![allow(dead_code)] // each test file uses its own part
 
+pub mod hierarchy;
+pub mod layout_dump;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -20,7 +23,9 @@ pub fn tool(name: &str) -> Command {
         "debuginfod-find" => "debuginfod",
         "dot" => "graphviz",
         "xz" => "xz-utils",
-        "ar" | "c++filt" | "nm" | "objcopy" | "objdump" | "readelf" | "strip" => "binutils",
+        "ip" => "iproute2",
+        "setsid" | "unshare" => "util-linux",
+        "ar" | "dwp" | "c++filt" | "nm" | "objcopy" | "objdump" | "readelf" | "strip" => "binutils",
         _ if name.starts_with("qemu-") => "qemu-user",
         _ if name.starts_with("llvm-") => "llvm-19",
         _ => &name.strip_suffix("-g++").map_or(name.to_owned(), |target| format!("g++-{target}")),
@@ -45,6 +50,17 @@ impl Output {
             stderr: String::from_utf8_lossy(&output.stderr).into(),
             status: output.status.code(),
         }
+    }
+
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    /// Checks that there is no answer, and that the message has these words.
+    #[track_caller]
+    pub fn assert_refused(&self, words: &str) {
+        assert_eq!(self.status, Some(2), "{}", self.all());
+        assert!(self.stderr.contains(words), "wanted `{words}` in: {}", self.stderr);
     }
 
     pub fn reports(&self) -> Vec<Value> {
@@ -91,10 +107,46 @@ impl Lab {
     pub fn with(sources: &[&str]) -> Self {
         let lab = Self::new();
         let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
-        for source in sources.iter().map(Path::new) {
+        for source in sources.iter().chain(&["report.h", "plugin.h"]).map(Path::new) {
             fs::copy(programs.join(source), lab.dir().join(source.file_name().unwrap())).unwrap();
         }
         lab
+    }
+
+    /// A lab with `program`, built from one source file by a command such as "g++ -g".
+    #[track_caller]
+    pub fn built(compiler: &str, source: &str) -> Self {
+        let lab = Self::with(&[source]);
+        let name = Path::new(source).file_name().unwrap().display();
+        lab.run(&format!("{compiler} -w -pthread {name} -o program"));
+        lab
+    }
+
+    /// Runs commands in gdb, which is started on `arguments`.
+    pub fn gdb(&self, arguments: &str, commands: &[&str]) -> Output {
+        tool("gdb");
+        let mut gdb = vtbl_command();
+        gdb.args(["gdb", "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent"]);
+        gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
+        Output::of(gdb.args(arguments.split_whitespace()).current_dir(self.dir()))
+    }
+
+    /// Runs commands in lldb, going on after errors and crashes.
+    pub fn lldb(&self, arguments: &str, commands: &[&str]) -> Output {
+        tool("lldb-19");
+        let run = "script for line in {}: lldb.debugger.HandleCommand(line)";
+        let mut lldb = vtbl_command();
+        lldb.args([
+            "lldb",
+            "-x",
+            "-b",
+            "-Q",
+            "-O",
+            "settings set symbols.enable-external-lookup false",
+        ]);
+        lldb.args(["-o", "script lldb.debugger.SetAsync(False)", "-k", "quit"]);
+        lldb.args(["-o", &run.replace("{}", &json!(commands).to_string())]);
+        Output::of(lldb.args(arguments.split_whitespace()).current_dir(self.dir()))
     }
 
     pub fn dir(&self) -> &Path {
@@ -250,6 +302,20 @@ pub fn hex(text: &str) -> u64 {
 
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+}
+
+/// One field of each item of a list.
+pub fn each(list: &Value, field: &str) -> Value {
+    items(list).iter().map(|item| item[field].clone()).collect()
+}
+
+/// The functions in one of a report's tables.
+pub fn functions(report: &Value, table: usize) -> Value {
+    each(&report["object"]["vtables"][table]["slots"], "function")
 }
 
 /// Compares a view with its snapshot, with addresses numbered in order of first appearance.

@@ -1,5 +1,6 @@
 //! The questions that take a pass over all memory: `census`, `find` and `refs`.
 
+mod counter;
 mod find;
 mod refs;
 mod scan;
@@ -50,7 +51,7 @@ impl Inspector<'_> {
             bytes: row
                 .counts
                 .live
-                .saturating_mul(row.size.unwrap_or_else(|| row.estimated_size(self.space))),
+                .saturating_mul(row.size.unwrap_or_else(|| row.estimated_size(self))),
             bytes_estimated: row.size.is_none(),
             may_include_stale: row.counts.embedded > 0 || (is_unchecked && row.counts.live > 0),
             ..ClassCount::default()
@@ -81,7 +82,8 @@ impl Inspector<'_> {
             is_unmapped.then(|| "The answer is partial: the debugger has no memory map, so only globals and malloc's heaps were read.".into()),
         ];
         limits.notes.extend(notes.into_iter().flatten());
-        (is_damaged || is_unmapped || unread > 0, limits)
+        let is_cut = self.space.target().is_dump() && !self.space.target().caveats().is_empty();
+        (is_damaged || is_unmapped || is_cut || unread > 0, limits)
     }
 }
 

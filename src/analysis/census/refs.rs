@@ -100,8 +100,10 @@ impl Inspector<'_> {
     }
 
     fn holder(&self, address: u64, threads: &[Thread]) -> Holder {
-        if let Some(stack) = self.stacks().iter().find(|it| it.range.contains(&address)) {
-            let thread = threads.iter().find(|it| it.id == stack.thread);
+        if let Some(id) =
+            self.stacks().iter().find(|it| it.range.contains(&address)).and_then(|it| it.thread)
+        {
+            let thread = threads.iter().find(|it| it.id == id);
             let frames =
                 thread.map(|it| cpu::frames(self.space, &it.registers)).unwrap_or_default();
             let ends_above = |pair: &&[cpu::Frame]| {
@@ -111,7 +113,7 @@ impl Inspector<'_> {
                 .windows(2)
                 .find(ends_above)
                 .and_then(|pair| describe::sole_name(self.space, pair[0].inside()));
-            return Holder::Stack { thread: stack.thread, function: function.map(|it| it.0) };
+            return Holder::Stack { thread: id, function: function.map(|it| it.0) };
         }
         if self.space.module_at(address).is_some() {
             return Holder::Global { name: describe::label(self.space, address) };

@@ -7,28 +7,37 @@ use object::elf;
 
 use crate::analysis::Inspector;
 use crate::image::Space;
-use crate::target::Mapping;
 use crate::target::headers::PAGE;
 use crate::target::progress::Progress;
+use crate::target::{Arch, Mapping};
 
 /// Small enough to stay in a core's cache after it is copied from a process.
 const PIECE: u64 = 512 << 10;
 
+/// Runs of 64 words that are marked before their hits are visited, while they are in the cache.
+const MARKED_RUNS: usize = 4;
+
 /// A piece of memory, with quick access to the words in it.
 pub struct Piece<'a> {
-    pub space: &'a Space,
+    space: &'a Space,
+    arch: Arch,
     pub start: u64,
     pub bytes: &'a [u8],
 }
 
 impl Piece<'_> {
     /// Any word, as stored; 0 if it cannot be read.
-    #[inline]
+    #[inline(always)]
     pub fn word(&self, address: u64) -> u64 {
-        let (arch, at) = (self.space.arch(), address.wrapping_sub(self.start) as usize);
-        match self.bytes.get(at..).and_then(|rest| rest.first_chunk()) {
-            Some(bytes) if arch.word == 8 && !arch.big_endian => u64::from_le_bytes(*bytes),
-            Some(bytes) => arch.unsigned(&bytes[..arch.word as usize]),
+        match self
+            .bytes
+            .get(address.wrapping_sub(self.start) as usize..)
+            .and_then(<[u8]>::first_chunk)
+        {
+            Some(bytes) if self.arch.word == 8 && !self.arch.big_endian => {
+                u64::from_le_bytes(*bytes)
+            }
+            Some(bytes) => self.arch.unsigned(&bytes[..self.arch.word as usize]),
             None => self.space.word(address).unwrap_or(0),
         }
     }
@@ -36,7 +45,7 @@ impl Piece<'_> {
     /// Calls `visit` with the address and value of each pointer into one of two ranges.
     #[inline]
     pub fn each_pointer(&self, ranges: &[Range<u64>; 2], visit: impl FnMut(u64, u64)) {
-        let arch = self.space.arch();
+        let arch = self.arch;
         let mask = arch.untagged(u64::MAX);
         match (arch.word, arch.big_endian) {
             (8, false) => self.each_as(|bytes| u64::from_le_bytes(bytes) & mask, ranges, visit),
@@ -54,24 +63,61 @@ impl Piece<'_> {
     ) {
         let [(low, low_size), (high, high_size)] =
             ranges.clone().map(|it| (it.start, it.end.saturating_sub(it.start)));
-        // Marking 64 words at a time needs no branch, so nothing is mispredicted between hits.
-        for (run, words) in self.bytes.as_chunks::<N>().0.chunks(64).enumerate() {
-            let mut marks = 0u64;
-            for word in words.iter().rev() {
-                let value = decode(*word);
-                marks = marks << 1
-                    | u64::from(
-                        (value.wrapping_sub(low) < low_size)
-                            | (value.wrapping_sub(high) < high_size),
-                    );
-            }
-            while marks != 0 {
-                let index = marks.trailing_zeros() as usize;
-                marks &= marks - 1;
-                visit(self.start + ((run * 64 + index) * N) as u64, decode(words[index]));
+        let (runs, rest) = self.bytes.as_chunks::<N>().0.as_chunks::<64>();
+        let is_hit = |word: &[u8; N]| {
+            let value = decode(*word);
+            (value.wrapping_sub(low) < low_size) | (value.wrapping_sub(high) < high_size)
+        };
+
+        for (batch, runs) in runs.chunks(MARKED_RUNS).enumerate() {
+            let marks = mark(runs, is_hit);
+            for (run, (words, mut marks)) in runs.iter().zip(marks).enumerate() {
+                let start = self.start + ((batch * MARKED_RUNS + run) * 64 * N) as u64;
+                while marks != 0 {
+                    let index = marks.trailing_zeros() as usize % 64;
+                    marks &= marks - 1;
+                    visit(start + (index * N) as u64, decode(words[index]));
+                }
             }
         }
+        let places = (self.start + (runs.len() * 64 * N) as u64..).step_by(N);
+        places
+            .zip(rest)
+            .filter(|(_, word)| is_hit(word))
+            .for_each(|(at, word)| visit(at, decode(*word)));
     }
+}
+
+/// Gives each run a bit for each hit. With no branch in it, this keeps up with memory.
+#[inline]
+fn mark<W>(runs: &[[W; 64]], is_hit: impl Fn(&W) -> bool) -> [u64; MARKED_RUNS] {
+    #[inline(always)]
+    fn portable<W>(runs: &[[W; 64]], is_hit: impl Fn(&W) -> bool) -> [u64; MARKED_RUNS] {
+        let mut marks = [0; MARKED_RUNS];
+        for (run, marks) in runs.iter().zip(&mut marks) {
+            for (index, word) in run.iter().enumerate() {
+                *marks |= u64::from(is_hit(word)) << index;
+            }
+        }
+        marks
+    }
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn wide<W>(runs: &[[W; 64]], is_hit: impl Fn(&W) -> bool) -> [u64; MARKED_RUNS] {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // The processor does not read ahead across pages by itself.
+            for line in (0..size_of_val(runs)).step_by(64) {
+                _mm_prefetch::<_MM_HINT_T1>(
+                    runs.as_ptr().cast::<i8>().wrapping_add(line + 2 * PAGE as usize),
+                );
+            }
+            portable(runs, is_hit)
+        }
+        // SAFETY: this processor has AVX2.
+        return unsafe { wide(runs, is_hit) };
+    }
+    portable(runs, is_hit)
 }
 
 impl Inspector<'_> {
@@ -109,6 +155,7 @@ impl Inspector<'_> {
         regions
             .iter_mut()
             .for_each(|it| it.start = it.start.checked_next_multiple_of(word).unwrap_or(it.end));
+        regions.retain(|range| !range.is_empty());
         regions.sort_by_key(|range| range.start);
         regions
     }
@@ -133,8 +180,13 @@ impl Inspector<'_> {
                 |it| if in_file(it) { vec![it.clone()] } else { space.target().held(it.clone()) },
             )
             .collect();
-        let absent =
-            if space.target().is_dump() { size(&regions).saturating_sub(size(&held)) } else { 0 };
+        // A dump leaves out mappings that were never written, but malloc's heaps have been.
+        let in_heaps = self.heap.ranges().filter(|_| space.target().is_dump());
+        let absent = in_heaps
+            .map(|it| {
+                it.end.saturating_sub(it.start).saturating_sub(size(&space.target().held(it)))
+            })
+            .fold(0, u64::saturating_add);
         let split = |range: &Range<u64>| {
             let end = range.end;
             range
@@ -152,7 +204,10 @@ impl Inspector<'_> {
                 if let Some(bytes) =
                     space.target().borrow(range.start).and_then(|it| it.get(..length))
                 {
-                    visit(&mut state, &Piece { space, start: range.start, bytes });
+                    visit(
+                        &mut state,
+                        &Piece { space, arch: space.arch(), start: range.start, bytes },
+                    );
                 } else {
                     buffer.resize(length, 0);
                     let step = if space.read(range.start, &mut buffer).is_ok() {
@@ -165,7 +220,10 @@ impl Inspector<'_> {
                         match step == length && length > PAGE as usize
                             || space.read(start, bytes).is_ok()
                         {
-                            true => visit(&mut state, &Piece { space, start, bytes }),
+                            true => visit(
+                                &mut state,
+                                &Piece { space, arch: space.arch(), start, bytes },
+                            ),
                             false => _ = unread.fetch_add(bytes.len() as u64, Ordering::Relaxed),
                         }
                     }

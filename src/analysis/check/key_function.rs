@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::inputs::{Inputs, is_system_path};
 use super::some_of;
 use crate::abi::Definition;
 use crate::analysis::describe::source_line;
-use crate::dwarf::{Die, Dwarf, Reach};
+use crate::dwarf::{Class, Dwarf, Reach};
 use crate::image::object_file::{LinkSymbol, link_symbols};
 use crate::names::{MemberName, demangle_type, stem};
 use crate::report::findings::{Code, Finding, Findings};
@@ -45,32 +46,28 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
             .filter(|(_, it)| it.scope() == name)
             .collect();
         let dwarfs = || inputs.files.iter().flat_map(|it| &it.dwarf);
-        let definition = dwarfs().find_map(|dwarf| {
-            Some(Definition {
-                dwarf: dwarf.clone(),
-                class: dwarf.class_anywhere(&name, Reach::Everywhere)?,
-            })
-        });
-        let declared = definition
-            .as_ref()
-            .map(|it| (&it.dwarf, it.class.die.clone()))
-            .or_else(|| dwarfs().find_map(|it| Some((it, it.declaration(&name)?))));
-        let location = declared.as_ref().and_then(|(dwarf, die)| dwarf.class_location(die));
+        let found = |read: &dyn Fn(&Dwarf) -> Option<Arc<Class>>| {
+            dwarfs()
+                .find_map(|dwarf| Some(Definition { dwarf: dwarf.clone(), class: read(dwarf)? }))
+        };
+        let class = found(&|it| it.class_anywhere(&name, Reach::Everywhere))
+            .or_else(|| found(&|it| Some(Arc::new(it.declared_class(&it.declaration(&name)?)))));
+        let location = class.as_ref().and_then(|it| it.dwarf.class_location(&it.class.die));
         if location.as_ref().is_some_and(|it| is_system_path(&it.file)) {
             continue;
         }
         let has_own_code = members.iter().any(|(symbol, _)| symbol.is_defined && !symbol.is_weak);
-        if !has_own_code
-            && !declared.is_some_and(|(dwarf, die)| is_in_own_source(inputs, dwarf, &die))
-        {
+        if !has_own_code && !location.as_ref().is_some_and(|it| is_own_source(inputs, &it.file)) {
             elsewhere.push(name);
             continue;
         }
-        let function = key_function(definition.as_ref(), &members);
-        let remedy = match &function {
-            Some(function) => format!("Define {function}, or make it pure."),
-            None => "Define its first virtual function that is neither inline nor pure; the debug info does not list them (g++ does with -femit-class-debug-always, and clang with -fstandalone-debug).".into(),
+        let candidates = class.map(|class| key_functions(&class, &members)).unwrap_or_default();
+        let remedy = match &candidates[..] {
+            [] => "Define its first virtual function that is neither inline nor pure; with -g (clang: -fstandalone-debug) it is named here.".into(),
+            [only] => format!("Define {only}, or make it pure."),
+            [first, rest @ ..] => format!("Define {first}, or make it pure. (If it has an inline body, the missing one is {}.)", some_of(rest).replace(" and ", " or ")),
         };
+        let function = candidates.into_iter().next();
         let message = format!(
             "No input has the vtable of {name}, so linking fails with \"undefined reference to vtable for {name}\". {remedy}"
         );
@@ -88,38 +85,27 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
     }
 }
 
-/// Whether the class is declared in a source file of the inputs, or in the header named like one.
-fn is_in_own_source(inputs: &Inputs, dwarf: &Dwarf, class: &Die) -> bool {
-    let Some(declared) = dwarf.class_location(class) else { return false };
+/// Whether this is a source file of the inputs, or the header that is named like one.
+fn is_own_source(inputs: &Inputs, file: &str) -> bool {
     let mut sources = inputs.files.iter().flat_map(|it| &it.dwarf).flat_map(|it| it.sources());
-    sources.any(|source| Path::new(&source).file_stem() == Path::new(&declared.file).file_stem())
+    sources.any(|source| Path::new(&source).file_stem() == Path::new(file).file_stem())
 }
 
-/// The first virtual function that no input defines.
-fn key_function(
-    class: Option<&Definition>,
-    symbols: &[(&LinkSymbol, MemberName)],
-) -> Option<String> {
-    let class = class?;
-    let is_defined = |name: &MemberName| {
-        symbols.iter().any(|(symbol, it)| symbol.is_defined && it.full == name.full)
+/// The functions that may be the key one, likeliest first. An inline function that nothing calls
+/// has no symbol, just as one with no body; but one that is called and has none is not inline.
+fn key_functions(class: &Definition, symbols: &[(&LinkSymbol, MemberName)]) -> Vec<String> {
+    let has_symbol = |name: &String, is_defined| {
+        symbols.iter().any(|(symbol, it)| symbol.is_defined == is_defined && it.full == *name)
     };
-    let candidates = class.class.methods.iter().filter(|it| {
+    let methods = class.class.methods.iter().filter(|it| {
         it.is_virtual && !it.is_pure && !it.is_implicit && !it.is_defaulted && !it.is_deleted
     });
-    let undefined: Vec<_> = candidates
-        .filter_map(|it| Some((it, class.name_of(it)?)))
-        .filter(|(_, name)| !is_defined(name))
+    let mut names: Vec<_> = methods
+        .filter_map(|it| Some(class.name_of(it)?.full))
+        .filter(|it| !has_symbol(it, true))
         .collect();
-    // An inline function that nothing calls has no symbol either; one that is called and has none
-    // cannot be inline.
-    let is_wanted = |name: &MemberName| symbols.iter().any(|(_, it)| it.full == name.full);
-    let is_doubtful = |(method, name): &&(&crate::dwarf::Method, MemberName)| {
-        method.is_destructor() && !is_wanted(name)
-    };
-    undefined
-        .iter()
-        .find(|it| !is_doubtful(it))
-        .or(undefined.first())
-        .map(|(_, name)| name.full.clone())
+    match names.iter().position(|it| has_symbol(it, false)) {
+        Some(wanted) => vec![names.swap_remove(wanted)],
+        None => names,
+    }
 }

@@ -66,11 +66,23 @@ impl Inspector<'_> {
             thread: thread.map(|it| it.id),
             stopped_at: thread
                 .filter(|_| cause == Cause::Other)
-                .map(|it| stacks.site(it.registers.pc)),
+                .map(|it| stacks.site(self.stopped_at(it))),
             running: instance.and_then(|instance| self.running_on(&stacks, &threads, &instance)),
             report,
             limits: limits(self.program),
         })
+    }
+
+    /// Every abort ends in the same few functions, so its caller is what tells.
+    fn stopped_at(&self, thread: &Thread) -> u64 {
+        let is_runtime = |address| {
+            let name = self.space.module_at(address).map(|it| it.name()).unwrap_or_default();
+            ["libc.so", "libstdc++", "libc++", "libgcc_s"].iter().any(|it| name.starts_with(it))
+        };
+        let has_aborted = thread.signal.is_some_and(|it| it.number == nix::libc::SIGABRT);
+        let frames =
+            if has_aborted { cpu::frames(self.space, &thread.registers) } else { Vec::new() };
+        frames.iter().map(Frame::inside).find(|it| !is_runtime(*it)).unwrap_or(thread.registers.pc)
     }
 
     fn blame(&self, stacks: &Stacks, thread: &Thread) -> Option<(Cause, Option<Blame>)> {

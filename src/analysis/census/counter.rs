@@ -1,0 +1,218 @@
+//! Deciding, for each vptr that a scan meets, whether it stands for a live object.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::scan::Piece;
+use super::tally::{Counts, Row, least};
+use crate::abi::Shape;
+use crate::analysis::Inspector;
+use crate::analysis::instance::Instance;
+
+/// How many values are remembered in front of the map of all.
+const RECENT: usize = 512;
+
+/// What a word's value means, where it is a vptr worth counting.
+#[derive(Clone, Copy)]
+struct Meaning {
+    row: u32,
+    offset: i32,
+}
+
+/// One thread's counts.
+#[derive(Default)]
+pub struct Tally {
+    meanings: FxHashMap<u64, Option<Meaning>>,
+    /// By the first vptr of their class.
+    places: FxHashMap<u64, u32>,
+    pub rows: Vec<Row>,
+}
+
+pub struct Counter<'a> {
+    inspector: &'a Inspector<'a>,
+    /// Where vtables can be: sorted, and as two ranges that cover them all.
+    modules: Vec<Range<u64>>,
+    outline: [Range<u64>; 2],
+    keep: usize,
+    is_wanted: &'a (dyn Fn(&Shape) -> bool + Sync),
+}
+
+/// What is the same for every vptr in one piece.
+struct Region {
+    stacks: Vec<Range<u64>>,
+    is_global: bool,
+    is_heap: bool,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(
+        inspector: &'a Inspector<'a>,
+        keep: usize,
+        is_wanted: &'a (dyn Fn(&Shape) -> bool + Sync),
+    ) -> Self {
+        let modules: Vec<_> = inspector
+            .space
+            .modules()
+            .iter()
+            .map(|it| it.base()..it.range().end.saturating_add(1))
+            .collect();
+        let widest = (1..modules.len())
+            .max_by_key(|at| modules[*at].start.saturating_sub(modules[at - 1].end))
+            .unwrap_or(0);
+        let cover = |part: &[Range<u64>]| {
+            part.first().zip(part.last()).map_or(0..0, |(first, last)| first.start..last.end)
+        };
+        let outline = [cover(&modules[..widest]), cover(&modules[widest..])];
+        Self { inspector, modules, outline, keep, is_wanted }
+    }
+
+    #[cold]
+    fn learn(&self, tally: &mut Tally, value: u64) -> Option<Meaning> {
+        let (program, space) = (self.inspector.program, self.inspector.space);
+        let after = self.modules.partition_point(|range| range.start <= value);
+        self.modules[..after].last().filter(|range| range.contains(&value) && value % 4 == 0)?;
+        let mut read = || {
+            let head =
+                program.head(Some(value).filter(|it| self.inspector.may_be_vptr(*it))?).ok()?;
+            let shape = program.shape(&head, None).ok().filter(|it| !it.is_type_info())?;
+            let offset = shape.points.iter().find(|point| point.vptr == value)?.offset;
+            let row = *tally.places.entry(shape.head.vptr).or_insert_with(|| {
+                let keep = if (self.is_wanted)(&shape) { self.keep } else { 0 };
+                tally.rows.push(Row {
+                    size: program.size(&shape),
+                    shape,
+                    counts: Counts::default(),
+                    keep,
+                });
+                tally.rows.len() as u32 - 1
+            });
+            Some(Meaning { row, offset: offset.try_into().ok()? })
+        };
+        let meaning = read().filter(|_| space.module_at(value - 1).is_some());
+        *tally.meanings.entry(value).or_insert(meaning)
+    }
+
+    pub fn count(&self, tally: &mut Tally, piece: &Piece) {
+        let Inspector { heap, space, .. } = self.inspector;
+        let (word, end) = (space.arch().word, piece.start + piece.bytes.len() as u64);
+        let stacks = self.inspector.stacks().iter().map(|it| it.range.clone());
+        let region = Region {
+            stacks: stacks.filter(|it| it.start < end && piece.start < it.end).collect(),
+            is_global: space.module_at(piece.start).is_some(),
+            is_heap: heap.manages(end - 1) || heap.manages(piece.start),
+        };
+        let is_plain_heap = region.is_heap && region.stacks.is_empty();
+        let (mut free, mut free_end) = (heap.free_blocks().from(piece.start), 0);
+        let mut recent = [(0, None); RECENT];
+        let mut last: Option<(usize, u64)> = None;
+        piece.each_pointer(&self.outline, |address, value| {
+            let entry = &mut recent[(value as usize / 8) % RECENT];
+            if entry.0 != value {
+                let known = tally.meanings.get(&value).copied();
+                *entry = (value, known.unwrap_or_else(|| self.learn(tally, value)));
+            }
+            let Some(meaning) = entry.1 else { return };
+            while let Some((block, rest)) =
+                free.split_first().filter(|(block, _)| block.end <= address)
+            {
+                (free_end, free) = (block.end, rest);
+            }
+            let row = &mut tally.rows[meaning.row as usize];
+            if free.first().is_some_and(|block| block.start <= address) {
+                // free() overwrites the first vptr, and the second then stands for the object.
+                let top = address.wrapping_sub(meaning.offset as u64);
+                let stands_in =
+                    || row.shape.points[1].vptr == value && piece.word(top) != row.shape.head.vptr;
+                row.counts.freed += u64::from(meaning.offset == 0 || stands_in());
+                return;
+            }
+            if meaning.offset != 0 {
+                return;
+            }
+            // Nearly every object starts a block like those of the others of its class.
+            let size_field = address.wrapping_sub(word);
+            let is_usual =
+                |(size, _)| heap.heads_block(piece.word(size_field), size, free_end == size_field);
+            let is_live = (is_plain_heap
+                && row.counts.block.is_some_and(is_usual)
+                && has_own_vptrs(piece, row, address))
+                || self.examine(piece, &region, row, address);
+            if !is_live {
+                return;
+            }
+            row.counts.live += 1;
+            if row.counts.addresses.len() < row.keep {
+                row.counts.addresses.push(address);
+            }
+            let needs_gap = (row.size.is_none() && !region.is_global)
+                .then_some((meaning.row as usize, address));
+            if let Some((earlier, at)) = std::mem::replace(&mut last, needs_gap) {
+                let gap = &mut tally.rows[earlier].counts.gap;
+                *gap = Some(gap.unwrap_or(u64::MAX).min(address - at));
+            }
+        });
+    }
+
+    /// Says whether a first vptr outside freed memory is a live object's, and counts it if not.
+    #[inline(never)]
+    fn examine(&self, piece: &Piece, region: &Region, row: &mut Row, top: u64) -> bool {
+        let (heap, word) = (&self.inspector.heap, self.inspector.space.arch().word);
+        if region.stacks.iter().any(|stack| stack.contains(&top)) {
+            row.counts.stack += 1;
+            return false;
+        }
+        if region.is_global && !self.is_global_object(top) {
+            return false;
+        }
+        let is_intact = has_own_vptrs(piece, row, top)
+            || self.inspector.disagreement(&Instance { top, shape: row.shape.clone() }).is_none();
+        // A vptr can outlast its object in a block that malloc has since handed out again.
+        let field = piece.word(top.wrapping_sub(word));
+        let is_leftover = || {
+            let size = row.size.unwrap_or(word);
+            let inside = (1..4)
+                .map(|index| index * word)
+                .take_while(|at| *at < size)
+                .map(|at| (top + at, piece.word(top + at)));
+            heap.is_in_former_block(top, field, row.size)
+                || heap.overruns(top..top.saturating_add(size), inside)
+        };
+        if !is_intact || (region.is_heap && is_leftover()) {
+            row.counts.freed += 1;
+            return false;
+        }
+        // A member or a neighbour can hold what looks like a size field, but hardly the next too.
+        let is_followed = |size: &u64| {
+            heap.claimed_size(top + size + word, piece.word(top + size)).is_some()
+                || heap.is_top(top + size - word)
+        };
+        match heap
+            .claimed_size(top, field)
+            .filter(|size| region.is_heap && *size >= row.size.unwrap_or(0) && is_followed(size))
+        {
+            Some(size) => row.counts.block = least(row.counts.block, Some((size, top))),
+            None => row.counts.embedded += u64::from(!region.is_global),
+        }
+        true
+    }
+
+    /// Among constants, VTTs and the compiler's own literals hold vptrs too. Only a name tells.
+    #[cold]
+    fn is_global_object(&self, address: u64) -> bool {
+        let Some(module) = self.inspector.space.module_at(address) else { return true };
+        match module.symbols_containing(address).first() {
+            Some(symbol) => !symbol.name.starts_with("_ZT"),
+            None => !module.is_constant(address),
+        }
+    }
+}
+
+#[inline(always)]
+fn has_own_vptrs(piece: &Piece, row: &Row, top: u64) -> bool {
+    let points = &row.shape.points;
+    points.len() == 1
+        || points[1..]
+            .iter()
+            .all(|point| piece.word(top.wrapping_add_signed(point.offset)) == point.vptr)
+}
