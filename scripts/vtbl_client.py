@@ -52,7 +52,8 @@ class Helper:
         """Returns the text to show, and whether it is an error."""
         try:
             channel = self._channel()
-            _send(channel, {"line": line, "colour": colour and not os.environ.get("NO_COLOR")})
+            colour = colour and not os.environ.get("NO_COLOR")
+            _send(channel, {"line": line, "colour": colour})
             while True:
                 message = _receive(channel, debugger)
                 if "text" in message:

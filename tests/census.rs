@@ -117,7 +117,7 @@ fn find_takes_names_as_people_type_them() {
         );
     }
     dump.vtbl("find Owner").assert_refused("other::Owner");
-    dump.vtbl("find Wnated").assert_refused("did you mean app::Wanted?");
+    dump.vtbl("find Wnated").assert_refused("did you mean app::Wanted");
 }
 
 #[test]

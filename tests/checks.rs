@@ -23,7 +23,7 @@ fn exactly_the_marked_classes_are_reported() {
     for compiler in [
         "clang++-19 -fstandalone-debug",
         "g++ -O2 -gz",
-        "arm-linux-gnueabihf-g++",
+        "i686-linux-gnu-g++",
         "s390x-linux-gnu-g++",
         "g++",
     ] {
@@ -36,7 +36,7 @@ fn exactly_the_marked_classes_are_reported() {
                 (marked.iter().map(|it| it.to_string()).collect(), Some(1)),
                 "{compiler}"
             );
-            assert_eq!(output.report()["findings"][3]["function"], "Shape::area()");
+            assert_eq!(output.report()["findings"][3]["function"], "Shape::area()", "{compiler}");
         }
     }
     assert_view!("check", lab.vtbl("check pitfalls.o").stdout);

@@ -274,7 +274,11 @@ struct Terminal {
 
 impl Terminal {
     fn start(lab: &Lab, arguments: &[&str], no_colour: &str) -> Self {
-        let pair = nix::pty::openpty(None, None).unwrap();
+        let pair = nix::pty::openpty(
+            &nix::pty::Winsize { ws_row: 200, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 },
+            None,
+        )
+        .unwrap();
         let side = || Stdio::from(pair.slave.try_clone().unwrap());
         let mut command = tool("setsid");
         command

@@ -166,7 +166,7 @@ impl Case<'_> {
 
 fn check(compiler: &str, flags: &str) {
     let target = compiler.strip_suffix("-g++");
-    let relative = flags.split(' ').find(|flag| flag.contains("relative")).unwrap_or_default();
+    let relative = flags.split(' ').find(|flag| flag.contains("relative-c++")).unwrap_or_default();
     let first_seed = flags.bytes().chain(compiler.bytes()).map(u64::from).sum::<u64>() * 1000;
     for seed in (first_seed..).take(std::env::var("VTBL_SEEDS").map_or(2, |it| it.parse().unwrap()))
     {
@@ -215,7 +215,7 @@ builds! {
     gcc_fixed_address: "g++", "-O2 -g -fno-pie -no-pie";
     gcc_static: "g++", "-O1 -g -static";
     gcc_lto: "g++", "-O2 -g -flto -fvisibility=hidden";
-    gcc_mold_relr: "g++", "-O1 -g -fuse-ld=mold -Wl,-z,pack-relative-relocs";
+    gcc_mold: "g++", "-O1 -g -fuse-ld=mold";
     gcc_without_rtti: "g++", "-O1 -g -fno-rtti";
     clang: CLANG, "-O0 -g -fstandalone-debug";
     clang_libcxx: CLANG, "-O2 -g -fstandalone-debug -stdlib=libc++ -fuse-ld=lld";

@@ -27,7 +27,13 @@ fn standard_classes_and_twins_are_right() {
                 table["offset"],
                 hex(dump.printed.get(label)) - hex(text(&object["address"]))
             );
-            assert_eq!(each(&table["slots"], "destructor"), json!(["complete", "deleting"]));
+            // libc++ exports no names for these.
+            let kinds = if compiler.contains("libc++") {
+                json!([null, null])
+            } else {
+                json!(["complete", "deleting"])
+            };
+            assert_eq!(each(&table["slots"], "destructor"), kinds, "{compiler}: {table}");
             assert!(
                 object["size"].is_null()
                     || object["size"] == dump.printed.get("stream-size").parse::<u64>().unwrap()

@@ -25,7 +25,13 @@ fn every_broken_object_gets_the_verdict_that_it_prints() {
             assert!(line[3] == "-" || report["object"]["type"] == line[3], "{compiler}: {line:?}");
             assert_eq!(output.status, Some(i32::from(line[2] != "valid")));
         }
-        assert_eq!(dump.show("under-construction")["transition"]["complete"], "Join", "{compiler}");
+        // Optimising drops the VTT, and stripping the only other record of whose vtable it is.
+        let complete = if compiler.ends_with("-O2 -s") { json!(null) } else { json!("Join") };
+        assert_eq!(
+            dump.show("under-construction")["transition"]["complete"],
+            complete,
+            "{compiler}"
+        );
         if compiler == "g++ -O2 -g" {
             let view = |line: Vec<&str>| {
                 format!(

@@ -7,7 +7,7 @@ use super::{Class, Construction, Program};
 use crate::image::Space;
 use crate::image::symbols::without_clone_suffix;
 use crate::names::construction_vtable;
-use crate::target::Fault;
+use crate::target::{Cpu, Fault};
 
 /// No object is larger.
 const MAX_OFFSET: u64 = 1 << 40;
@@ -98,7 +98,10 @@ impl Program {
         }
         let range = around.iter().find(|it| is_vtable(it.name)).map(|it| it.address..it.end());
         let read = |format| self.head_as(vptr, format, &names, range.clone());
-        read(Format::Absolute).or_else(|refusal| read(Format::Relative).map_err(|_| refusal))
+        let has_relative = matches!(space.arch().cpu, Cpu::X86_64 | Cpu::Aarch64);
+        read(Format::Absolute).or_else(|refusal| {
+            has_relative.then(|| read(Format::Relative).ok()).flatten().ok_or(refusal)
+        })
     }
 
     fn head_as(

@@ -165,7 +165,7 @@ impl Program {
         }
         shape.construction = match &head.symbol {
             Some(symbol) => symbol.construction.clone(),
-            None => self.construction_by_vtt(&shape),
+            None => self.construction(&shape),
         };
         Ok(shape)
     }

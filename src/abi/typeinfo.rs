@@ -110,15 +110,16 @@ impl Program {
             |object: u64| space.pointer(space.pointer(object).ok()?.wrapping_sub(word)).ok();
         let base_of = |class: u64| space.pointer(class.wrapping_add(2 * word)).ok();
         let own = type_of(typeinfo)?;
-        let one_base = type_of(own).filter(|class| type_of(*class) == Some(*class))?;
+        let one_base = type_of(type_of(own)?).filter(|class| type_of(*class) == Some(*class))?;
         let no_bases = base_of(one_base)?;
-        // libstdc++ derives from these for `std::ios_base::failure`.
-        std::iter::successors(Some(own), |class| base_of(*class)).take(2).find_map(|class| {
-            match class {
-                _ if class == no_bases => Some(Kind::NoBases),
-                _ if class == one_base => Some(Kind::OneBase),
-                _ => (base_of(class) == Some(no_bases)).then_some(Kind::General),
-            }
+        // libstdc++ derives from these, privately, for `std::ios_base::failure`.
+        let first_base = |class: &u64| {
+            base_of(if type_of(*class)? == one_base { *class } else { class.wrapping_add(8) })
+        };
+        std::iter::successors(Some(own), first_base).take(2).find_map(|class| match class {
+            _ if class == no_bases => Some(Kind::NoBases),
+            _ if class == one_base => Some(Kind::OneBase),
+            _ => (base_of(class) == Some(no_bases)).then_some(Kind::General),
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use super::{Head, MAX_ENTRIES, Program, Shape};
 
+const MAX_PLACES: usize = 256;
+
 /// Whose construction a group of tables serves.
 #[derive(Clone, Debug)]
 pub struct Construction {
@@ -44,22 +46,55 @@ impl Program {
 
     /// The constants that hold the shape's first vptr.
     fn vtt_places(&self, shape: &Shape) -> Vec<u64> {
+        self.constants_holding(shape, shape.head.vptr)
+    }
+
+    fn constants_holding(&self, shape: &Shape, value: u64) -> Vec<u64> {
         let module =
             self.space.module_at(shape.head.vptr - 1).filter(|_| shape.has_virtual_bases(0));
         let arch = self.space.arch();
         let wanted = &mut [0; 8][..arch.word as usize];
-        arch.store(shape.head.vptr, wanted);
+        arch.store(value, wanted);
         let mut places = Vec::new();
         for range in module.into_iter().flat_map(|module| module.vtable_ranges()) {
             let bytes = self.space.bytes(range.clone());
             let found = memchr::memmem::find_iter(&bytes, wanted).map(|at| range.start + at as u64);
-            places.extend(found.filter(|at| at % arch.word == 0).take(16));
+            places.extend(found.filter(|at| at % arch.word == 0).take(MAX_PLACES));
         }
         places
     }
 
-    /// Tells a construction vtable without its symbol: it is listed in a derived class's VTT.
-    pub(super) fn construction_by_vtt(&self, shape: &Shape) -> Option<Construction> {
+    /// Tells a construction vtable that has no symbol.
+    pub(super) fn construction(&self, shape: &Shape) -> Option<Construction> {
+        let unknown = Construction { complete: None, offset: None };
+        self.construction_by_vtt(shape).or_else(|| self.is_stretched(shape).then_some(unknown))
+    }
+
+    /// An optimiser can drop the VTT. But a class's own layout is its tightest, and has no
+    /// virtual base before its start.
+    fn is_stretched(&self, shape: &Shape) -> bool {
+        let word = self.space.arch().word;
+        let is_tighter = |other: Shape| {
+            let mut pairs = other
+                .subobjects
+                .iter()
+                .zip(&shape.subobjects)
+                .map(|(other, own)| (other.offset, own.offset));
+            pairs.clone().all(|(other, own)| (0..=own).contains(&other))
+                && pairs.any(|(other, own)| other < own)
+        };
+        let places = self.constants_holding(shape, shape.head.typeinfo).into_iter();
+        let twins = places
+            .filter_map(|at| self.head(at + word).ok())
+            .filter(|head| head.offset_to_top == 0);
+        shape.subobjects.iter().any(|part| part.offset < 0)
+            || twins
+                .filter_map(|head| self.plain_shape(&head, &head.class, None).ok())
+                .any(is_tighter)
+    }
+
+    /// It is listed in a derived class's VTT.
+    fn construction_by_vtt(&self, shape: &Shape) -> Option<Construction> {
         self.vtt_places(shape).into_iter().find_map(|place| {
             let earlier = self.vptrs_from(place, -1).skip(1).map(|(_, head)| head);
             let firsts: Vec<_> = earlier.filter(|head| head.offset_to_top == 0).collect();

@@ -65,6 +65,7 @@ impl Inspector<'_> {
             }
         }
         (self.off_its_point(pointer, &is))
+            .or_else(|| self.damaged_vtable(pointer, &is))
             .or_else(|| self.foreign_table(pointer, &is))
             .or_else(|| self.plain_pointer(pointer, &is))
             .or_else(|| self.dangling(pointer, &is))
@@ -160,6 +161,14 @@ impl Inspector<'_> {
                     .likely("a stray write changed the vptr's low bytes, or code set it by hand")
             })
         })
+    }
+
+    fn damaged_vtable(&self, pointer: u64, is: &str) -> Option<Finding> {
+        self.space.symbols_containing(pointer).iter().find(|it| it.name.starts_with("_ZTV"))?;
+        let place = describe::label(self.space, pointer);
+        let evidence =
+            format!("{is}, in the {place}, whose offsets or type information make no sense.");
+        Some(Finding::new(Verdict::Unknown, evidence).likely("the dump or the file is damaged"))
     }
 
     fn code_pointers(&self, table: u64) -> Vec<CodePointer> {

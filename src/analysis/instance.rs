@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Inspector;
-use crate::abi::{Head, NoVtable, Point, Shape};
+use crate::abi::{Head, NoVtable, Point, Shape, Subobject};
 
 /// How far from an address the vptrs of its object are sought.
 const BEFORE: u64 = 64 << 10;
@@ -31,6 +31,10 @@ impl Instance {
     }
 }
 
+fn shared(instance: &Instance) -> impl Iterator<Item = &Subobject> {
+    instance.shape.subobjects.iter().filter(|part| part.is_virtual())
+}
+
 impl Inspector<'_> {
     /// The object that the vptr at this address speaks of. Its other vptrs may disagree.
     pub fn instance_at(&self, address: u64) -> Result<Instance, NoVtable> {
@@ -51,6 +55,26 @@ impl Inspector<'_> {
             };
             !word.is_ok_and(|word| word == point.vptr || self.program.head(word).is_ok_and(is_copy))
         })
+    }
+
+    /// Whether an object lies in a `make_shared` block that only weak pointers keep. It has been
+    /// destroyed, though its vptr may be intact. `word_at` reads the words before it.
+    #[inline]
+    pub fn has_expired(&self, top: u64, word_at: impl Fn(u64) -> u64) -> bool {
+        let arch = self.space.arch();
+        let is_block = |distance: u64, name: &str| {
+            let head = self.program.head(word_at(top.wrapping_sub(distance)));
+            head.is_ok_and(|head| head.class.name.as_ref().is_some_and(|it| it.contains(name)))
+        };
+        // libstdc++ has two ints, for owners and for weak pointers. libc++ has longs, from -1.
+        let counts = word_at(top.wrapping_sub(8));
+        let owners =
+            if arch.big_endian { counts >> (8 * arch.word - 32) } else { counts & 0xffff_ffff };
+        (owners == 0
+            && (counts != 0 || arch.word == 4)
+            && is_block(arch.word + 8, "_Sp_counted_ptr_inplace<"))
+            || (word_at(top.wrapping_sub(2 * arch.word)) == arch.offset(0, -1)
+                && is_block(3 * arch.word, "__shared_ptr_emplace<"))
     }
 
     /// The objects whose vptrs are within these distances of an address, nearest first.
@@ -90,11 +114,21 @@ impl Inspector<'_> {
             .find(|it| it.shape.vptr_at(it.offset_of(address)).is_some())
     }
 
-    /// The derived object in which this seemingly complete one is a base that is being destroyed.
+    /// An object just before this seemingly complete one, which shows it to be only a base: the
+    /// derived object itself, or another of its bases.
     pub fn derived_around(&self, base: &Instance) -> Option<Instance> {
         let is_around = |outer: &Instance| {
             let is_it = |part: usize| outer.shape.subobjects[part].class.is(base.shape.class());
-            outer.top != base.top && outer.shape.at(outer.offset_of(base.top)).any(is_it)
+            // An earlier base that is built already has its virtual bases in the same place.
+            let is_shared = |part: &Subobject| {
+                shared(outer).any(|it| {
+                    outer.address_of(it.offset) == base.address_of(part.offset)
+                        && it.class.is(&part.class)
+                })
+            };
+            outer.top != base.top
+                && (outer.shape.at(outer.offset_of(base.top)).any(is_it)
+                    || shared(base).any(is_shared))
         };
         let found = self.instances_near(base.top, BEFORE_BASE, 0).find(is_around)?;
         // What lies before a block of its own is left from another object.

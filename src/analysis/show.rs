@@ -100,16 +100,21 @@ impl Inspector<'_> {
             return (self.unreadable(address, fault), None);
         }
         let (storage, free) = self.storage(address);
+        let has_expired =
+            |it: &Instance| self.has_expired(it.top, |at| self.space.word(at).unwrap_or(1));
         let finding = match (free, self.instance_at(address)) {
             (Some(block), found) => self.freed(address, &block, found.ok()),
-            (None, found) if operand.is_expired => {
-                let evidence = "The weak_ptr has expired: its last owner has destroyed the object.";
+            (None, found) if operand.is_expired || found.as_ref().is_ok_and(has_expired) => {
+                let evidence =
+                    "Its last shared_ptr has destroyed the object; only weak_ptrs remain.";
                 Finding { instance: found.ok(), ..Finding::new(Verdict::Freed, evidence.into()) }
             }
             (None, Ok(instance)) => self.with_vptr(operand, address, instance),
             (None, Err(refusal)) => self.without_vptr(operand, address, refusal),
         };
-        let has_holders = finding.verdict.is_wrong() && finding.verdict != Verdict::NotDumped;
+        let is_plain = operand.class.as_ref().is_some_and(|it| it.has_vptr == Some(false));
+        let has_holders =
+            finding.verdict.is_wrong() && finding.verdict != Verdict::NotDumped && !is_plain;
         (
             if has_holders { finding.next(format!("refs {address:#x}")) } else { finding },
             Some(storage),
@@ -194,11 +199,15 @@ impl Inspector<'_> {
             return self.in_transition(instance, whole, evidence);
         }
         if let Some(outer) = self.derived_around(&instance) {
-            let (whole, offset) = (outer.label(), outer.offset_of(instance.top));
+            let is_derived =
+                outer.shape.subobjects.iter().any(|it| it.class.is(instance.shape.class()));
+            let whole = outer.shape.class().name.clone().filter(|_| is_derived);
+            let (offset, part) =
+                (outer.offset_of(instance.top), whole.as_deref().unwrap_or("a derived class"));
             let evidence = format!(
-                "{name} is in charge here, but the vptr {offset} bytes earlier says that it is a base of {whole}."
+                "{name} is in charge here, but the vptr {offset} bytes earlier says that it is a base of {part}."
             );
-            return self.in_transition(instance, Some(whole), evidence);
+            return self.in_transition(instance, whole, evidence);
         }
         if self.program.group(&instance.shape).is_abstract {
             let evidence = format!(

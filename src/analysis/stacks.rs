@@ -65,7 +65,11 @@ impl Inspector<'_> {
                         .block_at(pointer)
                         .map_or(pointer.saturating_add(MAX_SHARED_DEPTH), |it| it.end)
             }
-            false => mapping.range.start..locals.unwrap_or(mapping.range.end),
+            false => {
+                let joined =
+                    self.heap.ranges().map(|heap| heap.start).filter(|start| *start > pointer);
+                mapping.range.start..joined.fold(locals.unwrap_or(mapping.range.end), u64::min)
+            }
         };
         Some(Stack { thread: Some(thread.id), range, live_from })
     }

@@ -47,6 +47,21 @@ impl Function {
         }
     }
 
+    /// Whether two values were found in the same way. Unoptimised code finds `this` twice.
+    fn is_alike(&self, left: Value, right: Value, depth: usize) -> bool {
+        let is_same_term = |a: Unknown, b: Unknown| {
+            a == b
+                || (depth < MAX_DEPTH
+                    && self
+                        .load_of(a)
+                        .zip(self.load_of(b))
+                        .is_some_and(|(a, b)| self.is_alike(a.1, b.1, depth + 1)))
+        };
+        left.offset == right.offset
+            && left.terms().count() == right.terms().count()
+            && left.terms().all(|a| right.terms().any(|b| is_same_term(a, b)))
+    }
+
     pub fn virtual_call_at(&self, address: u64) -> Option<VirtualCall> {
         let (target, state) =
             (self.targets.get(&address).filter(|it| it.offset == 0)?, self.state_at(address)?);
@@ -66,7 +81,7 @@ impl Function {
                 }),
                 registers => registers[..convention.this_positions]
                     .iter()
-                    .any(|it| state.registers[*it] == this),
+                    .any(|it| self.is_alike(state.registers[*it], this, 0)),
             };
             (is_whole && is_passed).then_some(VirtualCall {
                 address,

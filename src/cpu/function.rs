@@ -37,7 +37,16 @@ impl Function {
             (range.start, Machine::new(space.arch())?, decode(space, range)?);
         let (states, targets, stores, mut predecessors) =
             <(_, _, _, BTreeMap<_, Vec<_>>)>::default();
+        let targets_of_jumps: BTreeSet<_> =
+            code.values().filter_map(Instruction::destination).collect();
         for instruction in code.values() {
+            // Padding that nothing reaches must not pass for a way into what follows it.
+            let is_reached = instruction.address == start
+                || predecessors.contains_key(&instruction.address)
+                || targets_of_jumps.contains(&instruction.address);
+            if !is_reached && instruction.steps.is_empty() && instruction.flow == Flow::Next {
+                continue;
+            }
             let next = Some(instruction.next).filter(|_| {
                 matches!(instruction.flow, Flow::Next | Flow::Branch(_) | Flow::Call(_))
             });
@@ -173,22 +182,29 @@ fn merged(machine: &mut Machine, at: u64, incoming: &[&State]) -> State {
         let is_stale = |state: &State| register < SCRATCH && state.stale >> register & 1 == 1;
         let has_fresh = incoming.iter().any(|state| !is_stale(state));
         let usable = incoming.iter().filter(|state| !has_fresh || !is_stale(state));
-        let mut values =
-            usable.map(|state| state.registers[register]).filter(|value| *value != joined);
+        let values = usable.map(|state| state.registers[register]).filter(|value| *value != joined);
+        // Converting a pointer to a base keeps null as it is, and adds to anything else.
+        let is_converted = values
+            .clone()
+            .any(|it| it.as_constant().is_none() && (it.offset > 0 || it.term().is_none()));
+        let mut values = values.filter(|it| !is_converted || it.as_constant() != Some(0));
         values.next().filter(|first| values.all(|value| value == *first)).unwrap_or(joined)
     });
-    let is_everywhere =
-        |word: &&(Value, Value)| incoming.iter().all(|state| state.memory.contains(word));
+    // Unoptimised code makes that conversion in a stack slot.
+    let is_in = |state: &State, (place, value): (Value, Value)| {
+        let is_converted = value.offset > 0 || value.terms().count() > 1;
+        state.memory.contains(&(place, value))
+            || (is_converted && state.memory.contains(&(place, Value::constant(0))))
+    };
+    let words = incoming.iter().flat_map(|state| &state.memory).copied();
+    let mut memory = Vec::new();
+    for word in words.filter(|word| incoming.iter().all(|state| is_in(state, *word))) {
+        memory.extend(Some(word).filter(|it| !memory.contains(it)));
+    }
     State {
         registers,
         stale: incoming.iter().map(|state| state.stale).reduce(|a, b| a & b).unwrap_or(0),
-        memory: incoming
-            .first()
-            .into_iter()
-            .flat_map(|it| &it.memory)
-            .filter(is_everywhere)
-            .copied()
-            .collect(),
+        memory,
         exposed_from: incoming.iter().map(|state| state.exposed_from).min().unwrap_or(i64::MAX),
     }
 }

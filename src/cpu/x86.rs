@@ -78,6 +78,14 @@ impl Lowering {
                 self.steps.push(Step::Set(to, Sum::constant(code.immediate32().into())));
                 return Some(());
             }
+            Mnemonic::Xor
+                if size >= 4
+                    && code.op1_kind() == OpKind::Register
+                    && code.op0_register() == code.op1_register() =>
+            {
+                self.steps.push(Step::Set(self.number(code.op0_register())?, Sum::constant(0)));
+                return Some(());
+            }
             _ if !is_word => return None,
             Mnemonic::Pop => {
                 self.steps.push(Step::Set(stack, Sum::of(stack, word)));

@@ -76,7 +76,7 @@ fn ring(chunks: &Chunks, main_bins: u64) -> Option<Vec<Arena>> {
         let arena = |start: u64| {
             let bins = start.wrapping_add(bins_at);
             let top = chunks.field(bins, 0)?;
-            let top_end = top.checked_add(chunks.size(top).unwrap_or(0))?;
+            let top_end = top.checked_add(chunks.top_size(top).unwrap_or(0))?;
             let fast_bins =
                 (0..fast_count).map(|index| start.wrapping_add(fast_at + index * word)).collect();
             let is_scattered = start == main && chunks.flags_of_arena(start)? & NOT_CONTIGUOUS != 0;

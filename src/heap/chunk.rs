@@ -71,6 +71,12 @@ impl<'a> Chunks<'a> {
         self.size_in(self.field(chunk, 1).filter(|_| self.aligned(chunk) == chunk)?)
     }
 
+    /// The top chunk ends with a page, which on i386 leaves its size unaligned.
+    pub fn top_size(&self, top: u64) -> Option<u64> {
+        Some(self.field(top, 1)? & !FLAGS)
+            .filter(|size| *size < 1 << 46 && top.wrapping_add(*size) % 8 == 0)
+    }
+
     /// Follows a link of a tcache or fast bin. Since glibc 2.32 it is mixed with its own address.
     /// The wrong reading is never null or a chunk of the same size, so both can be tried.
     pub fn next_cached(&self, chunk: u64, size: u64, points_at_user: bool) -> Option<u64> {

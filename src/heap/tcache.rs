@@ -9,6 +9,7 @@ use crate::target::Thread;
 
 /// Size classes with one size each. Newer versions add others after them.
 pub const CLASSES: u64 = 64;
+const USUAL_DEPTH: u64 = 64 << 10;
 const MAX_TLS: u64 = 1 << 20;
 
 impl Heap<'_> {
@@ -46,10 +47,14 @@ impl Heap<'_> {
     fn around_tls(&self, thread: &Thread, size: u64) -> Vec<Range<u64>> {
         let stack = thread.registers.stack_pointer(self.space.arch().cpu);
         let Some(pointer) = thread.registers.thread_pointer.filter(|it| *it != 0) else {
-            let stack = stack.and_then(|it| self.space.mapping_at(it)).map(|it| it.range.clone());
-            return Vec::from_iter(
-                stack.map(|it| it.end.saturating_sub(size + 4096).max(it.start)..it.end),
-            );
+            let Some((top, mapping)) =
+                stack.and_then(|it| Some((it & !7, self.space.mapping_at(it)?)))
+            else {
+                return Vec::new();
+            };
+            // The mapping may go on past the stack.
+            let (near, end) = (top.saturating_add(size + USUAL_DEPTH), mapping.range.end);
+            return vec![top..near.min(end), end.saturating_sub(size + 4096).max(near)..end];
         };
         let floor = self.space.mapping_at(pointer.wrapping_sub(1)).map_or(0, |it| it.range.start);
         vec![

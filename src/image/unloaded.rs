@@ -39,7 +39,7 @@ pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
         _ => bail!("it is not linked yet; pass an executable or a shared library"),
     }
     // Away from 0, so that an offset cannot be taken for an address.
-    let bias = if file.headers.kind == elf::ET_DYN { 1 << (5 * arch.word + 8) } else { 0 };
+    let bias = if file.headers.kind == elf::ET_DYN { 1 << (3 * arch.word + 16) } else { 0 };
     let base = file.headers.first_address().wrapping_add(bias);
     let end = base.saturating_add(file.headers.loaded_size());
     let mut imports = Imports { start: (end | 0xffff).saturating_add(1), names: Vec::new() };

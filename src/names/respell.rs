@@ -20,6 +20,15 @@ const LITERAL_SUFFIXES: [(&str, &str); 5] = [
 
 pub fn respelt(mut text: String) -> String {
     for (short, long) in ABBREVIATIONS {
+        for separator in
+            ["::~", "::"].into_iter().filter(|_| text.contains(short)).collect::<Vec<_>>()
+        {
+            let own = &short["std::".len()..];
+            text = text.replace(
+                &format!("{short}{separator}{own}("),
+                &format!("{short}{separator}basic_{own}("),
+            );
+        }
         text = replaced(&text, short, |before, after| {
             let is_whole = !before.ends_with(|c| is_word_character(c) || c == ':')
                 && !after.starts_with(is_word_character);

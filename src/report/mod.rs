@@ -73,3 +73,19 @@ pub struct MissingFile {
     pub is_executable: bool,
     pub problem: String,
 }
+
+/// One line of `--json` output.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Report {
+    Show(Box<show::Show>),
+    Call(Box<call::Call>),
+    Layout(layout::Layout),
+    Class(class::Class),
+    ClassList(class::ClassList),
+    Crash(Box<crash::Crash>),
+    Census(census::Census),
+    Found(census::Found),
+    References(census::References),
+    Findings(findings::Findings),
+}

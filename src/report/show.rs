@@ -38,7 +38,7 @@ pub enum Verdict {
     Valid,
     /// A constructor or destructor is running or has run.
     InTransition,
-    /// The allocator holds this storage, even if a vptr survives in it.
+    /// The allocator holds this storage, even if a vptr survives in it; or only weak_ptrs do.
     Freed,
     /// A real object, but not of the expression's type, or with vptrs of unrelated classes.
     TypeMismatch,

@@ -92,7 +92,7 @@ fn inflate(data: &[u8]) -> Result<Option<Bytes>> {
         if size == 0 && !piece.starts_with(b"MDMP") {
             ensure!(
                 piece.starts_with(b"\x7fELF"),
-                "it is compressed, but holds no core dump or is damaged"
+                "it is compressed, but holds no core dump, or is cut short or damaged"
             );
             // What follows the last segment is of no use, however much there is.
             let ends = Headers::parse(&piece).map(|it| {

@@ -5,15 +5,15 @@ use bytes::Bytes;
 use minidump::format::MINIDUMP_STREAM_TYPE as Stream;
 use minidump::system_info::{Cpu as Machine, Os};
 use minidump::{
-    Minidump, MinidumpException, MinidumpMemory64List, MinidumpMemoryList, MinidumpModuleList,
-    MinidumpSystemInfo, MinidumpThreadList, Module,
+    Minidump, MinidumpContext, MinidumpException, MinidumpMemory64List, MinidumpMemoryList,
+    MinidumpModuleList, MinidumpSystemInfo, MinidumpThreadList, Module,
 };
 use object::elf;
 
 use super::core::{Core, Stored};
 use super::mappings::sorted_and_disjoint;
 use super::procfs::parse_maps;
-use super::{Arch, LoadedModule, Mapping, Registers, Signal, Thread};
+use super::{Arch, LoadedModule, Mapping, Registers, Signal, Thread, file};
 
 pub fn parse(data: Bytes) -> Result<Core> {
     let dump = Minidump::read(&data[..]).context("it is a damaged minidump")?;
@@ -62,13 +62,14 @@ pub fn parse(data: Bytes) -> Result<Core> {
         arch,
         mappings,
         modules,
-        threads: threads(&dump, &system, arch),
+        threads: threads(&data, &dump, &system, arch),
         auxv,
         ..Core::of(arch, stored)
     })
 }
 
 fn threads<'a>(
+    data: &[u8],
     dump: &'a Minidump<'a, &'a [u8]>,
     system: &MinidumpSystemInfo,
     arch: Arch,
@@ -76,7 +77,12 @@ fn threads<'a>(
     let exception = dump.get_stream::<MinidumpException>().ok();
     let listed = dump.get_stream::<MinidumpThreadList>().map(|it| it.threads).unwrap_or_default();
     let thread = |thread: &minidump::MinidumpThread| {
-        let context = thread.context(system, None)?;
+        // lldb leaves off the floating-point registers, without which the context does not parse.
+        let place = thread.raw.thread_context;
+        let mut bytes =
+            file::slice(data, place.rva.into(), place.data_size.min(4096).into())?.to_vec();
+        bytes.resize(4096, 0);
+        let context = MinidumpContext::read(&bytes, dump.endian, system, None).ok()?;
         let named = Registers::names(arch.cpu)
             .iter()
             .filter_map(|name| Some((*name, context.get_register(name)?)));

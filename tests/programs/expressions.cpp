@@ -16,7 +16,9 @@ typedef const volatile Writer Alias;
 long calls;
 Writer* counted(Writer* writer) { calls++; return writer; }
 
-int Writer::close() { return 0; }
+int Writer::close() {
+  return 0;
+}
 void stop() {}
 
 int main(int argc, char** argv) {
@@ -30,6 +32,7 @@ int main(int argc, char** argv) {
   std::weak_ptr<Writer> weak = shared, expired = std::make_shared<Pipe>();
   std::unique_ptr<Writer> empty;
   auto* box = new Box<const char*, Colour::green, 3>;
+  Box<long, Colour::green, 3> unrelated;
   auto* other_box = (Box<long, Colour::green, 3>*)box;
   struct Local : Writer {} local;
   auto* skipped = (Writer*)(void*)&object;

@@ -26,11 +26,13 @@ pub fn parse(dump: &str) -> BTreeMap<String, Vec<Table>> {
     let (number, function) =
         (Regex::new(r"-?\d+").unwrap(), Regex::new(r"\w+::~?\w+\(\)").unwrap());
     let mut classes = BTreeMap::new();
-    for block in dump.split("\n\n").filter_map(|block| block.strip_prefix("Vtable for '")) {
+    for block in dump.split("\n\n").filter_map(|block| Some(block.split_once("Vtable for '")?.1)) {
         let (mut tables, mut offsets) = (Vec::<Table>::new(), Vec::new());
         for line in block.lines().skip(1) {
             let entry = line.split_once("| ").map_or(line.trim(), |it| it.1);
-            let mut numbers = number.find_iter(entry).map(|it| it.as_str().parse::<i64>().unwrap());
+            let mut numbers = number
+                .find_iter(entry.split("] method").next().unwrap())
+                .map(|it| it.as_str().parse::<i64>().unwrap());
             let slots = tables.last_mut().map(|table| &mut table.slots);
             if entry.starts_with("offset_to_top") {
                 tables.push(Table {

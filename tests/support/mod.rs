@@ -1,5 +1,5 @@
 //! Building real C++ programs, dumping them, and running `vtbl` on them.
-#![allow(dead_code)] // each test file uses its own part
+#![allow(dead_code, unused_imports)] // each test file uses its own part
 
 pub mod hierarchy;
 pub mod layout_dump;
@@ -134,18 +134,17 @@ impl Lab {
     /// Runs commands in lldb, going on after errors and crashes.
     pub fn lldb(&self, arguments: &str, commands: &[&str]) -> Output {
         tool("lldb-19");
-        let run = "script for line in {}: lldb.debugger.HandleCommand(line)";
+        self.write("commands.lldb", commands.join("\n") + "\n");
         let mut lldb = vtbl_command();
+        lldb.args(["lldb", "-x", "-O", "settings set symbols.enable-external-lookup false"]);
         lldb.args([
-            "lldb",
-            "-x",
-            "-b",
-            "-Q",
             "-O",
-            "settings set symbols.enable-external-lookup false",
+            "settings set auto-confirm true",
+            "-O",
+            "settings set interpreter.echo-commands false",
         ]);
-        lldb.args(["-o", "script lldb.debugger.SetAsync(False)", "-k", "quit"]);
-        lldb.args(["-o", &run.replace("{}", &json!(commands).to_string())]);
+        lldb.args(["-O", "settings set interpreter.stop-command-source-on-error false"]);
+        lldb.args(["-o", "command source -c false -e false commands.lldb", "-o", "quit"]);
         Output::of(lldb.args(arguments.split_whitespace()).current_dir(self.dir()))
     }
 

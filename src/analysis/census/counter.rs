@@ -175,7 +175,8 @@ impl<'a> Counter<'a> {
                 .map(|index| index * word)
                 .take_while(|at| *at < size)
                 .map(|at| (top + at, piece.word(top + at)));
-            heap.is_in_former_block(top, field, row.size)
+            self.inspector.has_expired(top, |at| piece.word(at))
+                || heap.is_in_former_block(top, field, row.size)
                 || heap.overruns(top..top.saturating_add(size), inside)
         };
         if !is_intact || (region.is_heap && is_leftover()) {

@@ -51,6 +51,9 @@ pub fn run() -> Result<()> {
     let channel = Arc::new(Channel::on_standard_input()?);
     let session = Session { debugger: Some(&channel), ..Session::default() };
     while let Some(Request { line, colour }) = channel.receive()? {
+        // Paths are relative to wherever the debugger's `cd` has gone.
+        std::env::set_current_dir(format!("/proc/{}/cwd", std::os::unix::process::parent_id()))
+            .ok();
         channel.send(&match answer(&session, &line) {
             Ok(text) if colour => Reply { text, is_error: false },
             Ok(text) => {
@@ -99,11 +102,12 @@ impl Debugger for Arc<Channel> {
         };
         let module = |it: &Module| {
             let (path, debug_file) = (local(&it.path), it.debug_file.as_deref().map(local));
-            let base = u64::try_from(it.base).ok().filter(|_| path.is_absolute())?;
+            let base = u64::try_from(it.base).ok().filter(|_| it.path.contains('/'))?;
             Some(LoadedModule { path, base, debug_file, ..LoadedModule::default() })
         };
+        let core = program.core.filter(|path| !path.as_os_str().is_empty());
         let modules = program.modules.iter().filter_map(module).collect();
-        Space::new(debugger::open(self.clone(), Held { pid, core: program.core, modules })?, finder)
+        Space::new(debugger::open(self.clone(), Held { pid, core, modules })?, finder)
     }
 
     fn evaluate(&self, space: &Space, expression: &str) -> Result<Operand> {
