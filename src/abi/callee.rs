@@ -74,8 +74,15 @@ impl Program {
             let text = self.space.c_string(*address, 64).unwrap_or_default();
             messages.iter().any(|message| text == message.as_bytes())
         };
+        let may_be_nameless = || {
+            self.space
+                .module_at(address)
+                .and_then(|it| it.image())
+                .is_none_or(|it| !it.shares_runtime())
+        };
         names.contains(&symbol)
             || (names.is_empty()
+                && may_be_nameless()
                 && cpu::constants_used(&self.space, address).iter().any(is_message))
     }
 

@@ -199,6 +199,13 @@ pub fn cannot_adjust_result(space: &Space, address: u64) -> bool {
 
 /// The GOT word through which a PLT stub jumps.
 pub fn plt_slot(space: &Space, address: u64) -> Option<u64> {
+    let module = space.module_at(address)?;
+    let file = module.image().map(|image| &image.elf);
+    // A function that only calls through a pointer has the same shape.
+    let section = file.and_then(|file| file.section_at(module.to_file(address)));
+    if section.is_some_and(|section| !section.name.windows(3).any(|part| part == b"plt")) {
+        return None;
+    }
     let (mut machine, mut path) = Path::start(space, address)?;
     let entry = path.state.clone();
     let (exit, target) = path.run(space, &mut machine, MAX_PLT_INSTRUCTIONS)?;
@@ -209,13 +216,7 @@ pub fn plt_slot(space: &Space, address: u64) -> Option<u64> {
         && !path.has_effects
         && !path.computes
         && kept.all(|register| path.state.registers[*register] == entry.registers[*register]);
-    let module = space.module_at(address).filter(|_| only_jumps)?;
-    let file = module.image().map(|image| &image.elf);
-    // A function that only calls through a pointer has the same shape.
-    let section = file.and_then(|file| file.section_at(module.to_file(address)));
-    if section.is_some_and(|section| !section.name.windows(3).any(|part| part == b"plt")) {
-        return None;
-    }
+    only_jumps.then_some(())?;
     if word.term().is_none() {
         return constant(space, word);
     }

@@ -106,7 +106,8 @@ pub struct Machine {
 impl Machine {
     pub fn new(arch: Arch) -> Option<Self> {
         let convention = Convention::of(arch.cpu)?;
-        let (origins, unknowns, frame) = Default::default();
+        let (origins, frame) = Default::default();
+        let unknowns = FxHashMap::with_capacity_and_hasher(2 * SCRATCH, Default::default());
         let mut machine = Self { arch, convention, origins, unknowns, frame };
         machine.frame = machine.unknown(Origin::Entry(convention.stack_pointer));
         Some(machine)

@@ -59,7 +59,8 @@ impl Heap<'_> {
                 lists.into_par_iter().flat_map_iter(|list| list.map(range)).collect();
             let is_partial = ranges.iter().any(|range| range.end == 0);
             ranges.retain(|range| !range.is_empty());
-            ranges.par_sort_unstable_by_key(|range| range.start);
+            // Lists are often in order already, which the stable sort makes use of.
+            ranges.sort_by_key(|range| range.start);
             ranges.dedup_by(|next, kept| next.start < kept.end);
             FreeBlocks { ranges, is_partial }
         })

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +10,7 @@ use anyhow::Result;
 use super::debug_files::{build_id_path, debuginfod, under};
 use super::{DebugSearch, Elf, Image};
 use crate::target::LoadedModule;
+use crate::target::file::Stamp;
 
 /// Where to look for files.
 #[derive(Clone, Default)]
@@ -40,10 +40,9 @@ pub enum Missing {
 
 /// Parsed files, kept from one debugger command to the next until they change on disk.
 #[derive(Clone, Default)]
-pub struct ImageCache(Arc<Mutex<HashMap<PathBuf, (Stamp, Arc<Image>)>>>);
+pub struct ImageCache(Arc<Mutex<HashMap<PathBuf, Cached>>>);
 
-/// Inode, size and time of last change.
-type Stamp = (u64, u64, i64, i64);
+type Cached = (Stamp, Arc<Image>);
 
 impl Finder {
     /// Opens a file that the user named.
@@ -58,8 +57,7 @@ impl Finder {
             original_path: module.path.clone(),
             may_download: !self.no_dwarf,
         };
-        let metadata = path.metadata()?;
-        let stamp = (metadata.ino(), metadata.size(), metadata.ctime(), metadata.ctime_nsec());
+        let stamp = Stamp::of(&path.metadata()?);
         let mut cache = crate::locked(&self.cache.0);
         if let Some((_, image)) =
             cache.get(path).filter(|(old, image)| *old == stamp && image.search == search)

@@ -33,6 +33,7 @@ pub struct Image {
     symbols: OnceLock<SymbolTable>,
     relocations: OnceLock<Relocations>,
     references: OnceLock<Vec<u64>>,
+    shares_runtime: OnceLock<bool>,
 }
 
 impl Image {
@@ -44,6 +45,7 @@ impl Image {
             symbols: OnceLock::new(),
             relocations: OnceLock::new(),
             references: OnceLock::new(),
+            shares_runtime: OnceLock::new(),
         }
     }
 
@@ -73,6 +75,14 @@ impl Image {
     /// Whether even local data has names, so that a table without one is no vtable.
     pub fn has_all_symbols(&self) -> bool {
         self.symbols().has_local_data
+    }
+
+    /// Whether it imports or exports the C++ runtime, and so has no nameless copy of that.
+    pub fn shares_runtime(&self) -> bool {
+        let names = self.elf.section(".dynstr").map_or(&[][..], |section| &section.data);
+        *self
+            .shares_runtime
+            .get_or_init(|| memchr::memmem::find(names, b"_ZTVN10__cxxabiv1").is_some())
     }
 
     pub fn relocations(&self) -> &Relocations {

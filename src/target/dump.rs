@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 
 use super::core::Core;
+use super::file::Stamp;
 use super::headers::{Headers, PAGE};
 use super::progress::Progress;
 use super::{Target, file, minidump};
@@ -21,28 +22,23 @@ const MAX_SIZE: u64 = 1 << 40;
 const RESERVE: u64 = 256 << 20;
 const PIECE: usize = 8 << 20;
 
-/// The last dump that was inflated, with its file's inode and time, for a debugger's next command.
-static INFLATED: Mutex<Option<((u64, u64, i64, i64), Bytes)>> = Mutex::new(None);
+/// The last dump that was inflated, for a debugger's next command.
+static INFLATED: Mutex<Option<(Stamp, Bytes)>> = Mutex::new(None);
 
 pub fn open(path: &Path) -> Result<Box<dyn Target>> {
     let open = || -> Result<Box<dyn Target>> {
         let file = file::open_regular(path)?;
-        let mut data = file::map(&file)?;
+        let (mut data, stamp) = (file::map(&file)?, Stamp::of(&file.metadata()?));
         ensure!(!data.is_empty(), "it is empty; `ulimit -c unlimited` lets the kernel write cores");
-        let metadata = file.metadata()?;
-        let stamp = (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
         let mut last = locked(&INFLATED);
         if let Some((_, known)) = last.as_ref().filter(|(old, _)| *old == stamp) {
             data = known.clone();
         } else if let Some(inflated) = inflate(&data)? {
-            *last = Some((stamp, inflated.clone()));
-            data = inflated;
+            data = last.insert((stamp, inflated)).1.clone();
         }
-        Ok(if data.starts_with(b"MDMP") {
-            Box::new(minidump::parse(data)?)
-        } else {
-            Box::new(Core::parse(data)?)
-        })
+        let core =
+            if data.starts_with(b"MDMP") { minidump::parse(data) } else { Core::parse(data) }?;
+        Ok(Box::new(core))
     };
     open().with_context(|| format!("cannot read the core {}", path.display()))
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use bytes::Bytes;
@@ -35,4 +35,20 @@ pub fn slice(data: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
 /// The bytes before the first NUL.
 pub fn until_nul(data: &[u8]) -> &[u8] {
     &data[..memchr::memchr(0, data).unwrap_or(data.len())]
+}
+
+/// What changes when a file does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp([i128; 5]);
+
+impl Stamp {
+    pub fn of(file: &fs::Metadata) -> Self {
+        Self([
+            file.dev().into(),
+            file.ino().into(),
+            file.size().into(),
+            file.ctime().into(),
+            file.ctime_nsec().into(),
+        ])
+    }
 }

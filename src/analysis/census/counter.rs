@@ -11,7 +11,7 @@ use crate::analysis::Inspector;
 use crate::analysis::instance::Instance;
 
 /// How many values are remembered in front of the map of all.
-const RECENT: usize = 512;
+const RECENT: usize = 256;
 
 /// What a word's value means, where it is a vptr worth counting.
 #[derive(Clone, Copy)]
@@ -106,52 +106,58 @@ impl<'a> Counter<'a> {
         let (mut free, mut free_end) = (heap.free_blocks().from(piece.start), 0);
         let mut recent = [(0, None); RECENT];
         let mut last: Option<(usize, u64)> = None;
-        piece.each_pointer(&self.outline, |address, value| {
-            let entry = &mut recent[(value as usize / 8) % RECENT];
-            if entry.0 != value {
-                let known = tally.meanings.get(&value).copied();
-                *entry = (value, known.unwrap_or_else(|| self.learn(tally, value)));
-            }
-            let Some(meaning) = entry.1 else { return };
-            while let Some((block, rest)) =
-                free.split_first().filter(|(block, _)| block.end <= address)
-            {
-                (free_end, free) = (block.end, rest);
-            }
-            let row = &mut tally.rows[meaning.row as usize];
-            if free.first().is_some_and(|block| block.start <= address) {
-                // free() overwrites the first vptr, and the second then stands for the object.
-                let top = address.wrapping_sub(meaning.offset as u64);
-                let stands_in =
-                    || row.shape.points[1].vptr == value && piece.word(top) != row.shape.head.vptr;
-                row.counts.freed += u64::from(meaning.offset == 0 || stands_in());
-                return;
-            }
-            if meaning.offset != 0 {
-                return;
-            }
-            // Nearly every object starts a block like those of the others of its class.
-            let size_field = address.wrapping_sub(word);
-            let is_usual =
-                |(size, _)| heap.heads_block(piece.word(size_field), size, free_end == size_field);
-            let is_live = (is_plain_heap
-                && row.counts.block.is_some_and(is_usual)
-                && has_own_vptrs(piece, row, address))
-                || self.examine(piece, &region, row, address);
-            if !is_live {
-                return;
-            }
-            row.counts.live += 1;
-            if row.counts.addresses.len() < row.keep {
-                row.counts.addresses.push(address);
-            }
-            let needs_gap = (row.size.is_none() && !region.is_global)
-                .then_some((meaning.row as usize, address));
-            if let Some((earlier, at)) = std::mem::replace(&mut last, needs_gap) {
-                let gap = &mut tally.rows[earlier].counts.gap;
-                *gap = Some(gap.unwrap_or(u64::MAX).min(address - at));
-            }
-        });
+        piece.each_pointer(
+            &self.outline,
+            #[inline(always)]
+            |address, value| {
+                let entry = &mut recent[(value as usize / 8) % RECENT];
+                if entry.0 != value {
+                    let known = tally.meanings.get(&value).copied();
+                    *entry = (value, known.unwrap_or_else(|| self.learn(tally, value)));
+                }
+                let Some(meaning) = entry.1 else { return };
+                while let Some((block, rest)) =
+                    free.split_first().filter(|(block, _)| block.end <= address)
+                {
+                    (free_end, free) = (block.end, rest);
+                }
+                let row = &mut tally.rows[meaning.row as usize];
+                if free.first().is_some_and(|block| block.start <= address) {
+                    // free() overwrites the first vptr, and the second then stands for the object.
+                    let top = address.wrapping_sub(meaning.offset as u64);
+                    let stands_in = || {
+                        row.shape.points[1].vptr == value && piece.word(top) != row.shape.head.vptr
+                    };
+                    row.counts.freed += u64::from(meaning.offset == 0 || stands_in());
+                    return;
+                }
+                if meaning.offset != 0 {
+                    return;
+                }
+                // Nearly every object starts a block like those of the others of its class.
+                let size_field = address.wrapping_sub(word);
+                let is_usual = |(size, _)| {
+                    heap.heads_block(piece.word(size_field), size, free_end == size_field)
+                };
+                let is_live = (is_plain_heap
+                    && row.counts.block.is_some_and(is_usual)
+                    && has_own_vptrs(piece, row, address))
+                    || self.examine(piece, &region, row, address);
+                if !is_live {
+                    return;
+                }
+                row.counts.live += 1;
+                if row.counts.addresses.len() < row.keep {
+                    row.counts.addresses.push(address);
+                }
+                let needs_gap = (row.size.is_none() && !region.is_global)
+                    .then_some((meaning.row as usize, address));
+                if let Some((earlier, at)) = std::mem::replace(&mut last, needs_gap) {
+                    let gap = &mut tally.rows[earlier].counts.gap;
+                    *gap = Some(gap.unwrap_or(u64::MAX).min(address - at));
+                }
+            },
+        );
     }
 
     /// Says whether a first vptr outside freed memory is a live object's, and counts it if not.
@@ -211,9 +217,10 @@ impl<'a> Counter<'a> {
 
 #[inline(always)]
 fn has_own_vptrs(piece: &Piece, row: &Row, top: u64) -> bool {
-    let points = &row.shape.points;
-    points.len() == 1
-        || points[1..]
-            .iter()
-            .all(|point| piece.word(top.wrapping_add_signed(point.offset)) == point.vptr)
+    for point in &row.shape.points[1..] {
+        if piece.word(top.wrapping_add_signed(point.offset)) != point.vptr {
+            return false;
+        }
+    }
+    true
 }

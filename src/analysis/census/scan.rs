@@ -11,7 +11,7 @@ use crate::target::headers::PAGE;
 use crate::target::progress::Progress;
 use crate::target::{Arch, Mapping};
 
-/// Small enough to stay in a core's cache after it is copied from a process.
+/// Small enough to stay in the cache after it is copied from a process.
 const PIECE: u64 = 512 << 10;
 
 /// Runs of 64 words that are marked before their hits are visited, while they are in the cache.
@@ -62,29 +62,27 @@ impl Piece<'_> {
         mut visit: impl FnMut(u64, u64),
     ) {
         let [(low, low_size), (high, high_size)] =
-            ranges.clone().map(|it| (it.start, it.end.saturating_sub(it.start)));
+            ranges.clone().map(|it| (it.start.max(1), it.end.saturating_sub(it.start.max(1))));
         let (runs, rest) = self.bytes.as_chunks::<N>().0.as_chunks::<64>();
         let is_hit = |word: &[u8; N]| {
             let value = decode(*word);
             (value.wrapping_sub(low) < low_size) | (value.wrapping_sub(high) < high_size)
         };
 
-        for (batch, runs) in runs.chunks(MARKED_RUNS).enumerate() {
+        // The last few words make a run with zeros, which are no hits.
+        let last = [std::array::from_fn(|index| rest.get(index).copied().unwrap_or([0; N]))];
+        let mut start = self.start;
+        for runs in runs.chunks(MARKED_RUNS).chain([&last[..]]) {
             let marks = mark(runs, is_hit);
-            for (run, (words, mut marks)) in runs.iter().zip(marks).enumerate() {
-                let start = self.start + ((batch * MARKED_RUNS + run) * 64 * N) as u64;
+            for (words, mut marks) in runs.iter().zip(marks) {
                 while marks != 0 {
                     let index = marks.trailing_zeros() as usize % 64;
                     marks &= marks - 1;
                     visit(start + (index * N) as u64, decode(words[index]));
                 }
+                start = start.wrapping_add((64 * N) as u64);
             }
         }
-        let places = (self.start + (runs.len() * 64 * N) as u64..).step_by(N);
-        places
-            .zip(rest)
-            .filter(|(_, word)| is_hit(word))
-            .for_each(|(at, word)| visit(at, decode(*word)));
     }
 }
 
