@@ -66,6 +66,11 @@ fn a_missing_or_changed_file_is_named_and_never_used() {
     let dump = lab.dump("./program");
     let notes = lab.run("readelf -n libshapes.so");
     let build_id = notes.split("Build ID: ").nth(1).unwrap().split_whitespace().next().unwrap();
+    assert!(
+        dump.vtbl(&format!("{} --exe /bin/true", dump.printed.get("blob")))
+            .stdout
+            .contains("/bin/true is another build")
+    );
     let root = format!("root{}", lab.dir().display());
     lab.run(&format!("mkdir -p moved {root}"));
     lab.run(&format!("cp libshapes.so program {root}"));

@@ -61,7 +61,7 @@ fn standard_classes_and_twins_are_right() {
 
 #[test]
 fn pure_deleted_and_absent_slots_are_told() {
-    for compiler in ["g++ -g", "clang++-19 -g", "g++ -s -static-libstdc++"] {
+    for compiler in ["g++ -g", "clang++-19 -g", "g++ -s -static-libstdc++", "g++ -g -static"] {
         let lab = objects(compiler);
         let dump = lab.dump("./program");
         let slots = |label: &str| dump.show(label)["object"]["vtables"][0]["slots"].clone();

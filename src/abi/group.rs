@@ -92,6 +92,21 @@ impl Program {
         {
             self.read_offsets(&mut group, position, vbases);
         }
+        // g++ refers weakly to the handler of pure calls, so a static program may have null there.
+        if group.is_abstract && !has_lost_primary(shape) {
+            for table in &mut group.tables {
+                for (index, slot) in
+                    table.slots.iter_mut().enumerate().filter(|(_, it)| it.kind == SlotKind::Null)
+                {
+                    if let Some((owner, method)) =
+                        self.method_in_slot(shape, table.point.offset, index)
+                    {
+                        (slot.kind, slot.owner, slot.function) =
+                            (SlotKind::Pure, Some(owner), Some(method));
+                    }
+                }
+            }
+        }
         group
     }
 
@@ -168,8 +183,6 @@ impl Program {
             (0..shape.points.len()).map(|it| self.slot_addresses(shape, it)).collect();
         // g++ empties the destructor slots of an abstract class, and with -static its pure ones.
         // Otherwise a slot is null only where a class has lost its primary base to another.
-        let may_have_lost = (0..shape.subobjects.len())
-            .any(|it| shares_address(shape, it) && shape.subobjects[it].offset != 0);
         // clang's whole-program optimisation empties slots that nothing calls.
         let is_gcc = || {
             self.space.module_at(shape.head.vptr - 1).is_some_and(|it| it.is_built_by_gcc_alone())
@@ -177,7 +190,7 @@ impl Program {
         tables.iter().flatten().any(|address| self.is_pure_handler(*address))
             || (tables[0].contains(&0)
                 && shape.is_whole
-                && !may_have_lost
+                && !has_lost_primary(shape)
                 && shape.construction.is_none()
                 && is_gcc())
     }
@@ -261,6 +274,15 @@ impl Program {
             group.tables[position - 1].slots.extend(std::iter::repeat_n(null, room - count));
         }
     }
+}
+
+/// Whether some class may have lost its primary base to another, which leaves it unused slots.
+fn has_lost_primary(shape: &Shape) -> bool {
+    (0..shape.subobjects.len()).filter(|it| shares_address(shape, *it)).any(|base| {
+        let mut elsewhere =
+            shape.subobjects.iter().filter(|it| it.offset != shape.subobjects[base].offset);
+        elsewhere.any(|derived| derived.parts.contains(&base))
+    })
 }
 
 fn may_end_in_null(group: &Group, table: &Table) -> bool {

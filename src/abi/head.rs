@@ -115,7 +115,10 @@ impl Program {
         let absent =
             |fault| if fault == Fault::NotDumped { NoVtable::NotDumped } else { NoVtable::NotOne };
         let require = |holds: bool| if holds { Ok(()) } else { Err(NoVtable::NotOne) };
-        require(vptr % size == 0 && range.as_ref().is_none_or(|it| vptr - it.start >= 2 * size))?;
+        require(
+            vptr.is_multiple_of(size)
+                && range.as_ref().is_none_or(|it| vptr - it.start >= 2 * size),
+        )?;
         let offset_to_top = format.number(space, vptr, -2).map_err(absent)?;
         let typeinfo = format.typeinfo(space, vptr).map_err(absent)?;
         require(offset_to_top.unsigned_abs() < MAX_OFFSET)?;

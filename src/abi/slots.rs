@@ -177,7 +177,7 @@ impl Program {
     }
 
     /// The final overrider of the method that debug info puts in a slot, and its subobject.
-    fn method_in_slot(
+    pub(super) fn method_in_slot(
         &self,
         shape: &Shape,
         offset: i64,

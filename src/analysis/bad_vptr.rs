@@ -238,7 +238,8 @@ impl Inspector<'_> {
         let reach = if self.space.arch().word == 8 { 16 << 30 } else { 256 << 20 };
         let mut libraries = self.space.modules().iter().filter(|module| !module.is_executable);
         let is_near = libraries.any(|module| module.base().abs_diff(pointer) < reach);
-        let is_dangling = is_near && pointer % 4 == 0 && self.space.mapping_at(pointer).is_none();
+        let is_dangling =
+            is_near && pointer.is_multiple_of(4) && self.space.mapping_at(pointer).is_none();
         let evidence =
             format!("{is}, among the libraries' addresses, but nothing is mapped there.");
         is_dangling.then(|| {

@@ -119,7 +119,7 @@ fn lost_symbols(old: &Program, new: &Program) -> HashSet<String> {
     let symbols = |program: &Program| {
         let images = program.space.modules().iter().filter_map(|it| it.image());
         images
-            .flat_map(|it| link_symbols(&it.elf).unwrap_or_default())
+            .flat_map(|it| link_symbols(it).unwrap_or_default())
             .filter(|it| it.is_defined)
             .collect::<Vec<_>>()
     };

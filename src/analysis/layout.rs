@@ -64,7 +64,7 @@ impl Inspector<'_> {
                     entries.push(entry(
                         part[0],
                         Some(length),
-                        length % 8 != 0,
+                        !length.is_multiple_of(8),
                         depth,
                         if is_padding { Content::Padding } else { Content::Unknown },
                     ));

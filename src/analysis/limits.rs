@@ -11,6 +11,13 @@ pub fn limits(program: &Program) -> Limits {
     if modules.is_empty() {
         notes.push("The dump does not list its files; pass the executable with --exe.".into());
     }
+    let rejected = modules
+        .iter()
+        .filter_map(|module| Some((module.rejected_exe()?.display(), module.path().display())));
+    notes.extend(
+        rejected
+            .map(|(named, used)| format!("{named} is another build, so {used} was read instead.")),
+    );
     notes.extend(modules.iter().flat_map(|module| program.dwarf_problems(module)));
     Limits { missing_files: modules.iter().filter_map(missing_file).collect(), notes }
 }

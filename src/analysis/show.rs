@@ -70,6 +70,13 @@ impl Inspector<'_> {
                 it.folded.join(", ")
             )
         }));
+        let plain = operand
+            .class
+            .as_ref()
+            .filter(|it| it.has_vptr == Some(false) && finding.verdict == Verdict::Valid);
+        limits.notes.extend(plain.and_then(|it| it.name.as_ref()).map(|name| {
+            format!("{name} itself has no vptr; this is the polymorphic object at its address.")
+        }));
         Show {
             schema: SCHEMA,
             address: Address(operand.address),

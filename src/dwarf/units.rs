@@ -49,6 +49,9 @@ impl Unit {
     }
 }
 
+/// By where they start. `None` for one that cannot be read.
+type Loaded = HashMap<(Home, usize), Option<Arc<Unit>>>;
+type Whole = Arc<gimli::Dwarf<Reader>>;
 type TypeUnits = HashMap<DebugTypeSignature, UnitHeader<Reader>>;
 /// The addresses that units cover, as (start, end, unit offset), sorted.
 type Coverage = Vec<(u64, u64, usize)>;
@@ -57,10 +60,10 @@ type Coverage = Vec<(u64, u64, usize)>;
 pub struct Units {
     pub main: Sections,
     pub supplement: Option<Sections>,
-    loaded: Mutex<HashMap<(Home, usize), Option<Arc<Unit>>>>,
+    loaded: Mutex<Loaded>,
     /// Where the units of a file start, as far as it has been read, and then where the last ends.
     starts: Mutex<HashMap<Home, Vec<usize>>>,
-    type_units: Mutex<HashMap<Home, (Arc<gimli::Dwarf<Reader>>, TypeUnits)>>,
+    type_units: Mutex<HashMap<Home, (Whole, TypeUnits)>>,
     types: Mutex<HashMap<DebugTypeSignature, Die>>,
     package: OnceLock<Option<DwarfPackage<Reader>>>,
     listed: OnceLock<Coverage>,

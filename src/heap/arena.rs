@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use object::elf;
-
 use super::chunk::Chunks;
 use crate::image::{Module, Space};
 
@@ -36,10 +34,9 @@ pub fn find(space: &Space, chunks: &Chunks) -> Vec<Arena> {
         |module: &&Module| ["libc.so", "libc-2."].iter().any(|it| module.name().starts_with(it));
     let modules = space.modules();
     let home = modules.iter().find(is_libc).or_else(|| modules.iter().find(|it| it.is_executable));
-    let segments = home.into_iter().flat_map(Module::segments);
-    let writable = segments.filter(|(_, flags)| flags.0 & elf::PF_W.0 != 0).take(4);
+    let writable = home.into_iter().flat_map(Module::writable_segments).take(4);
     let word = chunks.word;
-    let in_segment = |(range, _): (Range<u64>, _)| {
+    let in_segment = |range: Range<u64>| {
         let start = range.start.checked_next_multiple_of(word)?;
         let bytes = space.bytes(start..range.end.min(start.saturating_add(16 << 20)));
         let words: Vec<_> = space.arch().words(&bytes).collect();
@@ -82,7 +79,9 @@ fn ring(chunks: &Chunks, main_bins: u64) -> Option<Vec<Arena>> {
             let is_scattered = start == main && chunks.flags_of_arena(start)? & NOT_CONTIGUOUS != 0;
             let heaps = match start == main {
                 true if is_scattered || top_end == top => Vec::new(),
-                true => Vec::from([chunks.aligned(top_end.checked_sub(tail(bins, 3)?)?)..top_end]),
+                true => Vec::from_iter(
+                    top_end.checked_sub(tail(bins, 3)?).map(|start| chunks.aligned(start)..top_end),
+                ),
                 false => mapped_heaps(chunks, start, top, (2 + 2 * BINS + 5) * word + 16 + bins_at),
             };
             Some(Arena { fast_bins, bins, top, top_end, heaps, is_scattered })

@@ -136,14 +136,6 @@ impl Elf {
         }
     }
 
-    /// Whether it is a program, even a position-independent one, rather than a library.
-    pub fn is_executable(&self) -> bool {
-        let is_pie = |(tag, value): &(u64, u64)| {
-            *tag == elf::DT_FLAGS_1.0 as u64 && value & elf::DF_1_PIE.0 != 0
-        };
-        self.headers.kind == elf::ET_EXEC || self.dynamic().iter().any(is_pie)
-    }
-
     pub fn has_symtab(&self) -> bool {
         self.sections
             .iter()

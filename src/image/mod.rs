@@ -1,5 +1,6 @@
 //! Files on disk, and the address space that joins them to a target.
 
+pub mod archive;
 mod debug_files;
 pub mod elf;
 mod finder;
@@ -55,6 +56,18 @@ impl Image {
             return Some(&self.elf);
         }
         self.debug.get_or_init(|| self.search.separate_file(&self.elf).map(Arc::new)).as_ref()
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        &self.elf.path
+    }
+
+    /// Whether it is a program, even a position-independent one, rather than a library.
+    pub fn is_executable(&self) -> bool {
+        use object::elf::{DF_1_PIE, DT_FLAGS_1, ET_EXEC};
+        let is_pie =
+            |(tag, value): &(u64, u64)| *tag == DT_FLAGS_1.0 as u64 && value & DF_1_PIE.0 != 0;
+        self.elf.headers.kind == ET_EXEC || self.elf.dynamic().iter().any(is_pie)
     }
 
     pub fn symbols(&self) -> &SymbolTable {

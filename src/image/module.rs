@@ -90,6 +90,12 @@ impl Module {
         self.image.get()?.as_ref().ok()
     }
 
+    /// The executable that the user named, if it was passed over as another build.
+    pub fn rejected_exe(&self) -> Option<&Path> {
+        let used = &self.opened_image().filter(|_| self.is_executable)?.elf.path;
+        self.finder.exe.as_deref().filter(|named| named != used)
+    }
+
     /// Why the file is missing, if it has been asked for.
     pub fn missing(&self) -> Option<&Missing> {
         self.image.get()?.as_ref().err()
@@ -139,9 +145,13 @@ impl Module {
     }
 
     /// The loaded segments, each with its flags.
-    pub fn segments(&self) -> impl Iterator<Item = (Range<u64>, elf::ProgramFlags)> {
+    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<u64>, elf::ProgramFlags)> {
         let loads = self.headers().into_iter().flat_map(Headers::loads);
         loads.map(|load| (self.to_runtime(load.address)..self.to_runtime(load.end()), load.flags))
+    }
+
+    pub fn writable_segments(&self) -> impl Iterator<Item = Range<u64>> {
+        self.segments().filter(|(_, flags)| flags.0 & elf::PF_W.0 != 0).map(|(range, _)| range)
     }
 
     pub fn is_code(&self, address: u64) -> bool {

@@ -1,11 +1,11 @@
-//! Sections of a file that is not linked yet, with their relocations applied.
+//! A file as a linker sees it: its sections with their relocations applied, and its symbols.
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
 
-use super::Elf;
 use super::section::Contents;
+use super::{Elf, Image};
 
 /// All sections of one name, joined: each type unit has a section to itself.
 pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
@@ -42,8 +42,8 @@ pub struct LinkSymbol {
     pub is_weak: bool,
 }
 
-pub fn link_symbols(file: &Elf) -> Result<Vec<LinkSymbol>> {
-    let parsed = object::File::parse(&file.data[..])?;
+pub fn link_symbols(image: &Image) -> Result<Vec<LinkSymbol>> {
+    let parsed = object::File::parse(&image.elf.data[..])?;
     let symbols = parsed.symbols().chain(parsed.dynamic_symbols()).filter_map(|symbol| {
         let name = symbol.name().ok().filter(|name| name.starts_with("_Z"))?;
         Some(LinkSymbol {

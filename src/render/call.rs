@@ -58,9 +58,7 @@ pub fn call(text: &mut Text, call: &Call) {
             text.line(arrival.then(WRONG, "Abort").and(": the function is deleted."))
         }
         Some(SlotKind::Null) => text.line(
-            arrival
-                .then(WRONG, "Crash")
-                .and(": the slot is null. The compiler never calls through it."),
+            arrival.then(WRONG, "Crash").and(": the slot is null. No valid call reaches it."),
         ),
         _ => {
             let line =

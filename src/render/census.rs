@@ -103,13 +103,15 @@ pub fn found(text: &mut Text, found: &Found) {
         [one] => text.name(one),
         several => text.name_within(several.first().map_or("", String::as_str), 0),
     };
-    let apart = match found.freed + found.stack {
+    let others = [(found.freed, "leftover", "in freed memory"), (found.stack, "hit", "on stacks")];
+    let others: Vec<_> = others
+        .iter()
+        .filter(|it| it.0 > 0)
+        .map(|(number, noun, place)| format!("{} {place}", count(*number, noun)))
+        .collect();
+    let apart = match others.len() {
         0 => String::new(),
-        _ => format!(
-            " Not listed: {} in freed memory and {} on stacks.",
-            count(found.freed, "leftover"),
-            count(found.stack, "hit")
-        ),
+        _ => format!(" Not listed: {}.", others.join(" and ")),
     };
     let live = count(found.objects.len() as u64 + found.more, "live object");
     text.paragraph(0, PLAIN, &format!("{live} of {name} or a derived class.{apart}"));

@@ -18,18 +18,23 @@ pub fn show(text: &mut Text, report: &Show) {
 pub fn graph(text: &mut Text, object: Option<&Object>, caption: Option<&str>) {
     let mut lines = vec![
         "digraph vtbl {".to_owned(),
-        "  graph [rankdir=LR, fontname=Helvetica, nodesep=0.15, ranksep=0.6];".into(),
+        "  graph [rankdir=LR, fontname=Helvetica, nodesep=0.15, ranksep=0.9];".into(),
     ];
     lines.push("  node [shape=plain, fontname=Helvetica, fontsize=11];".into());
     lines.extend(caption.map(|caption| format!("  label=<{}>;", markup(caption))));
     if let Some(object) = object {
         lines.push(object_node(text, object));
         let mut nodes = HashMap::new();
+        let tables = object
+            .vtables
+            .iter()
+            .enumerate()
+            .map(|(position, table)| table_rows(text, position, table));
+        lines.push(format!("  tables [label=<{TABLE}{}</table>>];", tables.collect::<String>()));
         for (position, table) in object.vtables.iter().enumerate() {
-            lines.push(table_node(text, position, table));
-            lines.push(format!("  object:vptr{position}:e -> table{position}:slot0:w;"));
+            lines.push(format!("  object:vptr{position}:e -> tables:t{position}s0:w;"));
             for slot in table.slots.iter().filter(|slot| slot.kind != SlotKind::Null) {
-                let mut from = format!("table{position}:slot{}:e", slot.index);
+                let mut from = format!("tables:t{position}s{}:e", slot.index);
                 let thunk =
                     slot.thunk.as_ref().map(|it| (slot.address, thunks::summary(it), "#f3e5f5"));
                 let function = (
@@ -81,7 +86,7 @@ fn object_node(text: &Text, object: &Object) -> String {
     format!("  object [label=<{TABLE}{rows}</table>>];")
 }
 
-fn table_node(text: &Text, position: usize, table: &Vtable) -> String {
+fn table_rows(text: &Text, position: usize, table: &Vtable) -> String {
     let offsets = table.offsets.iter().rev().map(|offset| match (offset.kind, &offset.class) {
         (OffsetKind::Vbase, Some(class)) => {
             format!("vbase offset {} ({})", offset.value, text.name_within(class, 30))
@@ -94,12 +99,15 @@ fn table_node(text: &Text, position: usize, table: &Vtable) -> String {
     let mut rows: String = prefix.map(|entry| cell(r##"bgcolor="#eeeeee""##, &entry)).collect();
     for slot in &table.slots {
         let null = if slot.kind == SlotKind::Null { " null" } else { "" };
-        rows += &cell(&format!(r#"port="slot{}""#, slot.index), &format!("[{}]{null}", slot.index));
+        rows += &cell(
+            &format!(r#"port="t{position}s{}""#, slot.index),
+            &format!("[{}]{null}", slot.index),
+        );
     }
     if table.slots.is_empty() {
-        rows += &cell(r#"port="slot0""#, "no slots");
+        rows += &cell(&format!(r#"port="t{position}s0""#), "no slots");
     }
-    format!("  table{position} [label=<{TABLE}{rows}</table>>];")
+    rows
 }
 
 /// Graphviz also expands backslash sequences, such as `\N`, inside markup.

@@ -24,7 +24,11 @@ pub fn layout(text: &mut Text, layout: &Layout) {
     text.gap();
     let totals = &layout.totals;
     let amount = |bits: u64| {
-        if bits % 8 == 0 { (bits / 8).to_string() } else { format!("{}", bits as f64 / 8.0) }
+        if bits.is_multiple_of(8) {
+            (bits / 8).to_string()
+        } else {
+            format!("{}", bits as f64 / 8.0)
+        }
     };
     let parts = [
         (totals.vptr_bits, "of vptrs"),

@@ -168,7 +168,7 @@ fn note(text: &Text, slot: &Slot) -> Line {
     match (slot.kind, slot.destructor, slot.origin, &slot.overrides) {
         (SlotKind::Pure, ..) => Line::new(WRONG, "pure virtual"),
         (SlotKind::Deleted, ..) => Line::new(WRONG, "deleted"),
-        (SlotKind::Null, ..) => Line::new(FAINT, "no call reaches it"),
+        (SlotKind::Null, ..) => Line::new(FAINT, "left empty by the compiler"),
         (_, Some(Destructor::Complete), ..) => Line::plain("complete destructor"),
         (_, Some(Destructor::Deleting), ..) => Line::plain("deleting destructor"),
         (.., Some(Origin::New), _) => Line::plain("new"),

@@ -53,9 +53,8 @@ pub fn open(link: Arc<dyn Link>, held: Held) -> Result<Box<dyn Target>> {
         Some(path) => dump::open(path).ok().filter(|core| is_same_dump(&**core, &*link)),
         None if is_traced_by_our_debugger(held.pid) => {
             let process = LocalProcess::open(held.pid, link.memory(held.pid), None).ok();
-            process
-                .map(|it| Box::new(it) as _)
-                .filter(|it: &Box<dyn Target>| !it.modules().is_empty())
+            // Without the right to read its memory, no module is found.
+            process.filter(|it| !it.modules().is_empty()).map(|it| Box::new(it) as _)
         }
         None => None,
     };

@@ -82,7 +82,7 @@ fn patched(regions: &[Range<usize>], input: &[u8]) -> Option<Program> {
             1 => word(at).wrapping_add_signed(8 * signed),
             2 => word(at) ^ 1 << (amount % 64),
             3 => word(filled[index.wrapping_add_signed(signed as isize) % filled.len()]),
-            _ => (signed << 56) as u64 | u64::from(how >> 7) * (u64::MAX >> 8),
+            _ => (signed << 56) as u64 | (u64::from(how >> 7) * (u64::MAX >> 8)),
         };
         core[at..at + 8].copy_from_slice(&value.to_le_bytes());
     }

@@ -71,7 +71,9 @@ impl<'a> Counter<'a> {
     fn learn(&self, tally: &mut Tally, value: u64) -> Option<Meaning> {
         let (program, space) = (self.inspector.program, self.inspector.space);
         let after = self.modules.partition_point(|range| range.start <= value);
-        self.modules[..after].last().filter(|range| range.contains(&value) && value % 4 == 0)?;
+        self.modules[..after]
+            .last()
+            .filter(|range| range.contains(&value) && value.is_multiple_of(4))?;
         let mut read = || {
             let head =
                 program.head(Some(value).filter(|it| self.inspector.may_be_vptr(*it))?).ok()?;

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use object::elf;
-
 use crate::analysis::Inspector;
 use crate::image::Space;
 use crate::target::headers::PAGE;
@@ -136,13 +134,8 @@ impl Inspector<'_> {
         let mut regions: Vec<_> =
             mappings.iter().filter(can_hold_objects).map(|it| it.range.clone()).collect();
         if mappings.is_empty() {
-            let segments = space.modules().iter().flat_map(|module| module.segments());
-            regions.extend(
-                segments
-                    .filter(|(_, flags)| flags.0 & elf::PF_W.0 != 0)
-                    .map(|(range, _)| range)
-                    .chain(self.heap.ranges()),
-            );
+            let segments = space.modules().iter().flat_map(|module| module.writable_segments());
+            regions.extend(segments.chain(self.heap.ranges()));
         } else {
             let constants = space.modules().iter().flat_map(|module| module.vtable_ranges());
             regions.extend(

@@ -1,21 +1,17 @@
 //! The files that are checked, and the polymorphic classes that they define between them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use object::read::archive::ArchiveFile;
 use rayon::prelude::*;
 
 use super::some_of;
 use crate::abi::{Definition, MAX_SUBOBJECTS};
 use crate::analysis::describe::source_line;
 use crate::dwarf::{Base, Dwarf};
-use crate::image::{DebugSearch, Elf, Finder, Image};
+use crate::image::Image;
 use crate::names::is_internal;
 use crate::report::SourceLine;
-use crate::target::file;
 
 pub struct Input {
     pub image: Arc<Image>,
@@ -34,44 +30,6 @@ pub fn is_system_path(path: &str) -> bool {
         .iter()
         .any(|it| path.starts_with(it))
         || path.contains("/include/c++/")
-}
-
-/// A file, or each member of an archive.
-pub fn open(path: &Path, finder: &Finder) -> Result<Vec<Arc<Image>>> {
-    let open = || {
-        let data = file::map(&file::open_regular(path)?)?;
-        let Ok(archive) = ArchiveFile::parse(&data[..]) else {
-            if data.starts_with(b"BC\xc0\xde") {
-                bail!("it is LLVM bitcode; check the linked program, or compile without -flto");
-            }
-            let image = finder.open(path)?;
-            ensure!(
-                image.elf.headers.kind != object::elf::ET_CORE,
-                "it is a core dump; pass it with --core"
-            );
-            return Ok(vec![image]);
-        };
-        let member = |member: object::Result<object::read::archive::ArchiveMember>| {
-            let member = member.context("the archive is damaged")?;
-            let name = String::from_utf8_lossy(member.name());
-            let elf = match member.is_thin() {
-                true => Elf::open(&path.with_file_name(&*name)),
-                false => Elf::parse(
-                    &path.with_file_name(format!(
-                        "{}({name})",
-                        path.file_name().unwrap_or_default().display()
-                    )),
-                    data.slice_ref(member.data(&data[..])?),
-                ),
-            };
-            Ok(Arc::new(Image::new(
-                elf.with_context(|| format!("in its member {name}"))?,
-                DebugSearch::default(),
-            )))
-        };
-        archive.members().map(member).collect::<Result<_>>()
-    };
-    open().with_context(|| format!("cannot read {}", path.display()))
 }
 
 impl Inputs {
@@ -141,7 +99,7 @@ impl Inputs {
     pub fn gaps(&self) -> Vec<String> {
         let bare = self.files.iter().filter(|it| it.dwarf.is_none());
         let bare: Vec<_> = bare
-            .map(|it| it.image.elf.path.file_name().unwrap_or_default().display().to_string())
+            .map(|it| it.image.path().file_name().unwrap_or_default().display().to_string())
             .collect();
         let mut declared = BTreeSet::new();
         for class in self.own_classes() {

@@ -16,7 +16,7 @@ use crate::report::findings::{Code, Finding, Findings};
 
 pub fn check(inputs: &Inputs, report: &mut Findings) {
     let symbols: Vec<_> =
-        inputs.files.iter().map(|it| link_symbols(&it.image.elf).unwrap_or_default()).collect();
+        inputs.files.iter().map(|it| link_symbols(&it.image).unwrap_or_default()).collect();
     let defined: HashSet<_> =
         symbols.iter().flatten().filter(|it| it.is_defined).map(|it| it.name.as_str()).collect();
     // An executable has been linked, so its libraries have whatever it lacks.
@@ -24,7 +24,7 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
         .files
         .iter()
         .zip(&symbols)
-        .filter(|(file, _)| !file.image.elf.is_executable())
+        .filter(|(file, _)| !file.image.is_executable())
         .flat_map(|(_, symbols)| symbols);
     let wanted = open.filter(|it| !defined.contains(it.name.as_str()));
     let missing = wanted.filter_map(|it| {

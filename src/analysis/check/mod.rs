@@ -13,13 +13,14 @@ use anyhow::Result;
 
 use super::limits::limits;
 use crate::abi::Program;
-use crate::image::{Finder, Image};
+use crate::image::{Finder, Image, archive};
 use crate::report::findings::Findings;
 use crate::report::{Limits, SCHEMA};
 use inputs::Inputs;
 
 pub fn files(paths: &[PathBuf], finder: &Finder) -> Result<Findings> {
-    let images = paths.iter().map(|path| inputs::open(path, finder)).collect::<Result<Vec<_>>>()?;
+    let images =
+        paths.iter().map(|path| archive::open(path, finder)).collect::<Result<Vec<_>>>()?;
     Ok(classes(&images.concat(), finder.no_dwarf))
 }
 
