@@ -67,6 +67,9 @@ class Gdb(Debugger):
         return bytes(gdb.selected_inferior().read_memory(address, size)).hex()
 
     def evaluate(self, expression: str) -> Json:
+        # An IDE is told of each change of a setting, and a plain name calls nothing.
+        if expression.isidentifier():
+            return describe(gdb.parse_and_eval(expression))
         allowed = gdb.parameter("may-call-functions")
         output_of("set may-call-functions off")
         try:

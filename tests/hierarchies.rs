@@ -223,6 +223,8 @@ builds! {
     clang_folded: CLANG, "-O2 -g -fstandalone-debug -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
     clang_symbols_without_rtti: CLANG, "-O2 -fno-rtti";
     clang_relative: CLANG, "-O1 -g -fstandalone-debug -fuse-ld=lld -fexperimental-relative-c++-abi-vtables";
+    stripped_folded: CLANG, "-O1 -s -ffunction-sections -fdata-sections -fuse-ld=lld -Wl,--icf=all,--gc-sections";
+    stripped_lto: "g++", "-O2 -s -flto";
     stripped: "g++", "-O0 -s";
     stripped_optimised: "g++", "-O2 -s";
     stripped_fixed_address: "g++", "-O0 -s -fno-pie -no-pie";

@@ -140,6 +140,25 @@ fn folded_functions_are_named_by_class_and_slot_or_not_at_all() {
 }
 
 #[test]
+fn a_construction_vtable_folded_with_the_complete_one_tells_nothing() {
+    let lab = Lab::with(&[]);
+    lab.write(
+        "main.cpp",
+        r#"#include "report.h"
+        struct Root { virtual int run() { return 1; } };
+        struct Middle : virtual Root { [[gnu::noinline]] Middle() {} };
+        struct Leaf : Middle { [[gnu::noinline]] Leaf() {} };
+        int main() { opaque(new Leaf); print("middle", new Middle); finish(); }"#,
+    );
+    for flags in ["", "-s", "-fno-rtti"] {
+        lab.run(&format!(
+            "{CLANG} -O1 {flags} -fdata-sections -fuse-ld=lld -Wl,--icf=all main.cpp -o program"
+        ));
+        assert_eq!(lab.dump("./program").show("middle")["verdict"], "valid", "{flags}");
+    }
+}
+
+#[test]
 fn copy_relocations_and_stubs_lead_into_the_library() {
     for flags in [
         "",

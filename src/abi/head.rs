@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Class, Construction, Program};
 use crate::image::Space;
 use crate::image::symbols::without_clone_suffix;
-use crate::names::construction_vtable;
+use crate::names::{construction_vtable, demangle_type};
 use crate::target::{Cpu, Fault};
 
 /// No object is larger.
@@ -93,6 +93,14 @@ impl Program {
         let mut names: Vec<_> = around.iter().map(|it| without_clone_suffix(it.name)).collect();
         names.retain(|name| is_vtable(name));
         names.dedup();
+        // A construction vtable can be folded with the class's own, and then tells nothing.
+        let classes: Vec<_> = names
+            .iter()
+            .filter_map(|it| demangle_type(it.strip_prefix("_ZTV").filter(|_| names.len() > 1)?))
+            .collect();
+        names.retain(|it| {
+            construction_vtable(it).is_none_or(|built| !classes.contains(&built.base))
+        });
         if names.is_empty() && !(around.is_empty() && module.is_constant(inside)) {
             return Err(NoVtable::NotOne);
         }
@@ -161,9 +169,16 @@ impl Program {
         let symbol = VtableSymbol {
             name: names[0].to_owned(),
             range,
-            construction: built
-                .map(|it| Construction { complete: Some(it.complete), offset: Some(it.offset) }),
-            folded: folded.map(|name| Class::named(&name[4..]).label()).collect(),
+            construction: built.map(|it| Construction {
+                complete: Some(it.complete).filter(|_| names.len() == 1),
+                offset: Some(it.offset).filter(|_| names.len() == 1),
+            }),
+            folded: folded
+                .map(|name| {
+                    construction_vtable(name)
+                        .map_or_else(|| Class::named(&name[4..]).label(), |it| it.base)
+                })
+                .collect(),
         };
         Ok(Head { vptr, format, offset_to_top, typeinfo, class, symbol: Some(symbol) })
     }

@@ -66,31 +66,31 @@ impl Program {
 
     /// Tells a construction vtable that has no symbol.
     pub(super) fn construction(&self, shape: &Shape) -> Option<Construction> {
-        let unknown = Construction { complete: None, offset: None };
-        self.construction_by_vtt(shape).or_else(|| self.is_stretched(shape).then_some(unknown))
-    }
-
-    /// An optimiser can drop the VTT. But a class's own layout is its tightest, and has no
-    /// virtual base before its start.
-    fn is_stretched(&self, shape: &Shape) -> bool {
-        let word = self.space.arch().word;
-        let is_tighter = |other: Shape| {
-            let mut pairs = other
-                .subobjects
-                .iter()
-                .zip(&shape.subobjects)
-                .map(|(other, own)| (other.offset, own.offset));
-            pairs.clone().all(|(other, own)| (0..=own).contains(&other))
-                && pairs.any(|(other, own)| other < own)
+        let listed = self.construction_by_vtt(shape);
+        // A class's own layout is its tightest, and has no virtual base before its start.
+        let offsets =
+            |shape: &Shape| Vec::from_iter(shape.subobjects.iter().map(|part| part.offset));
+        let (own, word) = (offsets(shape), self.space.arch().word);
+        let twins = self
+            .constants_holding(shape, shape.head.typeinfo)
+            .into_iter()
+            .filter_map(|at| self.head(at + word).ok());
+        let twins = twins.filter(|head| head.offset_to_top == 0 && head.vptr != shape.head.vptr);
+        let layouts = twins
+            .filter_map(|head| Some(offsets(&self.plain_shape(&head, &head.class, None).ok()?)));
+        let rivals: Vec<_> = layouts
+            .filter(|other| other.iter().zip(&own).all(|(other, own)| (0..=*own).contains(other)))
+            .collect();
+        if own.iter().any(|offset| *offset < 0) || rivals.iter().any(|other| *other != own) {
+            return listed.or(Some(Construction { complete: None, offset: None }));
+        }
+        // With no rival, it may have been folded with the class's own, which constructors name.
+        let is_named_by_code = || {
+            self.space
+                .module_at(shape.head.vptr - 1)
+                .is_some_and(|it| it.is_used_by_code(shape.head.vptr))
         };
-        let places = self.constants_holding(shape, shape.head.typeinfo).into_iter();
-        let twins = places
-            .filter_map(|at| self.head(at + word).ok())
-            .filter(|head| head.offset_to_top == 0);
-        shape.subobjects.iter().any(|part| part.offset < 0)
-            || twins
-                .filter_map(|head| self.plain_shape(&head, &head.class, None).ok())
-                .any(is_tighter)
+        listed.filter(|_| !rivals.is_empty() || !is_named_by_code())
     }
 
     /// It is listed in a derived class's VTT.

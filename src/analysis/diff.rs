@@ -103,13 +103,16 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
     let unchecked = (unnamed > 0).then(|| {
         format!("In {unnamed} of {} classes some slots have no name, so moves among those would go unseen; debug info names them.", pairs.len())
     });
+    let nothing = pairs
+        .is_empty()
+        .then(|| "Anything: the old build has no vtable with RTTI or a symbol.".into());
     let (mut limits, other) = (limits(old), limits(new));
     limits.notes.extend(other.notes);
     Findings {
         schema: SCHEMA,
         findings,
         classes: pairs.len(),
-        unchecked: Vec::from_iter(unchecked),
+        unchecked: Vec::from_iter(unchecked.or(nothing)),
         limits,
     }
 }

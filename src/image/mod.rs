@@ -23,6 +23,7 @@ pub use module::Module;
 pub use space::Space;
 pub use symbols::{Symbol, SymbolKind};
 
+use references::References;
 use relocations::Relocations;
 use symbols::SymbolTable;
 
@@ -33,7 +34,7 @@ pub struct Image {
     debug: OnceLock<Option<Arc<Elf>>>,
     symbols: OnceLock<SymbolTable>,
     relocations: OnceLock<Relocations>,
-    references: OnceLock<Vec<u64>>,
+    references: OnceLock<References>,
     shares_runtime: OnceLock<bool>,
 }
 
@@ -102,9 +103,9 @@ impl Image {
         self.relocations.get_or_init(|| Relocations::new(&self.elf))
     }
 
-    /// The sorted addresses in constant data that code or data point at. Without symbols, they
+    /// The addresses in constant data that code or data point at. Without symbols, they
     /// are what tells where one constant ends and the next begins.
-    pub fn references(&self) -> &[u64] {
+    fn references(&self) -> &References {
         self.references.get_or_init(|| references::into_constants(&self.elf, self.relocations()))
     }
 }

@@ -192,17 +192,29 @@ impl Module {
     /// Where the nameless constant that goes on from `address` must end, at the latest.
     pub fn end_of_constant(&self, address: u64) -> u64 {
         let (Some(image), address) = (self.image(), self.to_file(address)) else { return u64::MAX };
-        let references = image.references();
-        let referenced = references.get(references.partition_point(|it| *it <= address)).copied();
+        let referenced = image.references().next_after(address);
         let section_end =
             image.elf.section_at(address.wrapping_sub(1)).map(|section| section.end());
         let ends = [referenced, section_end, image.symbols().next_address(address)];
         ends.into_iter().flatten().min().map_or(u64::MAX, |end| self.to_runtime(end))
     }
 
+    /// Whether an instruction forms this address of a constant.
+    pub fn is_used_by_code(&self, address: u64) -> bool {
+        self.image().is_some_and(|image| {
+            image.references().by_code.binary_search(&self.to_file(address)).is_ok()
+        })
+    }
+
     pub fn is_built_by_gcc_alone(&self) -> bool {
         let comment = self.image().and_then(|image| image.elf.section(".comment"));
         comment.is_some_and(|comment| memchr::memmem::find(&comment.data, b"clang").is_none())
+    }
+
+    /// Whether these bytes can be read from the file, where a dump leaves them out.
+    pub fn file_holds(&self, range: &Range<u64>) -> bool {
+        self.unchanging_bytes(range.start)
+            .is_some_and(|bytes| bytes.len() as u64 >= range.end - range.start)
     }
 
     /// The file's bytes from `address` on, if they cannot have changed since it was loaded.

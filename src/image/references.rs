@@ -12,9 +12,23 @@ const PIECE: usize = 1 << 20;
 /// No instruction sequence that is recognised here is longer.
 const OVERLAP: usize = 64;
 
+/// Both lists are sorted.
+pub struct References {
+    pub by_code: Vec<u64>,
+    by_data: Vec<u64>,
+}
+
+impl References {
+    pub fn next_after(&self, address: u64) -> Option<u64> {
+        let next =
+            |sorted: &Vec<u64>| sorted.get(sorted.partition_point(|it| *it <= address)).copied();
+        [&self.by_code, &self.by_data].into_iter().filter_map(next).min()
+    }
+}
+
 /// Finds address-forming instructions by their bytes. A stray match would have to land on an
 /// aligned word inside a vtable to matter.
-pub fn into_constants(file: &Elf, relocations: &Relocations) -> Vec<u64> {
+pub fn into_constants(file: &Elf, relocations: &Relocations) -> References {
     let arch = file.arch();
     let is_fixed = file.headers.kind == elf::ET_EXEC;
     let constants = file.pointer_constants();
@@ -22,7 +36,8 @@ pub fn into_constants(file: &Elf, relocations: &Relocations) -> Vec<u64> {
         address.is_multiple_of(arch.word) && constants.iter().any(|range| range.contains(address))
     };
 
-    let mut found: Vec<u64> = relocations
+    let mut by_code = Vec::new();
+    let mut by_data: Vec<u64> = relocations
         .from(0)
         .iter()
         .filter_map(|relocation| relocation.target)
@@ -42,8 +57,8 @@ pub fn into_constants(file: &Elf, relocations: &Relocations) -> Vec<u64> {
             }
         };
         match text.data.len().div_ceil(PIECE) {
-            1 => found.extend(scan(0)),
-            pieces => found
+            1 => by_code.extend(scan(0)),
+            pieces => by_code
                 .par_extend((0..pieces).into_par_iter().flat_map_iter(|piece| scan(piece * PIECE))),
         }
     }
@@ -51,12 +66,12 @@ pub fn into_constants(file: &Elf, relocations: &Relocations) -> Vec<u64> {
         for data in
             [".data", ".data.rel.ro", ".rodata"].iter().filter_map(|name| file.section(name))
         {
-            found.extend(arch.words(&data.data).filter(wanted));
+            by_data.extend(arch.words(&data.data).filter(wanted));
         }
     }
-    found.sort_unstable();
-    found.dedup();
-    found
+    by_code.sort_unstable();
+    by_data.sort_unstable();
+    References { by_code, by_data }
 }
 
 /// `lea reg, [rip + disp32]`

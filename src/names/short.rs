@@ -46,12 +46,14 @@ pub fn shorten(full: &str, width: usize) -> String {
     name
 }
 
-/// Drops the namespaces of template arguments and parameters.
+/// Drops the namespaces of template arguments and parameters, other than `std`.
 fn without_inner_scopes(name: &str) -> String {
     let (mut out, mut depth) = (String::new(), 0);
     for character in name.chars() {
         depth += i32::from("<(".contains(character)) - i32::from(">)".contains(character));
-        let scope = out.strip_suffix(':').filter(|_| character == ':' && depth > 0);
+        let scope = out
+            .strip_suffix(':')
+            .filter(|it| character == ':' && depth > 0 && !it.ends_with("std"));
         match scope
             .map(|it| it.trim_end_matches(super::is_word_character).len())
             .filter(|at| *at < out.len() - 1)

@@ -10,13 +10,15 @@ use crate::report::object::SlotKind;
 pub fn call(text: &mut Text, call: &Call) {
     let pointer = format!("{}*", text.name_within(&call.through, 36));
     let kind = if call.lookup.is_some() { "virtual" } else { "static" };
-    let object = with_article(&text.name_within(&call.class, 36));
+    let object = Some(&call.class)
+        .filter(|it| **it != call.through)
+        .map(|it| format!(", on {}", with_article(&text.name_within(it, 30))));
     text.line(
         Line::plain(format!("A {kind} call through "))
             .then(CLASS, pointer)
             .and(" ")
             .then(ADDRESS, call.address)
-            .and(format!(", on {object}")),
+            .and(object.unwrap_or_default()),
     );
     text.gap();
     let mut steps: Vec<String> = call.conversions.iter().map(|it| conversion(text, it)).collect();
@@ -47,7 +49,7 @@ pub fn call(text: &mut Text, call: &Call) {
     let target = call
         .function
         .as_ref()
-        .map(|it| Line::new(FUNCTION, text.name(it)))
+        .map(|it| Line::new(FUNCTION, text.name_within(it, 80)))
         .or(slot.map(|it| super::object::target(text, it, 60)))
         .unwrap_or_default();
     match slot.map(|it| it.kind) {

@@ -22,6 +22,8 @@ pub fn class(text: &mut Text, class: &Class) {
     let bases: Vec<_> = found.subobjects[0].bases.iter().map(base).collect();
     let shown = if text.verbose { usize::MAX } else { USUAL_DERIVED };
     let mut derived: Vec<_> = class.derived.iter().take(shown).map(|it| text.name(it)).collect();
+    derived.sort();
+    derived.dedup();
     derived.extend(
         class
             .derived

@@ -16,12 +16,18 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
     let class = object.class.as_deref().filter(|it| !it.starts_with("std::")).unwrap_or_default();
     text.implied_scope = class[..class.len() - components(class).pop().map_or(0, str::len)].into();
     let slots = || object.vtables.iter().flat_map(|table| &table.slots);
-    let rest = |slot: &Slot| {
-        note(text, slot).width() + slot.source.as_ref().map_or(0, |it| source(text, it).width())
+    let rows_with = |is_brief: bool| {
+        let rest = |slot: &Slot| {
+            note(text, slot, is_brief).width()
+                + slot.source.as_ref().map_or(0, |it| source(text, it).width())
+        };
+        let room = WIDTH.saturating_sub(INDENT + 10 + slots().map(rest).max().unwrap_or(0)).max(40);
+        aligned(&slots().map(|slot| row(text, slot, room, is_brief)).collect::<Vec<_>>())
     };
-    let room = WIDTH.saturating_sub(INDENT + 9 + slots().map(rest).max().unwrap_or(0)).max(40);
-    let rows: Vec<_> = slots().map(|slot| row(text, slot, room)).collect();
-    let mut rows = aligned(&rows).into_iter();
+    let fits =
+        |rows: &Vec<Line>| text.verbose || rows.iter().all(|row| INDENT + row.width() <= WIDTH);
+    let mut rows =
+        Some(rows_with(false)).filter(fits).unwrap_or_else(|| rows_with(true)).into_iter();
     for table in &object.vtables {
         text.gap();
         header(
@@ -146,12 +152,12 @@ pub fn target(text: &Text, slot: &Slot, room: usize) -> Line {
     }
 }
 
-fn row(text: &Text, slot: &Slot, room: usize) -> Vec<Line> {
+fn row(text: &Text, slot: &Slot, room: usize, is_brief: bool) -> Vec<Line> {
     let location = slot.source.as_ref().map(|it| source(text, it)).unwrap_or_default();
     vec![
         Line::plain(format!("[{}]", slot.index)),
         target(text, slot, room),
-        note(text, slot),
+        note(text, slot, is_brief),
         location,
     ]
 }
@@ -161,7 +167,7 @@ pub fn source(text: &Text, at: &SourceLine) -> Line {
     Line::new(SOURCE, format!("{file}:{}", at.line))
 }
 
-fn note(text: &Text, slot: &Slot) -> Line {
+fn note(text: &Text, slot: &Slot, is_brief: bool) -> Line {
     if let Some(thunk) = &slot.thunk {
         return Line::new(THUNK, thunks::summary(thunk));
     }
@@ -169,6 +175,9 @@ fn note(text: &Text, slot: &Slot) -> Line {
         (SlotKind::Pure, ..) => Line::new(WRONG, "pure virtual"),
         (SlotKind::Deleted, ..) => Line::new(WRONG, "deleted"),
         (SlotKind::Null, ..) => Line::new(FAINT, "left empty by the compiler"),
+        (_, Some(Destructor::Complete), ..) if is_brief => Line::plain("complete"),
+        (_, Some(Destructor::Deleting), ..) if is_brief => Line::plain("deleting"),
+        (_, None, Some(Origin::Override), _) if is_brief => Line::plain("override"),
         (_, Some(Destructor::Complete), ..) => Line::plain("complete destructor"),
         (_, Some(Destructor::Deleting), ..) => Line::plain("deleting destructor"),
         (.., Some(Origin::New), _) => Line::plain("new"),

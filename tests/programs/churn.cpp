@@ -30,7 +30,7 @@ std::mutex lock;
 Base* pool[threads * steps];
 Span freed[threads * steps];
 size_t pooled, released;
-std::atomic<int> done;
+std::atomic<int> started, done;
 std::list<Thing<5, 1>> list;
 std::map<int, Thing<6, 3>> map;
 std::vector<std::shared_ptr<Base>> shared;
@@ -47,6 +47,9 @@ Base* make(unsigned choice) {
 
 void work(unsigned seed) {
   std::mt19937 random(seed);
+  // Starting a thread allocates too, which must be over before anything is freed.
+  delete opaque(new char);
+  for (started++; started <= threads;) usleep(100);
   for (int step = 0; step < steps; step++) {
     std::lock_guard<std::mutex> guard(lock);
     // Frees come to outweigh allocations, so that all kinds of bin fill up.
@@ -77,6 +80,7 @@ int main(int argc, char** argv) {
   auto* records = opaque(new Record[3000]);
   for (long i = 0; i < 3000; i++) records[i].numbers[0] = 64, records[i].numbers[1] = i * 7;
   for (unsigned thread = 0; thread < threads; thread++) std::thread(work, seed * 10 + thread).detach();
+  started++;
   while (done < threads) usleep(1000);
   for (int i = 0; i < 100; i++) list.pop_front(), map.erase(random() % 200), shared[random() % 300].reset();
 

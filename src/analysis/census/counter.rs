@@ -170,7 +170,7 @@ impl<'a> Counter<'a> {
             row.counts.stack += 1;
             return false;
         }
-        if region.is_global && !self.is_global_object(top) {
+        if region.is_global && !self.is_global_object(top, &mut row.counts) {
             return false;
         }
         let is_intact = has_own_vptrs(piece, row, top)
@@ -208,10 +208,14 @@ impl<'a> Counter<'a> {
 
     /// Among constants, VTTs and the compiler's own literals hold vptrs too. Only a name tells.
     #[cold]
-    fn is_global_object(&self, address: u64) -> bool {
+    fn is_global_object(&self, address: u64, counts: &mut Counts) -> bool {
         let Some(module) = self.inspector.space.module_at(address) else { return true };
         match module.symbols_containing(address).first() {
-            Some(symbol) => !symbol.name.starts_with("_ZT"),
+            Some(symbol) if symbol.name.starts_with("_ZT") => false,
+            Some(symbol) => {
+                counts.gap = least(counts.gap, Some(symbol.end() - address));
+                true
+            }
             None => !module.is_constant(address),
         }
     }

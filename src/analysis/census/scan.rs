@@ -1,10 +1,12 @@
 //! One pass over all the memory that can hold objects, on all cores.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::analysis::Inspector;
 use crate::image::Space;
+use crate::locked;
 use crate::target::headers::PAGE;
 use crate::target::progress::Progress;
 use crate::target::{Arch, Mapping};
@@ -163,7 +165,7 @@ impl Inspector<'_> {
             ranges.iter().fold(0u64, |sum, it| sum.saturating_add(it.end.saturating_sub(it.start)))
         };
         let in_file = |range: &Range<u64>| {
-            space.module_at(range.start).is_some_and(|it| it.is_constant(range.start))
+            space.module_at(range.start).is_some_and(|it| it.file_holds(range))
         };
         let held: Vec<_> = regions
             .iter()
@@ -185,12 +187,12 @@ impl Inspector<'_> {
                 .step_by(PIECE as usize)
                 .map(move |at| at..end.min(at.saturating_add(PIECE)))
         };
-        let pieces: Vec<_> = held.iter().flat_map(split).collect();
-        let (next, unread, progress) =
-            (AtomicUsize::new(0), AtomicU64::new(absent), Progress::new("Scanning", size(&held)));
+        let pieces = Mutex::new(held.iter().flat_map(split));
+        let next_piece = || locked(&pieces).next();
+        let (unread, progress) = (AtomicU64::new(absent), Progress::new("Scanning", size(&held)));
         let work = || {
             let (mut state, mut buffer) = (start(), Vec::new());
-            while let Some(range) = pieces.get(next.fetch_add(1, Ordering::Relaxed)) {
+            while let Some(range) = next_piece() {
                 let length = (range.end - range.start) as usize;
                 if let Some(bytes) =
                     space.target().borrow(range.start).and_then(|it| it.get(..length))

@@ -17,7 +17,7 @@ pub struct Counts {
     pub embedded: u64,
     /// The smallest size that the word before one claims for its block, and where that one is.
     pub block: Option<(u64, u64)>,
-    /// The shortest way from one to any next object.
+    /// The shortest way from one to any next object, or to the end of its global.
     pub gap: Option<u64>,
     /// The first live ones.
     pub addresses: Vec<u64>,
