@@ -91,7 +91,7 @@ def loaded_modules() -> Iterator[Json]:
 
 
 def unsigned(value: gdb.Value) -> int:
-    return int(value) & ((1 << 8 * min(value.type.sizeof, 8)) - 1)
+    return int(value) & ((1 << 8 * min(int(value.type.sizeof), 8)) - 1)
 
 
 def describe(value: gdb.Value) -> Json:

@@ -152,3 +152,16 @@ fn tagged_pointers_reach_their_object() {
     dump.vtbl(&format!("{tagged:#x} --exe /bin/true"))
         .assert_refused("is not the program that wrote this dump");
 }
+
+#[test]
+fn a_cut_gcore_file_has_lost_its_notes_but_not_its_objects() {
+    let lab = Lab::built("g++ -g", "folded.cpp");
+    let dump = lab.gcore("./program");
+    let bytes = fs::read(lab.path(&dump.core)).unwrap();
+    lab.write("cut", &bytes[..bytes.len() / 3]);
+    let show = |options: &str| {
+        lab.vtbl(&format!("--json --core cut {} {options}", dump.printed.get("table"))).report()
+    };
+    assert_eq!(show("")["verdict"], "not_dumped");
+    assert_eq!(functions(&show("--exe program"), 0), json!(["Table::corners()"]));
+}

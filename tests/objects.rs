@@ -238,3 +238,34 @@ fn names_are_spelt_as_cxxfilt_spells_them() {
         assert_eq!(vtbl::names::demangle(symbol).as_deref(), Some(wanted));
     }
 }
+
+#[test]
+fn layout_places_bit_fields_and_marks_members_with_vptrs() {
+    let lab = Lab::with(&[]);
+    lab.write("main.cpp", r#"#include <sstream>
+        #include "report.h"
+        struct Inner { virtual ~Inner() {} };
+        struct Packed { virtual void run() {} unsigned low : 3, high : 9; Inner inner[2]; std::ostringstream out; };
+        int main() { print("packed", new Packed); finish(); }"#);
+    for compiler in ["g++ -g", "clang++-19 -gdwarf-4", "g++ -gdwarf-3"] {
+        lab.run(&format!("{compiler} main.cpp -o program"));
+        let dump = lab.dump("./program");
+        let layout = dump.vtbl(&format!("layout --json {}", dump.printed.get("packed"))).report();
+        let members = items(&layout["entries"]).iter().filter(|it| it["kind"] == "member");
+        let found: Value = members
+            .map(|it| {
+                json!([it["offset"], it["bits"]["first"], it["bits"]["count"], it["has_vptr"]])
+            })
+            .collect();
+        assert_eq!(
+            found,
+            json!([
+                [8, 0, 3, false],
+                [8, 3, 9, false],
+                [16, null, null, true],
+                [32, null, null, true]
+            ]),
+            "{compiler}"
+        );
+    }
+}

@@ -87,7 +87,10 @@ impl Program {
         let (space, vptr) = (&self.space, self.space.arch().untagged(vptr));
         // A table with no slots ends where its vptr points.
         let inside = vptr.wrapping_sub(1);
-        let module = space.module_at(inside).filter(|_| vptr % 4 == 0).ok_or(NoVtable::NotOne)?;
+        let Some(module) = space.module_at(inside).filter(|_| vptr.is_multiple_of(4)) else {
+            let may_be_in_module = !space.knows_modules && space.mapping_at(inside).is_some();
+            return Err(if may_be_in_module { NoVtable::NotDumped } else { NoVtable::NotOne });
+        };
         let around = module.symbols_containing(inside);
         let is_vtable = |name: &str| name.starts_with("_ZTV") || name.starts_with("_ZTC");
         let mut names: Vec<_> = around.iter().map(|it| without_clone_suffix(it.name)).collect();

@@ -41,8 +41,9 @@ impl Inspector<'_> {
             NoVtable::NotOne => {}
             NoVtable::NotDumped => {
                 let place = describe::label(self.space, pointer);
-                let evidence =
-                    format!("{is}, at {place}, which is in neither the dump nor a file at hand.");
+                let evidence = format!(
+                    "{is}. What is at {place} cannot be told from the dump and the files at hand."
+                );
                 return Finding::new(Verdict::NotDumped, evidence);
             }
             NoVtable::TooLarge => {

@@ -22,7 +22,7 @@ impl Inspector<'_> {
     pub fn layout(&self, object: &Instance) -> Layout {
         let (program, shape) = (self.program, &object.shape);
         let (group, size) = (program.group(shape), program.size(shape));
-        let mut spans = self.spans(&group);
+        let mut spans = self.spans(object, &group);
         // A base comes before its vptr and its members, and outer bases before inner ones.
         let order = |span: &Span| match span.content {
             Content::Base { .. } if group.is_dynamic[span.subobject] == Some(false) => 2,
@@ -113,7 +113,7 @@ impl Inspector<'_> {
         }
     }
 
-    fn spans(&self, group: &Group) -> Vec<Span> {
+    fn spans(&self, object: &Instance, group: &Group) -> Vec<Span> {
         let (program, shape) = (self.program, &group.shape);
         let span = |subobject: usize, length, content| Span {
             start: shape.subobjects[subobject].offset * 8,
@@ -150,7 +150,14 @@ impl Inspector<'_> {
                 subobject: field.subobject,
                 content: Content::Member {
                     class: shape.subobjects[field.subobject].class.label(),
-                    has_vptr: field.class.is_some_and(|class| has_vptr(program, &class)),
+                    has_vptr: match &field.class {
+                        Some(class) => has_vptr(program, class),
+                        // Debug info may only declare a library's class.
+                        None => {
+                            field.member.class.is_some()
+                                && self.instance_at(object.top + field.bit_offset / 8).is_ok()
+                        }
+                    },
                     name: field.member.name,
                     type_name: field.member.type_name,
                 },

@@ -10,6 +10,8 @@ pub fn limits(program: &Program) -> Limits {
     let mut notes = program.space.target().caveats();
     if modules.is_empty() {
         notes.push("The dump does not list its files; pass the executable with --exe.".into());
+    } else if !program.space.knows_modules {
+        notes.push("The dump does not say which libraries were loaded.".into());
     }
     let rejected = modules
         .iter()

@@ -44,7 +44,7 @@ pub fn executable(target: &dyn Target, finder: &Arc<Finder>) -> Result<Option<Mo
     };
     let fits = base % PAGE == 0
         && module.is_same_build(&image.elf)
-        && module.segments().all(|(range, _)| is_mapped(range.end.wrapping_sub(1)));
+        && module.writable_segments().all(|range| is_mapped(range.end.wrapping_sub(1)));
     ensure!(
         fits,
         "{} is not the program that wrote this dump; pass that one with --exe",

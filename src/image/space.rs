@@ -20,6 +20,8 @@ pub struct Space {
     /// Sorted by base.
     modules: Vec<Module>,
     pub no_dwarf: bool,
+    /// False if a dump lists no files, and the loader's own list cannot be read either.
+    pub knows_modules: bool,
     /// Set for a file that is read on its own, with no process.
     imports: Option<Imports>,
 }
@@ -52,6 +54,10 @@ impl Space {
                 .map(|executable| link_map::libraries(&space, executable, &finder));
             space.modules.extend(libraries.into_iter().flatten());
             space.modules.sort_by_key(Module::base);
+            let is_static = |it: &Module| {
+                it.headers().is_some_and(|it| it.of_kind(object::elf::PT_INTERP).next().is_none())
+            };
+            space.knows_modules = space.modules.len() > 1 || space.modules.iter().any(is_static);
         } else {
             let entry = space.target.auxv(AT_ENTRY).unwrap_or(0);
             let position =
@@ -67,7 +73,7 @@ impl Space {
         no_dwarf: bool,
     ) -> Self {
         modules.sort_by_key(Module::base);
-        Self { arch: target.arch(), target, modules, no_dwarf, imports: None }
+        Self { arch: target.arch(), target, modules, no_dwarf, knows_modules: true, imports: None }
     }
 
     pub(super) fn with_imports(self, imports: Imports) -> Self {
