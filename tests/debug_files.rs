@@ -142,7 +142,8 @@ fn debuginfod_supplies_the_program_only_when_asked() {
          export DEBUGINFOD_URLS=http://127.0.0.1:8002
          for try in $(seq 200); do
            rm -rf cache
-           debuginfod-find debuginfo served/program && debuginfod-find executable served/program && break
+           debuginfod-find debuginfo served/program &&
+             debuginfod-find executable served/program && break
            sleep 0.1
          done >/dev/null 2>&1
          rm -rf cache

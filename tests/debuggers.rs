@@ -130,10 +130,13 @@ fn one_helper_follows_reruns_and_libraries_and_is_restarted() {
         let children =
             "open(f'/proc/self/task/{t}/children').read() for t in os.listdir('/proc/self/task')";
         let find = format!(
-            "{python} import os; helper = [int(p) for p in ' '.join({children}).split() if b'serve\\0' in open(f'/proc/{{p}}/cmdline', 'rb').read() and b'vtbl' in open(f'/proc/{{p}}/comm', 'rb').read()]; print('helper', *helper)"
+            "{python} import os; helper = [int(p) for p in ' '.join({children}).split() if \
+             b'serve\\0' in open(f'/proc/{{p}}/cmdline', 'rb').read() and b'vtbl' in \
+             open(f'/proc/{{p}}/comm', 'rb').read()]; print('helper', *helper)"
         );
         let kill = format!(
-            "{python} os.kill(helper[0], 9); os.waitid(os.P_PID, helper[0], os.WEXITED | os.WNOWAIT)"
+            "{python} os.kill(helper[0], 9); os.waitid(os.P_PID, helper[0], os.WEXITED | \
+             os.WNOWAIT)"
         );
         let (this, register) = ("vtbl --json this", "vtbl --json $rdi");
         let commands = [
@@ -173,7 +176,7 @@ fn one_helper_follows_reruns_and_libraries_and_is_restarted() {
             "{}",
             output.all()
         );
-        // The helper shares the debugger's standard error, so that has closed only if it has exited.
+        // The helper shares the debugger's standard error, which closes only when it exits.
         let state =
             std::fs::read_to_string(format!("/proc/{}/cmdline", helpers[2])).unwrap_or_default();
         assert_eq!(state, "");
@@ -346,14 +349,21 @@ fn ctrl_c_returns_to_the_prompt() {
     for (debugger, flag, prompt) in [("gdb", "-nx", "(gdb)"), ("lldb", "-x", "executable set")] {
         // This stands for a debuginfod client that never answers; it says when it has started.
         let started = UnixListener::bind(lab.path(debugger)).unwrap();
-        lab.write("debuginfod-find", format!("#!/usr/bin/env python3\nimport socket\ns = socket.socket(socket.AF_UNIX)\ns.connect('{debugger}')\ns.recv(1)\n"));
+        lab.write(
+            "debuginfod-find",
+            format!(
+                "#!/usr/bin/env python3\nimport socket\ns = \
+                 socket.socket(socket.AF_UNIX)\ns.connect('{debugger}')\ns.recv(1)\n"
+            ),
+        );
         lab.run("chmod +x debuginfod-find");
         lab.run("strip program -o stripped");
         let mut terminal = Terminal::start(&lab, &[debugger, flag, "program"], "1");
         terminal.exchange("", prompt);
         let python = if debugger == "gdb" { "python" } else { "script" };
         let prepare = format!(
-            "{python} import os; os.environ.update(DEBUGINFOD_URLS='file:///none', PATH='.:' + os.environ['PATH'])"
+            "{python} import os; os.environ.update(DEBUGINFOD_URLS='file:///none', PATH='.:' + \
+             os.environ['PATH'])"
         );
         terminal.exchange(&format!("{prepare}\nvtbl class Pipe --exe stripped\n"), "stripped");
         let _waiting = started.accept().unwrap();

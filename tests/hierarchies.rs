@@ -174,7 +174,10 @@ fn check(compiler: &str, flags: &str) {
         let lab = Lab::new();
         lab.write("main.cpp", Hierarchy::new(seed).source());
         let for_target = target.map(|it| format!("--target={it}")).unwrap_or_default();
-        let classes = layout_dump::parse(&lab.run(&format!("{CLANG} {for_target} {relative} -w -S -emit-llvm -Xclang -fdump-vtable-layouts main.cpp")));
+        let classes = layout_dump::parse(&lab.run(&format!(
+            "{CLANG} {for_target} {relative} -w -S -emit-llvm -Xclang -fdump-vtable-layouts \
+             main.cpp"
+        )));
         lab.run(&format!("{compiler} {flags} -w main.cpp -o program"));
         let is_narrow =
             !relative.is_empty() || compiler.starts_with("i686") || compiler.starts_with("arm");

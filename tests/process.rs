@@ -120,6 +120,9 @@ fn a_process_in_another_mount_namespace_is_read_through_its_root() {
     lab.run("g++ -g -w gallery.cpp -L. -lshapes -Wl,-rpath,$ORIGIN -o program");
     lab.run("mkdir inside");
     tool("unshare");
-    let running = lab.start("unshare --map-root-user --mount sh -c 'mount -t tmpfs none inside && cp program libshapes.so inside && exec inside/program wait'");
+    let running = lab.start(
+        "unshare --map-root-user --mount sh -c 'mount -t tmpfs none inside && cp program \
+         libshapes.so inside && exec inside/program wait'",
+    );
     assert_eq!(show(&running, "circle").report()["object"]["size"], 40);
 }

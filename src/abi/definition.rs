@@ -132,7 +132,7 @@ impl Program {
             let class = known.get(&base.name).cloned().unwrap_or_else(|| {
                 let found = dwarf.completed(&base.die, self.reach);
                 let found = found.map(|class| Definition { dwarf: dwarf.clone(), class });
-                // Symbols are matched against this name, so it is spelt as they are where it can be.
+                // Symbols are matched against this name, so it takes their spelling.
                 let methods = found.iter().flat_map(|it| &it.class.methods);
                 let member = methods
                     .filter_map(Method::linkage_name)

@@ -136,7 +136,18 @@ impl Program {
             }
             (None, Some(symbol)) => return read(symbol.range.end).collect(),
             (None, None) => {
-                let run: Vec<_> = read(u64::MAX).take_while(is_slot).collect();
+                let mut run: Vec<_> = read(u64::MAX).take_while(is_slot).collect();
+                // Where no slot can be null, a zero is the padding before another constant.
+                let may_have_nulls = || {
+                    !shape.is_whole
+                        || shape.has_virtual_bases(0)
+                        || run.iter().any(|it| self.is_pure_handler(*it))
+                };
+                if let Some(first_zero @ 1..) =
+                    run.iter().position(|it| *it == 0).filter(|_| !may_have_nulls())
+                {
+                    run.truncate(first_zero);
+                }
                 let module = space.module_at(vptr).filter(|_| !run.is_empty());
                 let end = module.map_or(u64::MAX, |module| module.end_of_constant(vptr));
                 run.into_iter().take((end.saturating_sub(vptr) / size) as usize).collect()

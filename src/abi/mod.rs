@@ -20,14 +20,13 @@ mod vtt;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
-
 pub use class::{Base, Class};
 pub use definition::Definition;
 pub use group::{Group, Offset, OffsetKind, Table};
 pub use head::{Format, Head, NoVtable};
 pub use overrides::Overrides;
 pub use points::Point;
+use rustc_hash::FxHashMap;
 pub use shape::{Shape, Subobject};
 pub use slots::{Slot, SlotKind, Thunk};
 pub use vtt::Construction;

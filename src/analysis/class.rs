@@ -86,7 +86,8 @@ impl<'a> Catalog<'a> {
                 .map(|it| format!("; try a class derived from it, such as {it}"))
                 .unwrap_or_default();
             bail!(
-                "{} has no vtable of its own here: it is only ever a base, or another file has it{hint}",
+                "{} has no vtable of its own here: it is only ever a base, or another file has \
+                 it{hint}",
                 meant[0]
             );
         }

@@ -101,7 +101,11 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
     findings.retain(|it| it.function.is_none() || told.insert(it.message.clone()));
     findings.sort_by_key(|it| (!it.breaks, it.class.clone()));
     let unchecked = (unnamed > 0).then(|| {
-        format!("In {unnamed} of {} classes some slots have no name, so moves among those would go unseen; debug info names them.", pairs.len())
+        format!(
+            "In {unnamed} of {} classes some slots have no name, so moves among those would go \
+             unseen; debug info names them.",
+            pairs.len()
+        )
     });
     let nothing = pairs
         .is_empty()
@@ -160,7 +164,8 @@ fn compare(class: &str, old: &Group, new: &Group, findings: &mut Vec<Finding>) {
             let (base, from, to) =
                 (base.as_deref().unwrap_or("A base"), table.point.offset, other.point.offset);
             let message = format!(
-                "{base} moved from {from:+} to {to:+} in {class}. An old caller that converts to it uses the wrong vptr."
+                "{base} moved from {from:+} to {to:+} in {class}. An old caller that converts to \
+                 it uses the wrong vptr."
             );
             findings.push(Finding::new(Code::BaseMoved, class, message));
         }
@@ -239,7 +244,8 @@ fn compare_slots(
                     Code::SlotAdded,
                     slot,
                     format!(
-                        "The table grew from {from} to {to} slots. Without names, a move cannot be ruled out."
+                        "The table grew from {from} to {to} slots. Without names, a move cannot \
+                         be ruled out."
                     ),
                 );
                 break;

@@ -148,10 +148,12 @@ impl Inspector<'_> {
         self.instances_near(address, BEFORE, AFTER).take(256).find(covers)
     }
 
-    /// The object that starts the heap block around an address, unless it is known to end sooner.
+    /// The object that starts the heap block or global around an address, unless it is known to
+    /// end sooner.
     pub fn instance_starting_block(&self, address: u64) -> Option<Instance> {
-        let block = self.heap.block_at(address)?;
-        let found = self.instance_at(block.start).ok().filter(|it| it.top == block.start)?;
+        let global = self.space.symbols_containing(address).first().map(|symbol| symbol.address);
+        let start = global.or_else(|| Some(self.heap.block_at(address)?.start))?;
+        let found = self.instance_at(start).ok().filter(|it| it.top == start)?;
         self.program
             .size(&found.shape)
             .is_none_or(|size| address - found.top < size)

@@ -1,6 +1,5 @@
 //! The questions, one to a file or directory. Each turns what `abi` reads into a report.
 
-mod bad_vptr;
 pub mod call;
 pub mod census;
 pub mod check;
@@ -16,6 +15,7 @@ mod members;
 pub mod operand;
 pub mod show;
 mod stacks;
+mod verdict;
 
 use std::sync::OnceLock;
 

@@ -13,7 +13,7 @@ pub struct Operand {
     pub text: Option<String>,
     /// Where it is, or where it points.
     pub address: u64,
-    /// The expression's type as the debugger spells it, such as `Writer *` or `std::shared_ptr<Task>`.
+    /// The expression's type as the debugger spells it, such as `Writer *`.
     pub written_type: Option<String>,
     /// The expression points at the object; otherwise it is the object or a reference to it.
     pub is_pointer: bool,
@@ -63,7 +63,8 @@ pub fn resolve(program: &Program, text: &str) -> Result<Operand> {
         [] if matches!(text, "0" | "nullptr" | "NULL" | "(nil)") => return Ok(Operand::at(0)),
         [] => {}
         _ => bail!(
-            "`{text}` is not one address; outside a debugger, give a single address or a global's name"
+            "`{text}` is not one address; outside a debugger, give a single address or a global's \
+             name"
         ),
     }
     if text.starts_with("0x") || text.starts_with("0X") {
@@ -88,7 +89,8 @@ pub fn resolve(program: &Program, text: &str) -> Result<Operand> {
             )
         }
         _ => bail!(
-            "`{text}` is neither an address nor a global's name; for an expression, use `vtbl gdb` or `vtbl lldb`"
+            "`{text}` is neither an address nor a global's name; for an expression, use `vtbl \
+             gdb` or `vtbl lldb`"
         ),
     }
 }

@@ -34,9 +34,8 @@ pub enum Command {
     #[command(flatten)]
     Bridge(BridgeCommand),
     /// Print a completion script for a shell
-    #[command(
-        after_help = "Example:\n  vtbl completions bash > ~/.local/share/bash-completion/completions/vtbl"
-    )]
+    #[command(after_help = "Example:\n  vtbl completions bash > \
+                            ~/.local/share/bash-completion/completions/vtbl")]
     Completions { shell: clap_complete::Shell },
 }
 

@@ -8,11 +8,11 @@ mod session;
 use std::io::Write;
 use std::process::ExitCode;
 
+use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
+use session::Session;
 
 use crate::render::text::escape_lines;
-use args::{Cli, Command};
-use session::Session;
 
 /// The exit status when there is no answer.
 const NO_ANSWER: u8 = 2;

@@ -49,7 +49,8 @@ impl Session<'_> {
             (.., Some(exe)) => unloaded::open(exe, &finder)
                 .with_context(|| format!("cannot read {}", exe.display()))?,
             _ => bail!(
-                "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb PROGRAM`"
+                "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb \
+                 PROGRAM`"
             ),
         };
         Ok(Program::new(space, self.dwarf.clone()))

@@ -20,11 +20,11 @@ pub use classes::{Base, Class, Member, Method, Placement};
 pub use die::Die;
 pub use functions::{Frame, Function};
 pub use search::Reach;
+use sections::{Reader, Sections};
+use units::Units;
 
 use crate::image::{Elf, Image};
 use crate::locked;
-use sections::{Reader, Sections};
-use units::Units;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {

@@ -50,7 +50,7 @@ pub fn find(space: &Space, chunks: &Chunks) -> Vec<Arena> {
     writable.into_iter().find_map(in_segment).unwrap_or_default()
 }
 
-/// Arenas form a ring, which closes at the main one's start and so tells how its version lays it out.
+/// Arenas form a ring, which closes at the main one's start, and so tells their layout.
 fn ring(chunks: &Chunks, main_bins: u64) -> Option<Vec<Arena>> {
     let word = chunks.word;
     // After the bins come a bitmap of 16 bytes, `next`, two more words and `system_mem`.

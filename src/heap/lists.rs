@@ -148,7 +148,7 @@ impl Heap<'_> {
                 }));
             }
         }
-        // Either the bins are short, or a binned chunk is near. Whichever search ends first is exact.
+        // Either the bins are short, or a binned chunk is near. Either search is exact.
         let mut binned = (0..BINS).flat_map(|index| self.bin(arena, index)).peekable();
         let floor = arena.heap_at(address).map(|heap| heap.start);
         let mut earlier =
@@ -170,7 +170,7 @@ impl Heap<'_> {
         if found.is_some() { Ok(found) } else { outcome }
     }
 
-    /// A chunk is in a bin if its neighbours there link back to it and its size is repeated at its end.
+    /// A chunk is in a bin if a neighbour there links back, and its size is repeated at its end.
     fn linked(&self, chunk: u64) -> Option<FreeBlock> {
         let (chunks, size) = (&self.chunks, self.chunks.size(chunk)?);
         let links_back = |there, back| {

@@ -9,11 +9,11 @@ mod tcache;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
+use arena::Arena;
 pub use blocks::FreeBlocks;
+use chunk::Chunks;
 
 use crate::image::Space;
-use arena::Arena;
-use chunk::Chunks;
 
 /// Libraries that replace malloc, by a part of their file name.
 const ALLOCATORS: [&str; 8] =

@@ -43,7 +43,7 @@ impl Heap<'_> {
         (sizes.sum::<u64>() + 64).min(MAX_TLS).next_multiple_of(64)
     }
 
-    /// Thread-local data is next to the thread pointer, and for most threads at the top of the stack.
+    /// Thread-local data is next to the thread pointer, and mostly at the top of the stack.
     fn around_tls(&self, thread: &Thread, size: u64) -> Vec<Range<u64>> {
         let stack = thread.registers.stack_pointer(self.space.arch().cpu);
         let Some(pointer) = thread.registers.thread_pointer.filter(|it| *it != 0) else {
@@ -76,9 +76,15 @@ impl Heap<'_> {
         let firsts: Vec<_> = links
             .map(|link| link.map(|it| if it == 0 { 0 } else { chunks.of_user(it) }))
             .collect::<Option<_>>()?;
+        // The newest layout counts the room that is left instead.
+        let is_counted = |class| {
+            classes > CLASSES
+                || self.space.unsigned(pointer + class * count_size, count_size) != Ok(0)
+        };
         let filled = || (0..).zip(&firsts).filter(|(_, first)| **first != 0);
-        let right = filled()
-            .filter(|(class, first)| chunks.size(**first) == Some(self.tcache_size(*class)));
+        let right = filled().filter(|(class, first)| {
+            chunks.size(**first) == Some(self.tcache_size(*class)) && is_counted(*class)
+        });
         // Use after free can spoil a link, which must show as damage and not hide the cache.
         (2 * right.count() >= filled().count()).then_some(firsts)
     }

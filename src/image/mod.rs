@@ -20,12 +20,11 @@ pub use debug_files::DebugSearch;
 pub use elf::Elf;
 pub use finder::{Finder, ImageCache, Missing};
 pub use module::Module;
-pub use space::Space;
-pub use symbols::{Symbol, SymbolKind};
-
 use references::References;
 use relocations::Relocations;
+pub use space::Space;
 use symbols::SymbolTable;
+pub use symbols::{Symbol, SymbolKind};
 
 /// One executable or library with its separate debug file. Addresses in it are file addresses.
 pub struct Image {

@@ -53,7 +53,7 @@ pub struct SymbolTable {
     functions_by_name: OnceLock<Vec<(u64, u32)>>,
 }
 
-/// Longer names are ignored. The longest in large template-heavy programs have a few thousand bytes.
+/// Longer names are ignored. The longest in real programs have a few thousand bytes.
 const MAX_NAME: usize = 1 << 16;
 
 impl SymbolTable {

@@ -151,7 +151,8 @@ mod tests {
         let string =
             "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
         let map = format!(
-            "std::map<{string}, int, std::less<{string} >, std::allocator<std::pair<{string} const, int> > >"
+            "std::map<{string}, int, std::less<{string} >, std::allocator<std::pair<{string} \
+             const, int> > >"
         );
         assert_eq!(
             shorten(&format!("A::put({map} const&)"), 99),

@@ -3,7 +3,7 @@
 use super::{components, is_word_character};
 
 const MAX_DEPTH: usize = 32;
-const INTEGER_WORDS: [&str; 6] = ["signed", "unsigned", "short", "long", "int", "char"];
+const INTEGER_WORDS: [&str; 7] = ["signed", "unsigned", "short", "long", "int", "char", "__int128"];
 const INLINE_NAMESPACES: [&str; 4] = ["__cxx11", "__1", "__ndk1", "_V2"];
 
 /// One text for the common spellings of a name: spacing, `long int`, `1ul`, `const` on either
@@ -71,7 +71,9 @@ fn tokens(text: &str) -> Vec<&str> {
 
 /// False only where no tool could have spelt one class in these two ways.
 pub fn may_be_same(left: &str, right: &str) -> bool {
-    types_may_be_same(&canonical(left), &canonical(right), 0)
+    let [left, right] = [left, right]
+        .map(|name| canonical(&name.replace("volatile ", "").replace(" volatile", "")));
+    types_may_be_same(&left, &right, 0)
 }
 
 fn types_may_be_same(left: &str, right: &str, depth: usize) -> bool {
@@ -145,6 +147,10 @@ mod tests {
             ("A<(Colour)1>", "A<Colour::Red>"),
             ("A<(char)97>", "A<'a'>"),
             ("make(int)::Local", "Local"),
+            (
+                "A<int const volatile, unsigned __int128>",
+                "A<const volatile int, __int128 unsigned>",
+            ),
             ("std::vector<int, std::allocator<int> >", "std::vector<int>"),
             ("A<main::{lambda()#1}>", "A<(lambda at a.cpp:3:4)>"),
             ("A<std::basic_string<char> >", "A<std::string>"),

@@ -27,11 +27,19 @@ pub fn call(text: &mut Text, call: &Call) {
         Some(lookup) => {
             let (index, distance) = (lookup.slot.index, lookup.slot_address.0 - lookup.vptr.0);
             steps.push(format!("Load the vptr from {}: {}.", lookup.vptr_address, lookup.vptr));
-            steps.push(format!("Load slot {index} from vptr+{distance:#x} ({}): {}.", lookup.slot_address, lookup.slot.address));
+            steps.push(format!(
+                "Load slot {index} from vptr+{distance:#x} ({}): {}.",
+                lookup.slot_address, lookup.slot.address
+            ));
         }
         None => steps.push(match &call.hides {
-            Some(hidden) => format!("Read no vtable: the method only hides the virtual {}, so the pointer's type chooses it.", text.name(hidden)),
-            None => "Read no vtable: the method is not virtual, so the pointer's type chooses it.".into(),
+            Some(hidden) => format!(
+                "Read no vtable: the method only hides the virtual {}, so the pointer's type \
+                 chooses it.",
+                text.name(hidden)
+            ),
+            None => "Read no vtable: the method is not virtual, so the pointer's type chooses it."
+                .into(),
         }),
     }
     let thunk = slot.and_then(|it| it.thunk.as_ref());

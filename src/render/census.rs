@@ -72,7 +72,12 @@ pub fn census(text: &mut Text, census: &Census) {
         text.paragraph(0, FAINT, "~ An estimate: the class has no debug info.");
     }
     if census.classes.iter().any(|it| it.may_include_stale) {
-        text.paragraph(0, FAINT, "* May include destroyed objects that still have their vptr, as in a vector's spare room.");
+        text.paragraph(
+            0,
+            FAINT,
+            "* May include destroyed objects that still have their vptr, as in a vector's spare \
+             room.",
+        );
     }
     limits(text, &census.limits);
 }

@@ -8,6 +8,7 @@ use super::{show as show_view, thunks};
 use crate::report::object::{Destructor, Object, OffsetKind, Slot, SlotKind, Vtable};
 use crate::report::show::{Show, Verdict};
 
+const BOX: &str = r#"shape=box, style="rounded,filled", height=0.3"#;
 const TABLE: &str = r#"<table border="0" cellborder="1" cellspacing="0" cellpadding="4">"#;
 
 pub fn show(text: &mut Text, report: &Show) {
@@ -46,7 +47,8 @@ pub fn graph(text: &mut Text, object: Option<&Object>, caption: Option<&str>) {
                     let next = nodes.len();
                     let id = *nodes.entry((address, label.clone())).or_insert(next);
                     if id == next {
-                        lines.push(format!(r#"  code{id} [shape=box, style="rounded,filled", height=0.3, fillcolor="{colour}", label=<{}>];"#, markup(&label)));
+                        let style = format!(r#"{BOX}, fillcolor="{colour}""#);
+                        lines.push(format!("  code{id} [{style}, label=<{}>];", markup(&label)));
                     }
                     let edge = format!("  {from} -> code{id};");
                     lines.extend(Some(edge).filter(|edge| !lines.contains(edge)));

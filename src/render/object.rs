@@ -69,7 +69,12 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
             && slot.kind != SlotKind::Pure
             && slot.kind != SlotKind::Deleted
     }) {
-        text.paragraph(0, FAINT, "Slots shown as file+offset have no symbol. A debug file would name them (--debug-dir).");
+        text.paragraph(
+            0,
+            FAINT,
+            "Slots shown as file+offset have no symbol. A debug file would name them \
+             (--debug-dir).",
+        );
     }
     if !object.bases_known {
         text.paragraph(0, FAINT, "Not all bases are known: that takes their RTTI or debug info.");

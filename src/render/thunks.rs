@@ -46,7 +46,14 @@ pub fn explain(text: &mut Text, object: &Object) {
                     slot.function.as_ref().map_or("The function".into(), |it| text.name(it));
                 let caller = caller(text, table);
                 text.gap();
-                text.paragraph(0, PLAIN, &format!("{function} returns a pointer to a more derived class than a call through {caller} expects."));
+                text.paragraph(
+                    0,
+                    PLAIN,
+                    &format!(
+                        "{function} returns a pointer to a more derived class than a call through \
+                         {caller} expects."
+                    ),
+                );
                 text.paragraph(
                     0,
                     PLAIN,
@@ -80,7 +87,8 @@ fn arrival(text: &Text, table: &Vtable, thunk: &Thunk) -> String {
     };
     match thunk.this_total {
         0 => format!(
-            "A call through {caller} passes this = {from}, which {code} expects here; in a class derived from this one it may not."
+            "A call through {caller} passes this = {from}, which {code} expects here; in a class \
+             derived from this one it may not."
         ),
         _ => format!("A call through {caller} passes this = {from}, but {code} expects {to}."),
     }

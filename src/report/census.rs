@@ -36,7 +36,8 @@ pub struct ClassCount {
     pub bytes: u64,
     /// The size comes from malloc's blocks or from neighbours, for lack of debug info.
     pub bytes_estimated: bool,
-    /// Some lie inside larger blocks, where a destroyed one can look alive; or malloc's state is unknown.
+    /// Some lie inside larger blocks, where a destroyed one can look alive; or
+    /// malloc's state is unknown.
     pub may_include_stale: bool,
     /// With `--since`, what was added.
     pub live_change: Option<i64>,

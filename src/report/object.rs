@@ -91,7 +91,7 @@ pub struct Slot {
     pub origin: Option<Origin>,
     /// The base's function that `function` overrides.
     pub overrides: Option<String>,
-    /// Other names of the same code. If `function` is null, the evidence does not choose among them.
+    /// Other names of the same code. If `function` is null, nothing chooses among them.
     pub other_names: Vec<String>,
 }
 

@@ -21,10 +21,9 @@ mod tracer;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use nix::libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
-
 pub use arch::{Arch, Cpu};
 pub use mappings::{mapping_at, modules_in, sorted_and_disjoint};
+use nix::libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 pub use registers::Registers;
 
 /// Why an address cannot be read.

@@ -174,7 +174,8 @@ fn refusal(status: &Status, error: Errno) -> String {
     if let Some(tracer) = status.number("TracerPid") {
         let name = Status::of(tracer).map_or("a debugger".into(), |it| it.text("Name").to_owned());
         return format!(
-            "{name} (process {tracer}) is already tracing it; type `vtbl` there, or detach it first"
+            "{name} (process {tracer}) is already tracing it; type `vtbl` there, or detach it \
+             first"
         );
     }
     if status.number("Tgid") == Some(std::process::id()) {
@@ -191,12 +192,12 @@ fn refusal(status: &Status, error: Errno) -> String {
             )
         }
         scope @ ("1" | "2") if !user.is_root() => format!(
-            "Yama forbids it (kernel.yama.ptrace_scope is {scope}); run vtbl with sudo, or \
-             `sudo sysctl kernel.yama.ptrace_scope=0`"
+            "Yama forbids it (kernel.yama.ptrace_scope is {scope}); run vtbl with sudo, or `sudo \
+             sysctl kernel.yama.ptrace_scope=0`"
         ),
         _ => format!(
-            "{}: it is setuid or not dumpable, or a security policy forbids tracing; run vtbl with \
-             sudo, and in a container add --cap-add=SYS_PTRACE",
+            "{}: it is setuid or not dumpable, or a security policy forbids tracing; run vtbl \
+             with sudo, and in a container add --cap-add=SYS_PTRACE",
             error.desc().to_lowercase()
         ),
     }

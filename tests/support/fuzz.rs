@@ -37,7 +37,8 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
         .iter()
         .for_each(|(name, text)| std::fs::write(directory.path().join(name), text).unwrap());
     let script = "g++ -shared -fPIC plugin.cpp -o plugin.so && g++ -w -s broken.cpp -o program && \
-        gdb -nx -batch --readnever -ex 'run ./plugin.so >printed' -ex 'gcore core' program >&2; cat printed";
+                  gdb -nx -batch --readnever -ex 'run ./plugin.so >printed' -ex 'gcore core' \
+                  program >&2; cat printed";
     let output = Command::new("sh").args(["-c", script]).current_dir(&directory).output().unwrap();
     let core =
         std::fs::read(directory.path().join("core")).expect("install the packages g++ and gdb");

@@ -98,10 +98,10 @@ impl Hierarchy {
 
     pub fn source(&self) -> String {
         let mut out = String::from(
-            "#include <stdio.h>\n#include <stdlib.h>\nconst char* ran; const void* received;\n\
-             struct Pad { virtual ~Pad() {} }; struct Plain { virtual ~Plain() {} };\n\
-             struct Rich : Pad, Plain {} rich;\n\
-             template <class T> T* hidden(T* p) { asm volatile(\"\" : \"+r\"(p)); return p; }\n",
+            "#include <stdio.h>\n#include <stdlib.h>\nconst char* ran; const void* \
+             received;\nstruct Pad { virtual ~Pad() {} }; struct Plain { virtual ~Plain() {} \
+             };\nstruct Rich : Pad, Plain {} rich;\ntemplate <class T> T* hidden(T* p) { asm \
+             volatile(\"\" : \"+r\"(p)); return p; }\n",
         );
         for (own, class) in self.0.iter().enumerate() {
             let base = |(base, shared): &(usize, bool)| {
@@ -116,7 +116,12 @@ impl Hierarchy {
                     Some(rest) if rest.starts_with(&format!("{own}x")) => ("Plain*", "&rich"),
                     Some(_) => ("Rich*", "&rich"),
                 };
-                writeln!(out, "  virtual {result} {method}() {{ ran = \"K{own}::{method}()\"; received = this; return {value}; }}").unwrap();
+                writeln!(
+                    out,
+                    "  virtual {result} {method}() {{ ran = \"K{own}::{method}()\"; received = \
+                     this; return {value}; }}"
+                )
+                .unwrap();
             }
             out += &if class.has_destructor {
                 format!("  virtual ~K{own}() {{ ran = \"~K{own}\"; }}\n")
@@ -132,7 +137,12 @@ impl Hierarchy {
         }
         out += "int main() {\n";
         for own in (0..self.0.len()).filter(|it| self.is_dynamic(*it)) {
-            writeln!(out, "  auto* o{own} = hidden(new K{own}); printf(\"object K{own} %p %zu\\n\", o{own}, sizeof *o{own});").unwrap();
+            writeln!(
+                out,
+                "  auto* o{own} = hidden(new K{own}); printf(\"object K{own} %p %zu\\n\", o{own}, \
+                 sizeof *o{own});"
+            )
+            .unwrap();
             for (path, is_virtual) in self.parts(own) {
                 let (base, pointer) = (
                     path[path.len() - 1],
@@ -140,12 +150,28 @@ impl Hierarchy {
                         format!("static_cast<K{to}*>({inner})")
                     }),
                 );
-                writeln!(out, "  {{ K{base}* p = hidden({pointer}); printf(\"part K{own} K{base} %p {is_virtual} {}\\n\", p);", self.is_dynamic(base)).unwrap();
+                writeln!(
+                    out,
+                    "  {{ K{base}* p = hidden({pointer}); printf(\"part K{own} K{base} %p \
+                     {is_virtual} {}\\n\", p);",
+                    self.is_dynamic(base)
+                )
+                .unwrap();
                 for field in (0..self.0[base].fields.len()).map(|at| format!("f{base}x{at}")) {
-                    writeln!(out, "    printf(\"field K{own} %p %zu {field}\\n\", &p->{field}, sizeof p->{field});").unwrap();
+                    writeln!(
+                        out,
+                        "    printf(\"field K{own} %p %zu {field}\\n\", &p->{field}, sizeof \
+                         p->{field});"
+                    )
+                    .unwrap();
                 }
                 for method in &self.0[base].methods {
-                    writeln!(out, "    p->{method}(); printf(\"call K{own} %p K{base} {method} %s %p\\n\", p, ran, received);").unwrap();
+                    writeln!(
+                        out,
+                        "    p->{method}(); printf(\"call K{own} %p K{base} {method} %s %p\\n\", \
+                         p, ran, received);"
+                    )
+                    .unwrap();
                 }
                 out += "  }\n";
             }

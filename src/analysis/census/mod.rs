@@ -9,6 +9,7 @@ mod tally;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use tally::Row;
 
 use super::Inspector;
 use super::limits::limits;
@@ -16,7 +17,6 @@ use super::lookup::Query;
 use crate::names::spelling::canonical;
 use crate::report::census::{Census, ClassCount};
 use crate::report::{Limits, SCHEMA};
-use tally::Row;
 
 #[derive(Default)]
 pub struct Filter {
@@ -76,10 +76,24 @@ impl Inspector<'_> {
         let (is_damaged, is_unmapped) =
             (self.heap.free_blocks().is_partial, self.space.target().mappings().is_empty());
         let notes = [
-            self.heap.unreadable().map(|why| format!("Freed memory cannot be told from live memory, since {why}, so stale objects are included.")),
-            is_damaged.then(|| "The answer is partial: the heap is corrupt, so some freed memory counts as live.".into()),
-            (unread > 0).then(|| format!("The answer is partial: {unread} bytes of memory could not be read.")),
-            is_unmapped.then(|| "The answer is partial: the debugger has no memory map, so only globals and malloc's heaps were read.".into()),
+            self.heap.unreadable().map(|why| {
+                format!(
+                    "Freed memory cannot be told from live memory, since {why}, so stale objects \
+                     are included."
+                )
+            }),
+            is_damaged.then(|| {
+                "The answer is partial: the heap is corrupt, so some freed memory counts as live."
+                    .into()
+            }),
+            (unread > 0).then(|| {
+                format!("The answer is partial: {unread} bytes of memory could not be read.")
+            }),
+            is_unmapped.then(|| {
+                "The answer is partial: the debugger has no memory map, so only globals and \
+                 malloc's heaps were read."
+                    .into()
+            }),
         ];
         limits.notes.extend(notes.into_iter().flatten());
         let is_cut = self.space.target().is_dump() && !self.space.target().caveats().is_empty();

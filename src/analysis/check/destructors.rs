@@ -36,7 +36,9 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
             format!(", and leaks {}", some_of(&leaked))
         };
         let message = format!(
-            "{name} has virtual functions, but a public destructor that is not virtual. `delete` through a pointer to it skips the destructor of {}{leak}. Make it virtual or protected.",
+            "{name} has virtual functions, but a public destructor that is not virtual. `delete` \
+             through a pointer to it skips the destructor of {}{leak}. Make it virtual or \
+             protected.",
             some_of(&names)
         );
         Finding {

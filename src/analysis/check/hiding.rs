@@ -64,7 +64,8 @@ fn finding((class, method): Declared, (base, hidden): Declared) -> Option<Findin
         "its parameters differ"
     };
     let message = format!(
-        "{} hides {} instead of overriding it: {difference}. A call through the base never reaches it. Match the signature and add `override`.",
+        "{} hides {} instead of overriding it: {difference}. A call through the base never \
+         reaches it. Match the signature and add `override`.",
         own.full, other.full
     );
     Some(Finding {

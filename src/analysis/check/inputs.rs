@@ -112,9 +112,16 @@ impl Inputs {
         }
         let checks = "non_virtual_destructor and hidden_virtual";
         let gaps = [
-            (!bare.is_empty()).then(|| format!("{checks} in {}, for lack of debug info; compile with -g.", some_of(&bare))),
+            (!bare.is_empty()).then(|| {
+                format!("{checks} in {}, for lack of debug info; compile with -g.", some_of(&bare))
+            }),
             (!declared.is_empty()).then(|| {
-                format!("{checks} against the bases {}, which the debug info only declares; add their files, or compile with -fstandalone-debug (clang) or -femit-class-debug-always (g++).", some_of(&Vec::from_iter(declared)))
+                format!(
+                    "{checks} against the bases {}, which the debug info only declares; add their \
+                     files, or compile with -fstandalone-debug (clang) or \
+                     -femit-class-debug-always (g++).",
+                    some_of(&Vec::from_iter(declared))
+                )
             }),
         ];
         gaps.into_iter().flatten().collect()

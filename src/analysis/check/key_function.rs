@@ -63,13 +63,20 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
         }
         let candidates = class.map(|class| key_functions(&class, &members)).unwrap_or_default();
         let remedy = match &candidates[..] {
-            [] => "Define its first virtual function that is neither inline nor pure; with -g (clang: -fstandalone-debug) it is named here.".into(),
+            [] => "Define its first virtual function that is neither inline nor pure; with -g \
+                   (clang: -fstandalone-debug) it is named here."
+                .into(),
             [only] => format!("Define {only}, or make it pure."),
-            [first, rest @ ..] => format!("Define {first}, or make it pure. (If it has an inline body, the missing one is {}.)", some_of(rest).replace(" and ", " or ")),
+            [first, rest @ ..] => format!(
+                "Define {first}, or make it pure. (If it has an inline body, the missing one is \
+                 {}.)",
+                some_of(rest).replace(" and ", " or ")
+            ),
         };
         let function = candidates.into_iter().next();
         let message = format!(
-            "No input has the vtable of {name}, so linking fails with \"undefined reference to vtable for {name}\". {remedy}"
+            "No input has the vtable of {name}, so linking fails with \"undefined reference to \
+             vtable for {name}\". {remedy}"
         );
         report.findings.push(Finding {
             function,

@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use inputs::Inputs;
 
 use super::limits::limits;
 use crate::abi::Program;
 use crate::image::{Finder, Image, archive};
 use crate::report::findings::Findings;
 use crate::report::{Limits, SCHEMA};
-use inputs::Inputs;
 
 pub fn files(paths: &[PathBuf], finder: &Finder) -> Result<Findings> {
     let images =

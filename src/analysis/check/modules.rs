@@ -49,7 +49,8 @@ pub fn check(program: &Program, report: &mut Findings) {
         let mut pairs = versions.iter().flat_map(|a| versions.iter().map(move |b| (a, b)));
         if let Some(difference) = pairs.find_map(|(a, b)| a.difference(b)) {
             let message = format!(
-                "Modules were built from different versions of {name}: {difference}. Rebuild them from the same header."
+                "Modules were built from different versions of {name}: {difference}. Rebuild them \
+                 from the same header."
             );
             report.findings.push(Finding::new(Code::VtableMismatch, name, message));
         }
@@ -177,7 +178,9 @@ fn duplicate_typeinfo(
         copies.into_iter().filter(|(_, modules)| modules.len() > 1 && compares_addresses)
     {
         let message = format!(
-            "{} each have their own typeinfo for {name}, and libc++ compares them by address, so dynamic_cast and catch fail between them. Give the class default visibility and export it from one module.",
+            "{} each have their own typeinfo for {name}, and libc++ compares them by address, so \
+             dynamic_cast and catch fail between them. Give the class default visibility and \
+             export it from one module.",
             some_of(&Vec::from_iter(modules.into_values()))
         );
         report.findings.push(Finding::new(Code::DuplicateTypeinfo, name, message));

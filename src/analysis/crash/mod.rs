@@ -7,6 +7,7 @@ mod stack;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+use stack::Stacks;
 
 use super::limits::limits;
 use super::operand::{Operand, StaticClass};
@@ -16,7 +17,6 @@ use crate::cpu::{self, Activation, Convention, Flow, Frame, VirtualCall};
 use crate::report::crash::{Cause, Crash, Stage};
 use crate::report::{Address, SCHEMA};
 use crate::target::{Registers, Thread};
-use stack::Stacks;
 
 /// How many tail calls in a row are followed.
 const MAX_TAIL_CALLS: usize = 3;

@@ -11,7 +11,6 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::Subcommand;
-
 use launch::Host;
 
 #[derive(Subcommand)]

@@ -14,13 +14,12 @@ use crate::render;
 #[derive(clap::Subcommand)]
 pub enum ExplainCommand {
     /// Walk through one call, step by step, with real addresses
-    #[command(
-        after_help = "Examples:\n  vtbl call writer write\n  vtbl call --core core 0x55555556aec0 '*0x10(%rax)'"
-    )]
+    #[command(after_help = "Examples:\n  vtbl call writer write\n  vtbl call --core core \
+                            0x55555556aec0 '*0x10(%rax)'")]
     Call {
-        /// An address or a global's name; in a debugger, any expression without spaces outside brackets
+        /// An address or a global's name; in a debugger, an expression
         object: String,
-        /// A name, perhaps with its class or parameters; a slot number; or a byte offset such as 0x18
+        /// A name such as `write` or `Writer::put(char)`, a slot number, or an offset such as 0x18
         #[arg(required = true)]
         method: Vec<String>,
         #[command(flatten)]
@@ -36,9 +35,8 @@ pub enum ExplainCommand {
         common: Common,
     },
     /// Show the tables of a class that needs no instance, or list all classes
-    #[command(
-        after_help = "Examples:\n  vtbl class --exe libshapes.so\n  vtbl class Circle --exe libshapes.so --verbose"
-    )]
+    #[command(after_help = "Examples:\n  vtbl class --exe libshapes.so\n  vtbl class Circle \
+                            --exe libshapes.so --verbose")]
     Class {
         name: Vec<String>,
         /// Print a Graphviz picture

@@ -17,9 +17,8 @@ const USUAL_TOP: usize = 30;
 #[derive(clap::Subcommand)]
 pub enum HeapCommand {
     /// Count the polymorphic objects in memory, by class
-    #[command(
-        after_help = "Examples:\n  vtbl census --core core --top 10\n  vtbl census --pid 4242 --base Connection --since core.old"
-    )]
+    #[command(after_help = "Examples:\n  vtbl census --core core --top 10\n  vtbl census --pid \
+                            4242 --base Connection --since core.old")]
     Census {
         /// Only classes whose name contains this
         name: Option<String>,

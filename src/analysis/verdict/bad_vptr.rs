@@ -1,8 +1,8 @@
 //! Saying what a word is, when it should be a vptr and is not.
 
-use super::show::Finding;
-use super::{Inspector, describe};
+use super::Finding;
 use crate::abi::NoVtable;
+use crate::analysis::{Inspector, describe};
 use crate::report::Address;
 use crate::report::show::{CodePointer, Verdict};
 use crate::target::Fault;
@@ -49,14 +49,16 @@ impl Inspector<'_> {
             NoVtable::TooLarge => {
                 let (bases, entries) = (crate::abi::MAX_SUBOBJECTS, crate::abi::MAX_ENTRIES);
                 let evidence = format!(
-                    "{is}. Its class is past the limit of {bases} bases or {entries} vtable entries."
+                    "{is}. Its class is past the limit of {bases} bases or {entries} vtable \
+                     entries."
                 );
                 return Finding::new(Verdict::Unknown, evidence)
                     .likely("the type information is damaged");
             }
             NoVtable::Nameless => {
                 let evidence = format!(
-                    "{is}. It points at what looks like a vtable, but no RTTI or symbol says whose."
+                    "{is}. It points at what looks like a vtable, but no RTTI or symbol says \
+                     whose."
                 );
                 let finding = Finding::new(Verdict::Unknown, evidence)
                     .with_table(self.code_pointers(pointer));
@@ -72,9 +74,15 @@ impl Inspector<'_> {
             .or_else(|| self.dangling(pointer, &is))
             .or_else(|| self.pattern(address, word, &is))
             .unwrap_or_else(|| {
-                let what = if word < 1 << 20 { "a small number, not an address" } else { "where nothing is mapped" };
-                Finding::new(Verdict::NotAVptr, format!("{is}, {what}."))
-                    .likely("there is no polymorphic object here, it is not constructed yet, or it was overwritten")
+                let what = if word < 1 << 20 {
+                    "a small number, not an address"
+                } else {
+                    "where nothing is mapped"
+                };
+                Finding::new(Verdict::NotAVptr, format!("{is}, {what}.")).likely(
+                    "there is no polymorphic object here, it is not constructed yet, or it was \
+                     overwritten",
+                )
             })
     }
 
