@@ -148,9 +148,9 @@ class Command(gdb.Command):
         self.dont_repeat()
         colour = from_tty and os.isatty(1) and bool(gdb.parameter("style enabled"))
         text, is_error = self.helper.run(self.debugger, argument, colour)
-        text = text.encode(gdb.host_charset(), "backslashreplace").decode(gdb.host_charset())
         if is_error:
-            raise gdb.GdbError(text)
+            # gdb cannot print an error that its locale cannot encode.
+            raise gdb.GdbError(text.encode("ascii", "backslashreplace").decode())
         # Leaving the pager raises this.
         with contextlib.suppress(KeyboardInterrupt):
             gdb.write(text)

@@ -95,9 +95,11 @@ def is_in_method(frame: lldb.SBFrame) -> bool:
 
 def describe(value: lldb.SBValue) -> Json:
     written, kind = value.GetTypeName(), value.GetType().GetCanonicalType()
+    address = value.GetLoadAddress()
     if kind.IsReferenceType():
+        # A class that is only declared cannot be dereferenced, so its address is taken first.
+        address, kind = value.GetValueAsUnsigned(), kind.GetDereferencedType()
         value = value.Dereference().GetStaticValue().GetNonSyntheticValue()
-        kind = kind.GetDereferencedType()
     if kind.IsPointerType():
         pointee = class_of(kind.GetPointeeType())
         return {"type": written, "pointer": value.GetValueAsUnsigned(), "class": pointee}
@@ -107,7 +109,6 @@ def describe(value: lldb.SBValue) -> Json:
     inside = list(pointers_in(value)) if is_standard and not kind.IsArrayType() else []
     while kind.IsArrayType():
         kind = kind.GetArrayElementType()
-    address = value.GetLoadAddress()
     address = None if address == lldb.LLDB_INVALID_ADDRESS else address
     return {"type": written, "address": address, "class": class_of(kind), "pointers": inside}
 

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use support::*;
 
 /// Each with its verdict and its dynamic type.
-const EXPRESSIONS: [(&str, &str, &str); 20] = [
+const EXPRESSIONS: [(&str, &str, &str); 21] = [
     ("object", "valid", "Pipe"),
     ("&object", "valid", "Pipe"),
     ("reference", "valid", "Pipe"),
@@ -29,6 +29,7 @@ const EXPRESSIONS: [(&str, &str, &str); 20] = [
     ("local", "valid", "main::Local"),
     ("other_box", "type_mismatch", "Box<char const*, (Colour)1, 3ul>"),
     ("skipped", "type_mismatch", "Pipe"),
+    ("caught", "valid", "std::runtime_error"),
     ("plain", "not_a_vptr", ""),
 ];
 

@@ -227,6 +227,7 @@ fn names_are_spelt_as_cxxfilt_spells_them() {
         symbols.lines().filter(|it| it.starts_with("_ZTS") || it.ends_with("D0Ev")).collect();
     symbols.extend([
         "_ZN1AILj26ELln3EJEE1fEv",
+        "_ZN7GrößeD0Ev",
         "_ZN1AIXadL_ZN1B1gEiEEE1fEv",
         "_ZN1A1fESt8functionIFN1B1CEiEE",
         "_ZZ4makeIiEDaT_EN5Local1fEv",

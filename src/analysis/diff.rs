@@ -38,20 +38,23 @@ fn classes(program: &Program) -> BTreeMap<String, Head> {
         .collect()
 }
 
+/// Not on rayon's threads, since either side may wait for an index that those are building.
+fn both<T: Send>(old: impl FnOnce() -> T + Send, new: impl FnOnce() -> T) -> (T, T) {
+    std::thread::scope(|scope| {
+        let (old, new) = (scope.spawn(old), new());
+        (old.join().expect("reading a build does not panic"), new)
+    })
+}
+
 pub fn diff(old: &Program, new: &Program) -> Findings {
-    let (before, after) = rayon::join(|| classes(old), || classes(new));
+    let (before, after) = both(|| classes(old), || classes(new));
     let groups = |program: &Program, classes: &BTreeMap<String, Head>| -> Vec<_> {
         before
             .keys()
             .map(|name| Some(program.group(&program.shape(classes.get(name)?, None).ok()?)))
             .collect()
     };
-    // Not rayon's threads: naming a slot may wait for debug info that those are reading.
-    let (olds, news) = std::thread::scope(|scope| {
-        let olds = scope.spawn(|| groups(old, &before));
-        let news = groups(new, &after);
-        (olds.join().expect("reading a group does not panic"), news)
-    });
+    let (olds, news) = both(|| groups(old, &before), || groups(new, &after));
     let mut pairs: Vec<_> = before
         .keys()
         .zip(olds)

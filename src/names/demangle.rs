@@ -24,6 +24,14 @@ pub fn demangle(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_Z") {
         return None;
     }
+    // The demangler takes only ASCII, so any other letter is swapped for a mark of its length.
+    if let Some(letter) = symbol.chars().find(|letter| !letter.is_ascii()) {
+        let mut marks = ('A'..='Z')
+            .chain('a'..='z')
+            .map(|id| format!("${}", id.to_string().repeat(letter.len_utf8() - 1)));
+        let mark = marks.find(|mark| !symbol.contains(&mark[..2]))?;
+        return Some(demangle(&symbol.replace(letter, &mark))?.replace(&mark, &letter.to_string()));
+    }
     let parsing = ParseOptions::default().recursion_limit(MAX_DEPTH);
     let parsed = Symbol::new_with_options(symbol.as_bytes(), &parsing).ok()?;
     let mut text = Bounded(String::new());

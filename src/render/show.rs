@@ -102,16 +102,10 @@ fn relation(text: &mut Text, report: &Show, object: &Object) {
         ..0 => format!("{} before it", count(-offset, "byte")),
         _ => format!("{} into it", count(offset, "byte")),
     };
+    let class = object.class.as_ref().map(|it| text.name(it));
     let sentence = match (kind, report.is_pointer) {
-        (None, _) | (_, false)
-            if offset == 0
-                && report
-                    .static_type
-                    .as_ref()
-                    .is_none_or(|it| Some(it) == object.class.as_ref()) =>
-        {
-            return;
-        }
+        (None, _) if offset == 0 => return,
+        (Some(kind), false) if offset == 0 && Some(&kind) == class.as_ref() => return,
         (Some(kind), true) => {
             format!("{subject} is {} that points {place}", super::text::with_article(&kind))
         }

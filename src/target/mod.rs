@@ -14,6 +14,7 @@ mod minidump;
 pub mod process;
 mod procfs;
 pub mod progress;
+mod recent;
 mod registers;
 mod status;
 mod tracer;

@@ -15,6 +15,7 @@ use nix::unistd::Pid;
 
 use super::headers::{Headers, PAGE};
 use super::mappings::{fault_at, is_readable, mapped_file};
+use super::recent::Recent;
 use super::status::entry;
 use super::tracer::Tracer;
 use super::{Arch, Fault, LoadedModule, Mapping, Target, Thread, file, mapping_at};
@@ -28,6 +29,7 @@ pub(super) struct LocalProcess {
     auxv: Vec<u64>,
     /// `/proc/PID/mem`, where someone with more rights opened it.
     memory: Option<File>,
+    recent: Recent,
     /// What only the tracer knows. It lets the threads go when this is dropped.
     tracer: Option<Tracer>,
 }
@@ -49,8 +51,24 @@ impl LocalProcess {
             deleted: deleted_files(&maps),
             auxv,
             memory,
+            recent: Recent::new(),
             tracer,
         })
+    }
+
+    fn fetch(&self, address: u64, buffer: &mut [u8]) -> bool {
+        let len = buffer.len();
+        match &self.memory {
+            // This file also gives up pages that the program may not read.
+            Some(memory) => {
+                is_readable(&self.mappings, address, len)
+                    && memory.read_exact_at(buffer, address).is_ok()
+            }
+            None => usize::try_from(address).is_ok_and(|base| {
+                let (local, remote) = (&mut [IoSliceMut::new(buffer)], [RemoteIoVec { base, len }]);
+                process_vm_readv(Pid::from_raw(self.tid as i32), local, &remote) == Ok(len)
+            }),
+        }
     }
 
     /// The kernel's own link to a mapped file, which outlives the file's name. Only root may
@@ -79,19 +97,9 @@ impl Target for LocalProcess {
     }
 
     fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Fault> {
-        let len = buffer.len();
-        let is_filled = match &self.memory {
-            // This file also gives up pages that the program may not read.
-            Some(memory) => {
-                is_readable(&self.mappings, address, len)
-                    && memory.read_exact_at(buffer, address).is_ok()
-            }
-            None => usize::try_from(address).is_ok_and(|base| {
-                let (local, remote) = (&mut [IoSliceMut::new(buffer)], [RemoteIoVec { base, len }]);
-                process_vm_readv(Pid::from_raw(self.tid as i32), local, &remote) == Ok(len)
-            }),
-        };
-        if is_filled { Ok(()) } else { Err(fault_at(&self.mappings, address, len)) }
+        let is_filled =
+            self.recent.read(address, buffer, |address, buffer| self.fetch(address, buffer));
+        if is_filled { Ok(()) } else { Err(fault_at(&self.mappings, address, buffer.len())) }
     }
 
     /// Reading untouched pages of a vast reservation would cost the process page tables.

@@ -26,7 +26,7 @@ pub struct Progress(ProgressBar);
 
 impl Progress {
     pub fn new(activity: &'static str, total_bytes: u64) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}")
+        let style = ProgressStyle::with_template("{msg} {bar:30} {bytes}/{total_bytes}")
             .expect("the template is valid");
         let bar = ProgressBar::with_draw_target(Some(total_bytes), ProgressDrawTarget::hidden());
         Self(bar.with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear))

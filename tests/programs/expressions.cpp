@@ -1,7 +1,7 @@
 // Every kind of expression that names an object in a debugger.
 #include <dlfcn.h>
 #include <memory>
-#include <vector>
+#include <stdexcept>
 #include "plugin.h"
 #include "report.h"
 
@@ -36,6 +36,8 @@ int main(int argc, char** argv) {
   auto* other_box = (Box<long, Colour::green, 3>*)box;
   struct Local : Writer {} local;
   auto* skipped = (Writer*)(void*)&object;
+  std::runtime_error error("text");
+  const std::exception& caught = error;  // debug info only declares this class
   Plain plain;
   Hider hider;
   Codec* codec = nullptr;
