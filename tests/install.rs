@@ -31,12 +31,9 @@ fn an_installed_binary_needs_nothing_else() {
     let lab = Lab::built("g++ -g", "holders.cpp");
     let built = Path::new(VTBL).ancestors().nth(2).unwrap();
     let cargo = |line: &str, directory: &Path| {
-        // Unoptimised dependencies build several times faster.
-        let quick = ["--config", "profile.dev.package.'*'.opt-level=0"];
         succeed(
             Command::new(env!("CARGO"))
                 .args(line.split(' '))
-                .args(quick)
                 .current_dir(directory)
                 .env("CARGO_TARGET_DIR", built.join("install")),
         );
