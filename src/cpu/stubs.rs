@@ -202,8 +202,7 @@ pub fn plt_slot(space: &Space, address: u64) -> Option<u64> {
     let module = space.module_at(address)?;
     let file = module.image().map(|image| &image.elf);
     // A function that only calls through a pointer has the same shape.
-    let section = file.and_then(|file| file.section_at(module.to_file(address)));
-    if section.is_some_and(|section| !section.name.windows(3).any(|part| part == b"plt")) {
+    if module.is_in_plt(address) == Some(false) {
         return None;
     }
     let (mut machine, mut path) = Path::start(space, address)?;

@@ -125,8 +125,14 @@ fn caller(space: &Space, frame: &Frame) -> Option<Frame> {
             is_interrupted: true,
         });
     }
-    // After a jump to nowhere, everything is as the call left it.
-    if frame.is_interrupted && !space.is_code(own.pc) {
+    // After a jump to nowhere, and in a PLT stub that has no description, everything is as the
+    // call left it.
+    let is_stub = || {
+        space.module_at(own.pc).is_some_and(|it| {
+            it.is_in_plt(own.pc) == Some(true) && Description::of(it, own.pc).is_none()
+        })
+    };
+    if frame.is_interrupted && (!space.is_code(own.pc) || is_stub()) {
         let mut registers = own.clone();
         registers.pc = arch.untagged(
             convention.link.map_or_else(|| space.word(stack).ok(), |link| own.general[link])?,

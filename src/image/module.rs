@@ -163,6 +163,12 @@ impl Module {
         }
     }
 
+    /// `None` where the file or its sections are missing.
+    pub fn is_in_plt(&self, address: u64) -> Option<bool> {
+        let section = self.image()?.elf.section_at(self.to_file(address))?;
+        Some(section.name.windows(3).any(|part| part == b"plt"))
+    }
+
     /// Whether this is data that the program cannot write.
     pub fn is_constant(&self, address: u64) -> bool {
         let address = self.to_file(address);
