@@ -217,30 +217,6 @@ fn a_table_with_neither_rtti_nor_a_symbol_is_unknown() {
 }
 
 #[test]
-fn names_are_spelt_as_cxxfilt_spells_them() {
-    let lab = Lab::new();
-    let symbols = lab.run(&format!(
-        "nm -D --defined-only --without-symbol-versions -j {}",
-        lab.run("g++ -print-file-name=libstdc++.so")
-    ));
-    let mut symbols: Vec<_> =
-        symbols.lines().filter(|it| it.starts_with("_ZTS") || it.ends_with("D0Ev")).collect();
-    symbols.extend([
-        "_ZN1AILj26ELln3EJEE1fEv",
-        "_ZN7GrößeD0Ev",
-        "_ZN1AIXadL_ZN1B1gEiEEE1fEv",
-        "_ZN1A1fESt8functionIFN1B1CEiEE",
-        "_ZZ4makeIiEDaT_EN5Local1fEv",
-        "_ZNK10__cxxabiv117__class_type_info11__do_upcastEPKS0_PKvRNS0_15__upcast_resultE",
-    ]);
-    for (symbol, wanted) in
-        symbols.iter().zip(lab.run(&format!("c++filt {}", symbols.join(" "))).lines())
-    {
-        assert_eq!(vtbl::names::demangle(symbol).as_deref(), Some(wanted));
-    }
-}
-
-#[test]
 fn layout_places_bit_fields_and_marks_members_with_vptrs() {
     let lab = Lab::with(&[]);
     lab.write("main.cpp", r#"#include <sstream>

@@ -1,0 +1,71 @@
+//! Names in reports are spelt as `c++filt` spells them.
+
+mod support;
+
+use support::*;
+
+/// Forms that libstdc++ does not export, and on which demanglers differ.
+const AWKWARD_SYMBOLS: [&str; 6] = [
+    "_ZN1AILj26ELln3EJEE1fEv",
+    "_ZN7GrößeD0Ev",
+    "_ZN1AIXadL_ZN1B1gEiEEE1fEv",
+    "_ZN1A1fESt8functionIFN1B1CEiEE",
+    "_ZZ4makeIiEDaT_EN5Local1fEv",
+    "_ZNK10__cxxabiv117__class_type_info11__do_upcastEPKS0_PKvRNS0_15__upcast_resultE",
+];
+
+/// The type names and deleting destructors that libstdc++ exports.
+fn standard_symbols(lab: &Lab) -> Vec<String> {
+    let library = lab.run("g++ -print-file-name=libstdc++.so");
+    let exported = lab.run(&format!("nm -D --defined-only --without-symbol-versions -j {library}"));
+    let mut symbols: Vec<String> = exported
+        .lines()
+        .filter(|symbol| symbol.starts_with("_ZTS") || symbol.ends_with("D0Ev"))
+        .map(String::from)
+        .collect();
+    symbols.sort();
+    symbols.dedup();
+    symbols
+}
+
+/// A program that gives each symbol to a function, and prints for each an object whose table holds
+/// only that function. `show` names the entries of such a table whatever class they belong to.
+fn program_with_functions_named(symbols: &[String]) -> String {
+    let mut functions = String::new();
+    let mut list = String::new();
+    for (index, symbol) in symbols.iter().enumerate() {
+        functions += &format!("static void function{index}() asm(\"{symbol}\");\n");
+        functions += &format!("static void function{index}() {{}}\n");
+        list += &format!("(void*)function{index}, ");
+    }
+    format!(
+        r#"#include "report.h"
+        {functions}
+        void* functions[] = {{{list}}};
+        int main() {{
+          for (void* function : functions) print("object", new void*(new void*[2]{{function}}));
+          finish();
+        }}"#
+    )
+}
+
+#[test]
+fn names_are_spelt_as_cxxfilt_spells_them() {
+    let lab = Lab::with(&[]);
+    let mut symbols = standard_symbols(&lab);
+    assert!(symbols.len() > 100, "libstdc++ should export hundreds, but nm gave {symbols:?}");
+    symbols.extend(AWKWARD_SYMBOLS.map(String::from));
+    lab.write("main.cpp", program_with_functions_named(&symbols));
+    lab.run("g++ main.cpp -o program");
+
+    let dump = lab.dump("./program");
+    let objects: Vec<&str> =
+        dump.printed.lines().filter(|words| words[0] == "object").map(|words| words[1]).collect();
+    let reports = dump.vtbl(&format!("show --json {}", objects.join(" "))).reports();
+    assert_eq!(reports.len(), symbols.len(), "one report for each symbol");
+
+    let spellings = lab.run(&format!("c++filt {}", symbols.join(" ")));
+    for ((symbol, spelling), report) in symbols.iter().zip(spellings.lines()).zip(&reports) {
+        assert_eq!(report["table"][0]["function"], spelling, "the spelling of {symbol}");
+    }
+}
