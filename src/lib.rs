@@ -4,13 +4,13 @@ pub mod abi;
 pub mod analysis;
 pub mod cli;
 pub mod cpu;
-pub mod dwarf;
+pub mod debuggee;
+pub mod debuginfo;
 pub mod heap;
 pub mod image;
 pub mod names;
 pub mod render;
 pub mod report;
-pub mod target;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

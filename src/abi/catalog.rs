@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::{Head, Program};
+use super::{Program, VtablePrefix};
 use crate::image::{Module, SymbolKind};
 
 /// The first table of each group, construction groups too, in address order.
-pub fn vtables_in(program: &Program, module: &Module) -> Vec<Head> {
+pub fn vtables_in(program: &Program, module: &Module) -> Vec<VtablePrefix> {
     let (space, arch) = (&program.space, program.space.arch());
     let is_vtable = |name: &str| name.starts_with("_ZTV") || name.starts_with("_ZTC");
     let named = module.symbols_where(SymbolKind::Data, is_vtable).into_par_iter();
-    let mut heads: Vec<_> =
+    let mut prefixes: Vec<_> =
         named.filter_map(|it| program.primary_in(it.name, it.address..it.end())).collect();
     // Without its symbol, a group starts with a zero and a pointer to a typeinfo.
     for range in module
@@ -24,11 +24,11 @@ pub fn vtables_in(program: &Program, module: &Module) -> Vec<Head> {
             let vptr = start + (index as u64 + 2) * arch.word;
             let is_candidate =
                 pair[0] == 0 && pair[1] != 0 && module.symbols_containing(vptr - 1).is_empty();
-            is_candidate.then(|| program.head(vptr).ok())?
+            is_candidate.then(|| program.prefix(vptr).ok())?
         });
-        heads.par_extend(found);
+        prefixes.par_extend(found);
     }
-    heads.sort_by_key(|head| head.vptr);
-    heads.dedup_by_key(|head| head.vptr);
-    heads
+    prefixes.sort_by_key(|prefix| prefix.vptr);
+    prefixes.dedup_by_key(|prefix| prefix.vptr);
+    prefixes
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::dwarf::Placement;
+use crate::debuginfo::dwarf::Placement;
 use crate::names::{demangle_type, is_internal};
 
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Base, Class, MAX_ENTRIES, MAX_SUBOBJECTS, Program, Shape};
-use crate::dwarf::{self, Die, Dwarf, Function, Method, Placement};
+use super::{Base, Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, Program};
+use crate::debuginfo::dwarf::{self, Die, Dwarf, Function, Method, Placement};
 use crate::names::MemberName;
 
 #[derive(Clone)]
@@ -35,12 +35,12 @@ impl Definition {
 
 impl Program {
     /// The size of an object. While a derived class is built, the base is not laid out as itself.
-    pub fn size(&self, shape: &Shape) -> Option<u64> {
-        Some(self.definition(shape, 0).filter(|_| shape.construction.is_none())?.class.size)
+    pub fn size(&self, layout: &ClassLayout) -> Option<u64> {
+        Some(self.definition(layout, 0).filter(|_| layout.construction.is_none())?.class.size)
     }
 
-    pub fn definition<'a>(&self, shape: &'a Shape, index: usize) -> Option<&'a Definition> {
-        let subobject = &shape.subobjects[index];
+    pub fn definition<'a>(&self, layout: &'a ClassLayout, index: usize) -> Option<&'a Definition> {
+        let subobject = &layout.subobjects[index];
         let agrees = |found: &Definition| {
             let listed = found.class.bases.iter().map(|base| base.placement);
             subobject.class.bases.as_ref().is_none_or(|bases| {
@@ -55,8 +55,9 @@ impl Program {
         };
         let find = || {
             let declared = subobject.parent.and_then(|(parent, _)| {
-                let position = shape.subobjects[parent].bases.iter().position(|it| *it == index)?;
-                let derived = self.definition(shape, parent)?;
+                let position =
+                    layout.subobjects[parent].bases.iter().position(|it| *it == index)?;
+                let derived = self.definition(layout, parent)?;
                 Some((&derived.dwarf, &derived.class.bases.get(position)?.die))
             });
             let through = |(dwarf, die): (&Arc<Dwarf>, &Die), is_thorough: bool| {
@@ -65,7 +66,7 @@ impl Program {
                 Some(Definition { dwarf: dwarf.clone(), class: class? })
             };
             (declared.and_then(|it| through(it, false)))
-                .or_else(|| self.search(shape, &subobject.class))
+                .or_else(|| self.search(layout, &subobject.class))
                 .or_else(|| declared.and_then(|it| through(it, true)))
                 .filter(agrees)
         };
@@ -73,13 +74,13 @@ impl Program {
     }
 
     /// Looks in the modules of the class's own functions, of its typeinfo and of the vtable.
-    fn search(&self, shape: &Shape, class: &Class) -> Option<Definition> {
+    fn search(&self, layout: &ClassLayout, class: &Class) -> Option<Definition> {
         let name = class.name.as_deref().filter(|_| !self.space.no_dwarf)?;
-        let (space, format) = (&self.space, shape.head.format);
-        let slots =
-            (0..MAX_ENTRIES as i64).map_while(|at| format.address(space, shape.head.vptr, at).ok());
+        let (space, format) = (&self.space, layout.prefix.format);
+        let slots = (0..MAX_ENTRIES as i64)
+            .map_while(|at| format.address(space, layout.prefix.vptr, at).ok());
         let in_group =
-            shape.head.symbol.as_ref().map_or(u64::MAX, |it| it.range.end - shape.head.vptr);
+            layout.prefix.symbol.as_ref().map_or(u64::MAX, |it| it.range.end - layout.prefix.vptr);
         let slots =
             slots.take((in_group / format.entry_size(space)) as usize).filter(|it| *it != 0);
         let codes: Vec<_> =
@@ -93,7 +94,7 @@ impl Program {
             .map(|(address, _)| address)
             .take(1)
             .chain(class.typeinfo)
-            .chain([shape.head.vptr - 1]);
+            .chain([layout.prefix.vptr - 1]);
         let mut modules: Vec<_> = homes.filter_map(|address| space.module_at(address)).collect();
         modules.dedup_by_key(|module| module.base());
         modules.into_iter().find_map(|module| {
@@ -110,8 +111,8 @@ impl Program {
     }
 
     /// The hierarchy of a class that has no RTTI.
-    pub(super) fn class_from_dwarf(&self, shape: &Shape) -> Option<Arc<Class>> {
-        let (own, definition) = (shape.class(), self.definition(shape, 0)?);
+    pub(super) fn class_from_dwarf(&self, layout: &ClassLayout) -> Option<Arc<Class>> {
+        let (own, definition) = (layout.class(), self.definition(layout, 0)?);
         let bases = self.bases_from_dwarf(definition, &mut HashMap::new(), 0);
         let (name, mangled) = (own.name.clone(), own.mangled.clone());
         Some(Arc::new(Class { name, mangled, typeinfo: own.typeinfo, bases }))

@@ -1,17 +1,17 @@
 //! The Itanium C++ ABI: typeinfo, vtable groups and thunks.
 //!
-//! A vptr is read in three steps, each of which costs more than the last: its [`Head`] says whose
-//! table it is, the [`Shape`] places every base and vptr, and the [`Group`] names every entry.
+//! A vptr is read in three steps, each of which costs more than the last: its [`VtablePrefix`] says whose
+//! table it is, the [`ClassLayout`] places every base and vptr, and the [`VtableGroup`] names every entry.
 
+mod address_points;
 mod callee;
 pub mod catalog;
 mod class;
 mod definition;
 mod group;
-mod head;
+mod layout;
 mod overrides;
-mod points;
-mod shape;
+mod prefix;
 mod slots;
 mod typeinfo;
 mod vbases;
@@ -20,19 +20,19 @@ mod vtt;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
+pub use address_points::AddressPoint;
 pub use class::{Base, Class};
 pub use definition::Definition;
-pub use group::{Group, Offset, OffsetKind, Table};
-pub use head::{Format, Head, NoVtable};
+pub use group::{Offset, OffsetKind, VirtualTable, VtableGroup};
+pub use layout::{ClassLayout, Subobject};
 pub use overrides::Overrides;
-pub use points::Point;
+pub use prefix::{Format, NoVtable, VtablePrefix};
 use rustc_hash::FxHashMap;
-pub use shape::{Shape, Subobject};
 pub use slots::{Slot, SlotKind, Thunk};
 pub use vtt::Construction;
 
-use crate::dwarf::{Dwarf, DwarfCache, Reach};
-use crate::image::{Module, Space};
+use crate::debuginfo::dwarf::{Dwarf, DwarfCache, Reach};
+use crate::image::{AddressSpace, Module};
 use crate::locked;
 
 /// Limits on one class. The largest in real programs have about a hundred and a few thousand.
@@ -41,19 +41,19 @@ pub const MAX_ENTRIES: u64 = 1 << 16;
 
 /// An address space, and what has been learnt of its classes.
 pub struct Program {
-    pub space: Space,
+    pub space: AddressSpace,
     pub reach: Reach,
     dwarf: DwarfCache,
     classes: Memo<u64, Option<Arc<Class>>>,
-    shapes: Memo<u64, Result<Arc<Shape>, NoVtable>>,
-    groups: Memo<u64, Arc<Group>>,
+    layouts: Memo<u64, Result<Arc<ClassLayout>, NoVtable>>,
+    groups: Memo<u64, Arc<VtableGroup>>,
     callees: Memo<u64, Arc<callee::Code>>,
 }
 
 impl Program {
-    pub fn new(space: Space, dwarf: DwarfCache) -> Self {
-        let (reach, classes, shapes, groups, callees) = Default::default();
-        Self { space, reach, dwarf, classes, shapes, groups, callees }
+    pub fn new(space: AddressSpace, dwarf: DwarfCache) -> Self {
+        let (reach, classes, layouts, groups, callees) = Default::default();
+        Self { space, reach, dwarf, classes, layouts, groups, callees }
     }
 
     /// A module's debug info, unless it has none or the user asked for none.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::callee::{Callee, Code};
-use super::{Point, Program, Shape};
+use super::{AddressPoint, ClassLayout, Program};
 use crate::cpu;
 use crate::names::{CallOffset, MemberName, Special};
 
@@ -47,9 +47,9 @@ pub struct Thunk {
 }
 
 impl Thunk {
-    fn new(program: &Program, shape: &Shape, from: i64, this: CallOffset) -> Option<Self> {
+    fn new(program: &Program, layout: &ClassLayout, from: i64, this: CallOffset) -> Option<Self> {
         let vcall = match this.stored_at {
-            Some(at) => Some(shape.stored(&program.space, from.checked_add(this.fixed)?, at)?),
+            Some(at) => Some(layout.stored(&program.space, from.checked_add(this.fixed)?, at)?),
             None => None,
         };
         Some(Self { this, vcall, result: None, is_decoded: false })
@@ -90,25 +90,30 @@ fn prefer<'a>(candidates: &mut Vec<Candidate<'a>>, passes: impl Fn(&Candidate<'a
 
 impl Program {
     /// Reads a table whose slots hold these addresses.
-    pub(super) fn slots(&self, shape: &Shape, point: Point, addresses: &[u64]) -> Vec<Slot> {
+    pub(super) fn slots(
+        &self,
+        layout: &ClassLayout,
+        point: AddressPoint,
+        addresses: &[u64],
+    ) -> Vec<Slot> {
         let codes: Vec<Arc<Code>> =
             addresses.iter().map(|address| self.code_at(*address)).collect();
         let mut all: Vec<Vec<Candidate>> = codes
             .iter()
             .map(|code| {
-                code.callees.iter().filter_map(|it| self.candidate(shape, point, it)).collect()
+                code.callees.iter().filter_map(|it| self.candidate(layout, point, it)).collect()
             })
             .collect();
         pair_destructors(&mut all);
         for (index, candidates) in all.iter_mut().enumerate() {
             if !candidates.is_empty() && !is_decided(candidates) {
-                self.ask_files(shape, point, index, candidates);
+                self.ask_files(layout, point, index, candidates);
             }
         }
         eliminate(&mut all);
         let slot = |(index, mut candidates): (usize, Vec<Candidate>)| {
             let (address, code) = (addresses[index], &codes[index]);
-            let mut slot = match final_overrider(shape, &mut candidates) {
+            let mut slot = match final_overrider(layout, &mut candidates) {
                 Some(chosen) => Slot {
                     kind: if chosen.thunk.is_some() { SlotKind::Thunk } else { SlotKind::Function },
                     symbol: Some(chosen.callee.symbol.clone()),
@@ -118,7 +123,7 @@ impl Program {
                     thunk: chosen.thunk,
                     ..Slot::default()
                 },
-                None => self.unnamed(shape, point, index, address, &candidates),
+                None => self.unnamed(layout, point, index, address, &candidates),
             };
             // A destructor's two variants are one function to a reader.
             let is_own = |symbol: &String| {
@@ -139,39 +144,40 @@ impl Program {
     /// A function's class must be the subobject at which `this` arrives.
     fn candidate<'a>(
         &self,
-        shape: &Shape,
-        point: Point,
+        layout: &ClassLayout,
+        point: AddressPoint,
         callee: &'a Callee,
     ) -> Option<Candidate<'a>> {
         let thunk = match &callee.thunk {
             Some(name) => Some(Thunk {
                 result: name.result,
-                ..Thunk::new(self, shape, point.offset, name.this)?
+                ..Thunk::new(self, layout, point.offset, name.this)?
             }),
             None => None,
         };
         let arrives = point.offset.wrapping_add(thunk.map_or(0, |thunk| thunk.total()));
         let has_name = |index: &usize| {
-            shape.subobjects[*index].class.name.as_deref() == Some(callee.name.scope())
+            layout.subobjects[*index].class.name.as_deref() == Some(callee.name.scope())
         };
-        let owner = shape.at(arrives).find(has_name);
-        let is_known = shape.is_whole && shape.subobjects.iter().all(|it| it.class.name.is_some());
-        let may_be_hidden = !is_known && shape.vptr_at(arrives).is_some() && !has_name(&0);
+        let owner = layout.at(arrives).find(has_name);
+        let is_known =
+            layout.is_whole && layout.subobjects.iter().all(|it| it.class.name.is_some());
+        let may_be_hidden = !is_known && layout.vptr_at(arrives).is_some() && !has_name(&0);
         (owner.is_some() || may_be_hidden).then_some(Candidate { callee, owner, thunk })
     }
 
     /// A relocation names the very function, and debug info knows which method has which slot.
     fn ask_files(
         &self,
-        shape: &Shape,
-        point: Point,
+        layout: &ClassLayout,
+        point: AddressPoint,
         index: usize,
         candidates: &mut Vec<Candidate>,
     ) {
-        let entry = shape.head.format.entry(&self.space, point.vptr, index as i64);
+        let entry = layout.prefix.format.entry(&self.space, point.vptr, index as i64);
         let relocated = self.space.module_at(entry).and_then(|module| module.import_at(entry));
         prefer(candidates, |it| Some(it.callee.symbol.as_str()) == relocated);
-        if let Some((_, method)) = self.method_in_slot(shape, point.offset, index) {
+        if let Some((_, method)) = self.method_in_slot(layout, point.offset, index) {
             candidates.retain(|it| it.callee.name.has_signature_of(&method));
         }
     }
@@ -179,28 +185,28 @@ impl Program {
     /// The final overrider of the method that debug info puts in a slot, and its subobject.
     pub(super) fn method_in_slot(
         &self,
-        shape: &Shape,
+        layout: &ClassLayout,
         offset: i64,
         index: usize,
     ) -> Option<(usize, MemberName)> {
-        let (declarer, name) = shape.at(offset).find_map(|subobject| {
-            let definition = self.definition(shape, subobject)?;
+        let (declarer, name) = layout.at(offset).find_map(|subobject| {
+            let definition = self.definition(layout, subobject)?;
             let method =
                 definition.class.methods.iter().find(|it| it.slot == Some(index as u64))?;
             Some((subobject, definition.name_of(method)?))
         })?;
-        let derived = (0..shape.subobjects.len()).filter(|it| shape.contains(*it, declarer));
+        let derived = (0..layout.subobjects.len()).filter(|it| layout.contains(*it, declarer));
         let overriders = derived.filter_map(|subobject| {
-            let definition = self.definition(shape, subobject)?;
+            let definition = self.definition(layout, subobject)?;
             Some((subobject, definition.name_of(definition.virtual_like(&name)?)?))
         });
-        overriders.max_by_key(|(subobject, _)| shape.subobjects[*subobject].parts.len())
+        overriders.max_by_key(|(subobject, _)| layout.subobjects[*subobject].parts.len())
     }
 
     fn unnamed(
         &self,
-        shape: &Shape,
-        point: Point,
+        layout: &ClassLayout,
+        point: AddressPoint,
         index: usize,
         address: u64,
         left: &[Candidate],
@@ -216,7 +222,7 @@ impl Program {
                 return Slot { kind, function_address, ..Slot::default() };
             }
         };
-        let (owner, function) = self.method_in_slot(shape, point.offset, index).unzip();
+        let (owner, function) = self.method_in_slot(layout, point.offset, index).unzip();
         Slot { kind, function, owner, ..Slot::default() }
     }
 
@@ -224,7 +230,7 @@ impl Program {
     /// one of that subobject's slots. `slots_at` gives the slots of the table at an offset.
     pub(super) fn decoded<'a>(
         &self,
-        shape: &Shape,
+        layout: &ClassLayout,
         from: i64,
         address: u64,
         slots_at: impl Fn(i64) -> &'a [Slot],
@@ -232,16 +238,16 @@ impl Program {
         let space = &self.space;
         let code = cpu::decode_thunk(space, space.arch().code_address(address))?;
         let this = CallOffset { fixed: code.fixed, stored_at: code.vcall_at };
-        let thunk = Thunk { is_decoded: true, ..Thunk::new(self, shape, from, this)? };
+        let thunk = Thunk { is_decoded: true, ..Thunk::new(self, layout, from, this)? };
         let arrives = from.wrapping_add(thunk.total());
         let is_derived =
-            shape.at(arrives).any(|outer| shape.at(from).any(|it| shape.contains(outer, it)));
+            layout.at(arrives).any(|outer| layout.at(from).any(|it| layout.contains(outer, it)));
         let destination = self.code_at(code.target).address;
         let is_it = |slot: &&Slot| {
             slot.thunk.is_none() && self.code_at(slot.address).address == destination
         };
         let target = slots_at(arrives).iter().find(is_it)?;
-        ((is_derived || !shape.is_whole) && cpu::cannot_adjust_result(space, destination)).then(
+        ((is_derived || !layout.is_whole) && cpu::cannot_adjust_result(space, destination)).then(
             || Slot {
                 address,
                 kind: SlotKind::Thunk,
@@ -289,13 +295,13 @@ fn eliminate(all: &mut [Vec<Candidate>]) {
 
 /// Of functions with one signature, the one in the most derived class.
 fn final_overrider<'a>(
-    shape: &Shape,
+    layout: &ClassLayout,
     candidates: &mut Vec<Candidate<'a>>,
 ) -> Option<Candidate<'a>> {
     if !is_decided(candidates) {
         return None;
     }
-    let depth = |it: &Candidate| it.owner.map_or(0, |owner| shape.subobjects[owner].parts.len());
+    let depth = |it: &Candidate| it.owner.map_or(0, |owner| layout.subobjects[owner].parts.len());
     let deepest = candidates.iter().map(depth).max()?;
     candidates.retain(|it| depth(it) == deepest);
     prefer(candidates, |it| it.thunk.is_none());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Base, Class, MAX_SUBOBJECTS, Program};
-use crate::dwarf::Placement;
+use crate::debuginfo::dwarf::Placement;
 use crate::image::symbols::without_clone_suffix;
 
 const MAX_DEPTH: usize = 256;

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Program, Shape};
-use crate::dwarf::Placement;
+use super::{ClassLayout, Program};
+use crate::debuginfo::dwarf::Placement;
 
 /// Past this many classes in doubt, only the entries that RTTI gives are reported.
 const MAX_DOUBTS: usize = 10;
@@ -17,38 +17,43 @@ pub type Places = BTreeMap<usize, usize>;
 
 impl Program {
     /// For each subobject, whether it has a vptr. `owners` are known to declare virtual functions.
-    pub(super) fn dynamic_parts(&self, shape: &Shape, owners: &[usize]) -> Vec<Option<bool>> {
-        let parts = &shape.subobjects;
+    pub(super) fn dynamic_parts(
+        &self,
+        layout: &ClassLayout,
+        owners: &[usize],
+    ) -> Vec<Option<bool>> {
+        let parts = &layout.subobjects;
         let direct = |index: usize| {
-            let has_table = shape.vptr_at(parts[index].offset).is_some();
-            if index == 0 || owners.contains(&index) || shape.has_virtual_bases(index) {
+            let has_table = layout.vptr_at(parts[index].offset).is_some();
+            if index == 0 || owners.contains(&index) || layout.has_virtual_bases(index) {
                 return Some(true);
             }
             // A construction group leaves out the tables that are the same as in the base's own.
-            if !has_table && shape.construction.is_none() {
+            if !has_table && layout.construction.is_none() {
                 return Some(false);
             }
-            let is_alone = shape.at(parts[index].offset).all(|it| shape.contains(index, it));
-            if has_table && is_alone && shape.is_whole {
+            let is_alone = layout.at(parts[index].offset).all(|it| layout.contains(index, it));
+            if has_table && is_alone && layout.is_whole {
                 return Some(true);
             }
-            let class = &self.definition(shape, index)?.class;
+            let class = &self.definition(layout, index)?.class;
             (class.declares_vptr || class.bases.is_empty()).then_some(class.declares_vptr)
         };
         let mut known: Vec<_> = (0..parts.len()).map(direct).collect();
         let follows = |known: &[Option<bool>], index: usize| {
             let is_dynamic = |other: usize| known[other] == Some(true);
-            let is_sibling = |other| !shape.contains(other, index) && !shape.contains(index, other);
+            let is_sibling =
+                |other| !layout.contains(other, index) && !layout.contains(index, other);
             let mut twins = (0..parts.len()).filter(|it| parts[*it].class.is(&parts[index].class));
             if parts[index].parts.iter().copied().any(is_dynamic) {
                 return Some(true);
             }
             let is_in_plain =
-                (0..parts.len()).any(|it| known[it] == Some(false) && shape.contains(it, index));
+                (0..parts.len()).any(|it| known[it] == Some(false) && layout.contains(it, index));
             let is_displaced =
-                shape.at(parts[index].offset).any(|it| is_dynamic(it) && is_sibling(it));
+                layout.at(parts[index].offset).any(|it| is_dynamic(it) && is_sibling(it));
             let has_plain_bases = parts[index].bases.iter().all(|it| known[*it] == Some(false));
-            let is_described = has_plain_bases && self.definition(shape, index).is_some();
+            let is_described = has_plain_bases && self.definition(layout, index).is_some();
             if is_in_plain || is_displaced || is_described {
                 Some(false)
             } else {
@@ -66,19 +71,19 @@ impl Program {
     /// The vbase offsets of each table, and whether those are all that it has.
     pub(super) fn vbase_places(
         &self,
-        shape: &Shape,
+        layout: &ClassLayout,
         known: &[Option<bool>],
     ) -> Vec<(Places, bool)> {
-        let parts = &shape.subobjects;
+        let parts = &layout.subobjects;
         let may_be_primary = |index: &usize| match parts[*index].parent {
             Some((parent, Placement::Fixed { offset })) => {
-                offset == 0 && shape.has_virtual_bases(parent)
+                offset == 0 && layout.has_virtual_bases(parent)
             }
-            _ => shares_address(shape, *index),
+            _ => shares_address(layout, *index),
         };
         let doubts: Vec<_> =
             (0..parts.len()).filter(|it| known[*it].is_none()).filter(may_be_primary).collect();
-        let is_tractable = shape.is_whole && doubts.len() <= MAX_DOUBTS && parts.len() <= 256;
+        let is_tractable = layout.is_whole && doubts.len() <= MAX_DOUBTS && parts.len() <= 256;
         let guesses = if is_tractable { 0..1u32 << doubts.len() } else { 0..0 };
         let fitting: Vec<Vec<Places>> = guesses
             .filter_map(|guess| {
@@ -86,30 +91,30 @@ impl Program {
                 (0..)
                     .zip(&doubts)
                     .for_each(|(bit, index)| is_dynamic[*index] = guess >> bit & 1 == 1);
-                self.places_given(shape, &is_dynamic)
+                self.places_given(layout, &is_dynamic)
             })
             .collect();
         let of_table = |offset: i64| {
             let merged = |all: &Vec<Places>| {
-                Places::from_iter(shape.at(offset).flat_map(|it| all[it].clone()))
+                Places::from_iter(layout.at(offset).flat_map(|it| all[it].clone()))
             };
             let mut answers = fitting.iter().map(merged);
             match answers.next() {
                 Some(first) if answers.all(|other| other == first) => (first, true),
                 _ => {
-                    let has_none =
-                        shape.is_whole && !shape.at(offset).any(|it| shape.has_virtual_bases(it));
-                    (shape.at(offset).flat_map(|it| self.anchors(shape, it)).collect(), has_none)
+                    let has_none = layout.is_whole
+                        && !layout.at(offset).any(|it| layout.has_virtual_bases(it));
+                    (layout.at(offset).flat_map(|it| self.anchors(layout, it)).collect(), has_none)
                 }
             }
         };
-        shape.points.iter().map(|point| of_table(point.offset)).collect()
+        layout.address_points.iter().map(|point| of_table(point.offset)).collect()
     }
 
     /// The places of a subobject's direct virtual bases.
-    fn anchors(&self, shape: &Shape, index: usize) -> Places {
+    fn anchors(&self, layout: &ClassLayout, index: usize) -> Places {
         let (own, size) =
-            (&shape.subobjects[index], shape.head.format.entry_size(&self.space) as i64);
+            (&layout.subobjects[index], layout.prefix.format.entry_size(&self.space) as i64);
         let place = |(base, part): (&super::Base, &usize)| match base.placement {
             Placement::Virtual { stored_at } => {
                 let place = usize::try_from(-(stored_at / size) - 3).ok()?;
@@ -121,20 +126,20 @@ impl Program {
     }
 
     /// The places for each subobject, or `None` if the tables rule this guess out.
-    fn places_given(&self, shape: &Shape, is_dynamic: &[bool]) -> Option<Vec<Places>> {
-        let parts = &shape.subobjects;
-        let size = shape.head.format.entry_size(&self.space) as i64;
+    fn places_given(&self, layout: &ClassLayout, is_dynamic: &[bool]) -> Option<Vec<Places>> {
+        let parts = &layout.subobjects;
+        let size = layout.prefix.format.entry_size(&self.space) as i64;
         let mut bases_first: Vec<_> = (0..parts.len()).collect();
         bases_first.sort_by_key(|index| parts[*index].parts.len());
         let (mut primaries, mut all) = (vec![None; parts.len()], vec![Places::new(); parts.len()]);
-        for index in bases_first.into_iter().filter(|it| shape.has_virtual_bases(*it)) {
-            let (own, shared) = (&parts[index], virtual_bases(shape, index));
+        for index in bases_first.into_iter().filter(|it| layout.has_virtual_bases(*it)) {
+            let (own, shared) = (&parts[index], virtual_bases(layout, index));
             let plain =
                 own.bases.iter().copied().find(|it| !parts[*it].is_virtual() && is_dynamic[*it]);
             // A virtual base can be primary only if it is nearly empty, and then it is always
             // primary for some class, whose address it shares.
             let mut nearly_empty =
-                shared.iter().copied().filter(|it| is_dynamic[*it] && shares_address(shape, *it));
+                shared.iter().copied().filter(|it| is_dynamic[*it] && shares_address(layout, *it));
             let is_taken = |base: &usize| own.parts.iter().any(|it| primaries[*it] == Some(*base));
             let free = nearly_empty.clone().find(|it| !is_taken(it));
             let primary = plain.or(free).or_else(|| nearly_empty.next());
@@ -144,7 +149,7 @@ impl Program {
             let new: Vec<_> =
                 shared.iter().filter(|it| !places.values().any(|old| old == *it)).collect();
             let (anchors, used) =
-                (self.anchors(shape, index), places.keys().last().map_or(0, |it| it + 1));
+                (self.anchors(layout, index), places.keys().last().map_or(0, |it| it + 1));
             // A virtual primary's vcall offsets come in between, and only an anchor counts them.
             let anchored = anchors.iter().find_map(|(place, base)| {
                 place.checked_sub(new.iter().position(|it| *it == base)?)
@@ -153,7 +158,7 @@ impl Program {
                 anchored.filter(|start| *start > used && plain.is_none() && primary.is_some());
             places.extend((start.unwrap_or(used)..).zip(new.into_iter().copied()));
             let holds = |(place, base): (&usize, &usize)| {
-                let stored = shape.stored(&self.space, own.offset, -(*place as i64 + 3) * size);
+                let stored = layout.stored(&self.space, own.offset, -(*place as i64 + 3) * size);
                 stored.is_some_and(|(_, value)| value == parts[*base].offset - own.offset)
             };
             let fits = plain.is_none_or(|it| parts[it].offset == own.offset)
@@ -162,27 +167,27 @@ impl Program {
             all[index] = fits.then_some(places)?;
         }
         let is_placed =
-            |index: usize| shape.at(parts[index].offset).any(|it| primaries[it] == Some(index));
+            |index: usize| layout.at(parts[index].offset).any(|it| primaries[it] == Some(index));
         let mut sharing =
-            (0..parts.len()).filter(|it| is_dynamic[*it] && shares_address(shape, *it));
+            (0..parts.len()).filter(|it| is_dynamic[*it] && shares_address(layout, *it));
         sharing.all(is_placed).then_some(all)
     }
 }
 
 /// Whether this is a virtual base at the address of a class that derives from it.
-pub(super) fn shares_address(shape: &Shape, index: usize) -> bool {
-    let own = &shape.subobjects[index];
-    own.is_virtual() && shape.at(own.offset).any(|it| it != index && shape.contains(it, index))
+pub(super) fn shares_address(layout: &ClassLayout, index: usize) -> bool {
+    let own = &layout.subobjects[index];
+    own.is_virtual() && layout.at(own.offset).any(|it| it != index && layout.contains(it, index))
 }
 
 /// In inheritance graph order: depth first, left to right, each once.
-fn virtual_bases(shape: &Shape, index: usize) -> Vec<usize> {
+fn virtual_bases(layout: &ClassLayout, index: usize) -> Vec<usize> {
     let (mut order, mut pending) = (Vec::new(), vec![index]);
     while let Some(next) = pending.pop() {
         if !order.contains(&next) {
             order.push(next);
-            pending.extend(shape.subobjects[next].bases.iter().rev());
+            pending.extend(layout.subobjects[next].bases.iter().rev());
         }
     }
-    order.into_iter().skip(1).filter(|it| shape.subobjects[*it].is_virtual()).collect()
+    order.into_iter().skip(1).filter(|it| layout.subobjects[*it].is_virtual()).collect()
 }

@@ -1,8 +1,8 @@
 //! Turning a vtable group into a report, with source lines and this object's own numbers.
 
-use crate::abi::{self, Group, Overrides, Program, Table};
-use crate::dwarf::{Function, Location};
-use crate::image::Space;
+use crate::abi::{self, Overrides, Program, VirtualTable, VtableGroup};
+use crate::debuginfo::dwarf::{Function, Location};
+use crate::image::AddressSpace;
 use crate::names::{Special, readable};
 use crate::report::object::{
     Destructor, Object, Offset, OffsetKind, Origin, ReturnAdjustment, Slot, SlotKind, Subobject,
@@ -15,8 +15,8 @@ use crate::report::{Address, ModuleOffset, SourceLine};
 const MAX_OTHER_NAMES: usize = 64;
 
 /// `top` is where the object starts, if there is one.
-pub fn object(program: &Program, group: &Group, top: Option<u64>) -> Object {
-    let shape = &group.shape;
+pub fn object(program: &Program, group: &VtableGroup, top: Option<u64>) -> Object {
+    let layout = &group.layout;
     let subobject = |(part, has_vptr): (&abi::Subobject, &Option<bool>)| Subobject {
         class: part.class.name.clone(),
         offset: part.offset,
@@ -28,24 +28,29 @@ pub fn object(program: &Program, group: &Group, top: Option<u64>) -> Object {
         group.tables.iter().map(|table| vtable(program, group, table, top)).collect();
     vtables.sort_by_key(|table| table.offset);
     Object {
-        class: shape.class().name.clone(),
+        class: layout.class().name.clone(),
         address: top.map(Address),
-        size: program.size(shape),
-        typeinfo: shape.class().typeinfo.map(|it| shown(&program.space, it)),
-        symbol: shape
-            .head
+        size: program.size(layout),
+        typeinfo: layout.class().typeinfo.map(|it| shown(&program.space, it)),
+        symbol: layout
+            .prefix
             .symbol
             .as_ref()
             .filter(|it| it.folded.is_empty())
             .map(|it| it.name.clone()),
-        subobjects: shape.subobjects.iter().zip(&group.is_dynamic).map(subobject).collect(),
-        bases_known: shape.is_whole,
+        subobjects: layout.subobjects.iter().zip(&group.is_dynamic).map(subobject).collect(),
+        bases_known: layout.is_whole,
         vtables,
     }
 }
 
-pub fn vtable(program: &Program, group: &Group, table: &Table, top: Option<u64>) -> Vtable {
-    let name = |index: usize| group.shape.subobjects[index].class.name.clone();
+pub fn vtable(
+    program: &Program,
+    group: &VtableGroup,
+    table: &VirtualTable,
+    top: Option<u64>,
+) -> Vtable {
+    let name = |index: usize| group.layout.subobjects[index].class.name.clone();
     let this = top.map(|top| program.space.arch().offset(top, table.point.offset));
     let offset = |entry: &abi::Offset| {
         let (kind, class) = match entry.kind {
@@ -71,13 +76,13 @@ pub fn vtable(program: &Program, group: &Group, table: &Table, top: Option<u64>)
 
 pub fn slot(
     program: &Program,
-    group: &Group,
-    table: &Table,
+    group: &VtableGroup,
+    table: &VirtualTable,
     index: usize,
     this: Option<u64>,
 ) -> Slot {
     let (slot, space) = (&table.slots[index], &program.space);
-    let owner = slot.owner.map(|owner| &group.shape.subobjects[owner].class);
+    let owner = slot.owner.map(|owner| &group.layout.subobjects[owner].class);
     let thunk = slot.thunk.map(|thunk| Thunk {
         this_total: thunk.total(),
         this_fixed: thunk.this.fixed,
@@ -98,7 +103,7 @@ pub fn slot(
         .owner
         .zip(slot.function.as_ref())
         .map(|(owner, it)| program.overrides(group, owner, it));
-    let is_own = |scope: &str| group.shape.class().name.as_ref().map(|name| name == scope);
+    let is_own = |scope: &str| group.layout.class().name.as_ref().map(|name| name == scope);
     let origin = match (slot.function.as_ref().and_then(|it| is_own(it.scope())), &overridden) {
         (Some(false), _) => Some(Origin::Inherited),
         (_, Some(Overrides::Nothing)) => Some(Origin::New),
@@ -138,10 +143,10 @@ pub fn slot(
 }
 
 /// A function's definition, or a pure one's declaration.
-fn source(program: &Program, group: &Group, slot: &abi::Slot) -> Option<Location> {
+fn source(program: &Program, group: &VtableGroup, slot: &abi::Slot) -> Option<Location> {
     let name = slot.function.as_ref()?;
     if matches!(slot.kind, abi::SlotKind::Pure | abi::SlotKind::Deleted) {
-        let definition = program.definition(&group.shape, slot.owner?)?;
+        let definition = program.definition(&group.layout, slot.owner?)?;
         return definition.dwarf.location(&definition.virtual_like(name)?.die);
     }
     let module = program.space.module_at(slot.function_address?)?;
@@ -151,7 +156,7 @@ fn source(program: &Program, group: &Group, slot: &abi::Slot) -> Option<Location
 }
 
 /// For a file on its own, the address in the file; or 0 for what another file defines.
-pub fn shown(space: &Space, address: u64) -> Address {
+pub fn shown(space: &AddressSpace, address: u64) -> Address {
     match space.has_run() {
         true => Address(address),
         false => {
@@ -164,14 +169,14 @@ pub fn source_line(Location { file, line }: Location) -> SourceLine {
     SourceLine { file, line }
 }
 
-pub fn place(space: &Space, pointer: u64) -> Option<ModuleOffset> {
+pub fn place(space: &AddressSpace, pointer: u64) -> Option<ModuleOffset> {
     let address = space.arch().code_address(pointer);
     let module = space.module_at(address)?;
     Some(ModuleOffset { module: module.name(), offset: Address(module.to_file(address)) })
 }
 
 /// The name of what covers an address, unless folding gave it several.
-pub fn sole_name(space: &Space, address: u64) -> Option<(String, u64)> {
+pub fn sole_name(space: &AddressSpace, address: u64) -> Option<(String, u64)> {
     let symbols = space.symbols_containing(address);
     let mut names: Vec<_> = symbols.iter().map(|it| readable(it.name)).collect();
     names.dedup();
@@ -182,7 +187,7 @@ pub fn sole_name(space: &Space, address: u64) -> Option<(String, u64)> {
 }
 
 /// `name+8`, `module+0x1234` or the bare address.
-pub fn label(space: &Space, address: u64) -> String {
+pub fn label(space: &AddressSpace, address: u64) -> String {
     match (sole_name(space, address), place(space, address)) {
         (Some((name, 0)), _) => name,
         (Some((name, offset)), _) => format!("{name}+{offset}"),
@@ -191,7 +196,7 @@ pub fn label(space: &Space, address: u64) -> String {
     }
 }
 
-pub fn code_pointer(space: &Space, pointer: u64) -> CodePointer {
+pub fn code_pointer(space: &AddressSpace, pointer: u64) -> CodePointer {
     let named =
         sole_name(space, space.arch().code_address(pointer)).filter(|(_, offset)| *offset == 0);
     CodePointer {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::class::Catalog;
 use super::limits::limits;
-use crate::abi::{Group, Head, Program, Slot, SlotKind, Table};
+use crate::abi::{Program, Slot, SlotKind, VirtualTable, VtableGroup, VtablePrefix};
 use crate::image::object_file::link_symbols;
 use crate::names::{Special, is_internal};
 use crate::report::SCHEMA;
@@ -19,7 +19,7 @@ pub(super) fn signature(slot: &Slot) -> Option<(String, bool)> {
     Some((function.signature(), function.special == Some(Special::DeletingDestructor)))
 }
 
-fn keys(table: &Table) -> Vec<Option<Key>> {
+fn keys(table: &VirtualTable) -> Vec<Option<Key>> {
     let signatures: Vec<_> = table.slots.iter().map(signature).collect();
     let key = |(index, own): (usize, &Option<(String, bool)>)| {
         let (text, is_deleting) = own.clone()?;
@@ -29,11 +29,11 @@ fn keys(table: &Table) -> Vec<Option<Key>> {
 }
 
 /// A class in an anonymous namespace has no callers outside its own build.
-fn classes(program: &Program) -> BTreeMap<String, Head> {
+fn classes(program: &Program) -> BTreeMap<String, VtablePrefix> {
     let vtables = Catalog::of(program).vtables.into_iter();
     vtables
-        .filter_map(|(_, head)| {
-            Some((head.class.name.clone().filter(|it| !is_internal(it))?, head))
+        .filter_map(|(_, prefix)| {
+            Some((prefix.class.name.clone().filter(|it| !is_internal(it))?, prefix))
         })
         .collect()
 }
@@ -48,10 +48,10 @@ fn both<T: Send>(old: impl FnOnce() -> T + Send, new: impl FnOnce() -> T) -> (T,
 
 pub fn diff(old: &Program, new: &Program) -> Findings {
     let (before, after) = both(|| classes(old), || classes(new));
-    let groups = |program: &Program, classes: &BTreeMap<String, Head>| -> Vec<_> {
+    let groups = |program: &Program, classes: &BTreeMap<String, VtablePrefix>| -> Vec<_> {
         before
             .keys()
-            .map(|name| Some(program.group(&program.shape(classes.get(name)?, None).ok()?)))
+            .map(|name| Some(program.group(&program.layout(classes.get(name)?, None).ok()?)))
             .collect()
     };
     let (olds, news) = both(|| groups(old, &before), || groups(new, &after));
@@ -62,7 +62,7 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
         .filter_map(|((name, old), new)| Some((name, old?, new)))
         .collect();
     // A base's change repeats in every class derived from it, and is told once.
-    pairs.sort_by_key(|(_, old, _)| old.shape.subobjects.len());
+    pairs.sort_by_key(|(_, old, _)| old.layout.subobjects.len());
     let mut findings = Vec::new();
     let lost = if pairs.iter().any(|(.., new)| new.is_none()) {
         lost_symbols(old, new)
@@ -85,18 +85,19 @@ pub fn diff(old: &Program, new: &Program) -> Findings {
         }
     }
     // Pure slots have no names without debug info, but a derived class's slots speak for them.
-    let is_named = |group: &Group| group.slots().all(|it| it.function.is_some());
+    let is_named = |group: &VtableGroup| group.slots().all(|it| it.function.is_some());
     let named =
         pairs.iter().filter(|(_, old, new)| is_named(old) && new.as_deref().is_some_and(is_named));
     let spoken_for: HashSet<_> = named
-        .flat_map(|(_, old, _)| &old.shape.subobjects)
+        .flat_map(|(_, old, _)| &old.layout.subobjects)
         .filter_map(|it| it.class.name.as_ref())
         .collect();
     findings.retain(|it| {
         it.code != Code::SlotAdded || it.function.is_some() || !spoken_for.contains(&it.class)
     });
-    let is_blind =
-        |group: &Group| group.slots().any(|it| it.function.is_none() && it.kind != SlotKind::Null);
+    let is_blind = |group: &VtableGroup| {
+        group.slots().any(|it| it.function.is_none() && it.kind != SlotKind::Null)
+    };
     let blind =
         pairs.iter().filter(|(_, old, new)| is_blind(old) || new.as_deref().is_some_and(is_blind));
     let unnamed = blind.filter(|(name, ..)| !spoken_for.contains(name)).count();
@@ -141,9 +142,9 @@ fn lost_symbols(old: &Program, new: &Program) -> HashSet<String> {
         .collect()
 }
 
-fn compare(class: &str, old: &Group, new: &Group, findings: &mut Vec<Finding>) {
-    let base_of = |group: &Group, table: &Table| {
-        table.sharers.first().map(|it| group.shape.subobjects[*it].class.label())
+fn compare(class: &str, old: &VtableGroup, new: &VtableGroup, findings: &mut Vec<Finding>) {
+    let base_of = |group: &VtableGroup, table: &VirtualTable| {
+        table.sharers.first().map(|it| group.layout.subobjects[*it].class.label())
     };
     for (position, table) in old.tables.iter().enumerate() {
         let base = base_of(old, table);
@@ -161,7 +162,7 @@ fn compare(class: &str, old: &Group, new: &Group, findings: &mut Vec<Finding>) {
             continue;
         };
         let is_found_at_run_time = table.sharers.first().is_some_and(|it| {
-            old.shape.path_to(*it).iter().any(|it| old.shape.subobjects[*it].is_virtual())
+            old.layout.path_to(*it).iter().any(|it| old.layout.subobjects[*it].is_virtual())
         });
         if other.point.offset != table.point.offset && !is_found_at_run_time {
             let (base, from, to) =
@@ -183,8 +184,8 @@ fn compare(class: &str, old: &Group, new: &Group, findings: &mut Vec<Finding>) {
 fn compare_slots(
     class: &str,
     of_table: &str,
-    old: &Table,
-    new: &Table,
+    old: &VirtualTable,
+    new: &VirtualTable,
     findings: &mut Vec<Finding>,
 ) {
     let (before, after) = (keys(old), keys(new));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Inspector;
-use crate::abi::{Head, NoVtable, Point, Shape, Subobject};
+use crate::abi::{AddressPoint, ClassLayout, NoVtable, Subobject, VtablePrefix};
 
 /// How far from an address the vptrs of its object are sought.
 const BEFORE: u64 = 64 << 10;
@@ -14,7 +14,7 @@ const BEFORE_BASE: u64 = 512;
 #[derive(Clone)]
 pub struct Instance {
     pub top: u64,
-    pub shape: Arc<Shape>,
+    pub layout: Arc<ClassLayout>,
 }
 
 impl Instance {
@@ -27,33 +27,36 @@ impl Instance {
     }
 
     pub fn label(&self) -> String {
-        self.shape.class().label()
+        self.layout.class().label()
     }
 }
 
 fn shared(instance: &Instance) -> impl Iterator<Item = &Subobject> {
-    instance.shape.subobjects.iter().filter(|part| part.is_virtual())
+    instance.layout.subobjects.iter().filter(|part| part.is_virtual())
 }
 
 impl Inspector<'_> {
     /// The object that the vptr at this address speaks of. Its other vptrs may disagree.
     pub fn instance_at(&self, address: u64) -> Result<Instance, NoVtable> {
-        let head = self.program.head(self.space.word(address).map_err(|_| NoVtable::NotDumped)?)?;
-        let top = self.space.arch().offset(address, head.offset_to_top);
-        let shape = self.program.shape(&head, Some(top))?;
-        let is_listed = shape.vptr_at(-head.offset_to_top) == Some(head.vptr);
-        if is_listed { Ok(Instance { top, shape }) } else { Err(NoVtable::NotOne) }
+        let prefix =
+            self.program.prefix(self.space.word(address).map_err(|_| NoVtable::NotDumped)?)?;
+        let top = self.space.arch().offset(address, prefix.offset_to_top);
+        let layout = self.program.layout(&prefix, Some(top))?;
+        let is_listed = layout.vptr_at(-prefix.offset_to_top) == Some(prefix.vptr);
+        if is_listed { Ok(Instance { top, layout }) } else { Err(NoVtable::NotOne) }
     }
 
     /// The first vptr that is not what the class puts there.
-    pub fn disagreement(&self, instance: &Instance) -> Option<Point> {
-        instance.shape.points.iter().copied().find(|point| {
+    pub fn disagreement(&self, instance: &Instance) -> Option<AddressPoint> {
+        instance.layout.address_points.iter().copied().find(|point| {
             let word = self.space.pointer(instance.address_of(point.offset));
             // Another module's copy of the same table is as good.
-            let is_copy = |head: Head| {
-                head.offset_to_top == -point.offset && head.class.is(instance.shape.class())
+            let is_copy = |prefix: VtablePrefix| {
+                prefix.offset_to_top == -point.offset && prefix.class.is(instance.layout.class())
             };
-            !word.is_ok_and(|word| word == point.vptr || self.program.head(word).is_ok_and(is_copy))
+            !word.is_ok_and(|word| {
+                word == point.vptr || self.program.prefix(word).is_ok_and(is_copy)
+            })
         })
     }
 
@@ -63,8 +66,9 @@ impl Inspector<'_> {
     pub fn has_expired(&self, top: u64, word_at: impl Fn(u64) -> u64) -> bool {
         let arch = self.space.arch();
         let is_block = |distance: u64, name: &str| {
-            let head = self.program.head(word_at(top.wrapping_sub(distance)));
-            head.is_ok_and(|head| head.class.name.as_ref().is_some_and(|it| it.contains(name)))
+            let prefix = self.program.prefix(word_at(top.wrapping_sub(distance)));
+            prefix
+                .is_ok_and(|prefix| prefix.class.name.as_ref().is_some_and(|it| it.contains(name)))
         };
         // libstdc++ has two ints, for owners and for weak pointers. libc++ has longs, from -1.
         let counts = word_at(top.wrapping_sub(8));
@@ -111,14 +115,14 @@ impl Inspector<'_> {
     /// The object that would have a vptr at this address, going by another of its vptrs.
     pub fn owner_of_vptr(&self, address: u64) -> Option<Instance> {
         self.instances_near(address, AFTER, AFTER)
-            .find(|it| it.shape.vptr_at(it.offset_of(address)).is_some())
+            .find(|it| it.layout.vptr_at(it.offset_of(address)).is_some())
     }
 
     /// An object just before this seemingly complete one, which shows it to be only a base: the
     /// derived object itself, or another of its bases.
     pub fn derived_around(&self, base: &Instance) -> Option<Instance> {
         let is_around = |outer: &Instance| {
-            let is_it = |part: usize| outer.shape.subobjects[part].class.is(base.shape.class());
+            let is_it = |part: usize| outer.layout.subobjects[part].class.is(base.layout.class());
             // An earlier base that is built already has its virtual bases in the same place.
             let is_shared = |part: &Subobject| {
                 shared(outer).any(|it| {
@@ -127,7 +131,7 @@ impl Inspector<'_> {
                 })
             };
             outer.top != base.top
-                && (outer.shape.at(outer.offset_of(base.top)).any(is_it)
+                && (outer.layout.at(outer.offset_of(base.top)).any(is_it)
                     || shared(base).any(is_shared))
         };
         let found = self.instances_near(base.top, BEFORE_BASE, 0).find(is_around)?;
@@ -139,8 +143,8 @@ impl Inspector<'_> {
     pub fn instance_around(&self, address: u64) -> Option<Instance> {
         let covers = |it: &Instance| {
             let least =
-                Some(it.shape.least_size(self.space)).filter(|_| it.shape.construction.is_none());
-            let size = self.program.size(&it.shape).or(least);
+                Some(it.layout.least_size(self.space)).filter(|_| it.layout.construction.is_none());
+            let size = self.program.size(&it.layout).or(least);
             size.is_some_and(|size| address.wrapping_sub(it.top) < size)
                 && self.disagreement(it).is_none()
         };
@@ -155,7 +159,7 @@ impl Inspector<'_> {
         let start = global.or_else(|| Some(self.heap.block_at(address)?.start))?;
         let found = self.instance_at(start).ok().filter(|it| it.top == start)?;
         self.program
-            .size(&found.shape)
+            .size(&found.layout)
             .is_none_or(|size| address - found.top < size)
             .then_some(found)
     }

@@ -4,8 +4,8 @@ use super::Inspector;
 use super::instance::Instance;
 use super::limits::limits;
 use super::members::{fields, has_vptr};
-use crate::abi::{Group, OffsetKind};
-use crate::dwarf::Placement;
+use crate::abi::{OffsetKind, VtableGroup};
+use crate::debuginfo::dwarf::Placement;
 use crate::report::layout::{Bits, Content, Entry, Layout, Totals, VbaseOffset};
 use crate::report::{Address, SCHEMA};
 
@@ -20,8 +20,8 @@ struct Span {
 
 impl Inspector<'_> {
     pub fn layout(&self, object: &Instance) -> Layout {
-        let (program, shape) = (self.program, &object.shape);
-        let (group, size) = (program.group(shape), program.size(shape));
+        let (program, layout) = (self.program, &object.layout);
+        let (group, size) = (program.group(layout), program.size(layout));
         let mut spans = self.spans(object, &group);
         // A base comes before its vptr and its members, and outer bases before inner ones.
         let order = |span: &Span| match span.content {
@@ -34,19 +34,19 @@ impl Inspector<'_> {
             (
                 span.start,
                 order(span),
-                std::cmp::Reverse(shape.subobjects[span.subobject].parts.len()),
+                std::cmp::Reverse(layout.subobjects[span.subobject].parts.len()),
             )
         });
 
         let depth = |subobject: usize| {
-            let path = shape.path_to(subobject);
+            let path = layout.path_to(subobject);
             path.iter()
-                .rposition(|it| shape.subobjects[*it].is_virtual())
+                .rposition(|it| layout.subobjects[*it].is_virtual())
                 .map_or(path.len() - 1, |at| path.len() - at)
         };
-        let is_described = shape.is_whole
+        let is_described = layout.is_whole
             && size.is_some()
-            && (0..shape.subobjects.len()).all(|it| program.definition(shape, it).is_some());
+            && (0..layout.subobjects.len()).all(|it| program.definition(layout, it).is_some());
         let (mut entries, mut totals) = (Vec::new(), Totals::default());
         let (mut filled, mut last_depth, mut is_open) =
             (spans.first().map_or(0, |it| it.start), 0, false);
@@ -113,21 +113,21 @@ impl Inspector<'_> {
         }
     }
 
-    fn spans(&self, object: &Instance, group: &Group) -> Vec<Span> {
-        let (program, shape) = (self.program, &group.shape);
+    fn spans(&self, object: &Instance, group: &VtableGroup) -> Vec<Span> {
+        let (program, layout) = (self.program, &group.layout);
         let span = |subobject: usize, length, content| Span {
-            start: shape.subobjects[subobject].offset * 8,
+            start: layout.subobjects[subobject].offset * 8,
             length,
             is_bit_field: false,
             subobject,
             content,
         };
-        let bases = (1..shape.subobjects.len()).map(|index| {
+        let bases = (1..layout.subobjects.len()).map(|index| {
             span(
                 index,
                 None,
                 Content::Base {
-                    class: shape.subobjects[index].class.label(),
+                    class: layout.subobjects[index].class.label(),
                     found_by: found_by(group, index),
                 },
             )
@@ -140,7 +140,7 @@ impl Inspector<'_> {
                 Content::Vptr { value: Address(table.point.vptr) },
             )
         });
-        let members = fields(program, shape)
+        let members = fields(program, layout)
             .into_iter()
             .filter(|field| field.bit_offset < 1 << 48)
             .map(|field| Span {
@@ -149,7 +149,7 @@ impl Inspector<'_> {
                 is_bit_field: field.member.is_bit_field,
                 subobject: field.subobject,
                 content: Content::Member {
-                    class: shape.subobjects[field.subobject].class.label(),
+                    class: layout.subobjects[field.subobject].class.label(),
                     has_vptr: match &field.class {
                         Some(class) => has_vptr(program, class),
                         // Debug info may only declare a library's class.
@@ -178,11 +178,11 @@ fn entry(start: i64, length: Option<u64>, in_bits: bool, depth: usize, content: 
     }
 }
 
-fn found_by(group: &Group, index: usize) -> Option<VbaseOffset> {
-    let base = &group.shape.subobjects[index];
+fn found_by(group: &VtableGroup, index: usize) -> Option<VbaseOffset> {
+    let base = &group.layout.subobjects[index];
     let (parent, Placement::Virtual { stored_at }) = base.parent? else { return None };
     let own = group.tables[0].offsets.iter().find(|it| it.kind == OffsetKind::Vbase(index));
     let (vptr_offset, at) =
-        own.map_or((group.shape.subobjects[parent].offset, stored_at), |it| (0, it.at));
+        own.map_or((group.layout.subobjects[parent].offset, stored_at), |it| (0, it.at));
     Some(VbaseOffset { vptr_offset, at, value: base.offset - vptr_offset })
 }

@@ -7,7 +7,7 @@ use crate::report::{Limits, MissingFile};
 /// Covers the modules that the answer has touched, so it is called last.
 pub fn limits(program: &Program) -> Limits {
     let modules = program.space.modules();
-    let mut notes = program.space.target().caveats();
+    let mut notes = program.space.debuggee().caveats();
     if modules.is_empty() {
         notes.push("The dump does not list its files; pass the executable with --exe.".into());
     } else if !program.space.knows_modules {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::abi::{Definition, Program, Shape};
-use crate::dwarf::{self, Member, Placement};
+use crate::abi::{ClassLayout, Definition, Program};
+use crate::debuginfo::dwarf::{self, Member, Placement};
 
 const MAX_DEPTH: usize = 16;
 
@@ -44,12 +44,12 @@ fn own_fields(program: &Program, holder: &Definition, subobject: usize, offset: 
 }
 
 /// The members of every subobject whose class is described.
-pub fn fields(program: &Program, shape: &Shape) -> Vec<Field> {
+pub fn fields(program: &Program, layout: &ClassLayout) -> Vec<Field> {
     let of_subobject = |index: usize| {
-        let offset = u64::try_from(shape.subobjects[index].offset).ok()?;
-        Some(own_fields(program, program.definition(shape, index)?, index, offset))
+        let offset = u64::try_from(layout.subobjects[index].offset).ok()?;
+        Some(own_fields(program, program.definition(layout, index)?, index, offset))
     };
-    (0..shape.subobjects.len()).filter_map(of_subobject).flatten().collect()
+    (0..layout.subobjects.len()).filter_map(of_subobject).flatten().collect()
 }
 
 /// The class and its non-virtual bases, each with its offset.
@@ -85,8 +85,8 @@ pub struct MemberPath {
 }
 
 /// The member at an offset. The standard library's own members are left out of the path.
-pub fn member_at(program: &Program, shape: &Shape, offset: u64) -> Option<MemberPath> {
-    let (mut fields, mut offset) = (fields(program, shape), offset);
+pub fn member_at(program: &Program, layout: &ClassLayout, offset: u64) -> Option<MemberPath> {
+    let (mut fields, mut offset) = (fields(program, layout), offset);
     let (mut parts, mut starts_polymorphic, mut is_private) = (Vec::new(), false, false);
     for _ in 0..MAX_DEPTH {
         let is_empty = |it: &Field| it.class.as_ref().is_some_and(|it| it.class.size <= 1);

@@ -21,12 +21,12 @@ use std::sync::OnceLock;
 
 use crate::abi::Program;
 use crate::heap::Heap;
-use crate::image::Space;
+use crate::image::AddressSpace;
 
 /// A program together with its allocator's state.
 pub struct Inspector<'a> {
     pub program: &'a Program,
-    pub space: &'a Space,
+    pub space: &'a AddressSpace,
     pub heap: Heap<'a>,
     stacks: OnceLock<Vec<stacks::Stack>>,
 }

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 
 use crate::abi::Program;
+use crate::debuggee::Fault;
 use crate::image::{Module, Symbol, SymbolKind};
 use crate::names::{components, readable};
-use crate::target::Fault;
 
 #[derive(Clone, Debug, Default)]
 pub struct Operand {
@@ -116,7 +116,8 @@ fn global(program: &Program, text: &str) -> Result<Option<Operand>> {
             bail!("several globals are called {name}; give one's address: {}", listed.join(", "))
         }
     };
-    let starts_object = |address| space.word(address).is_ok_and(|word| program.head(word).is_ok());
+    let starts_object =
+        |address| space.word(address).is_ok_and(|word| program.prefix(word).is_ok());
     let pointee = space.pointer(symbol.address).ok().filter(|pointee| {
         let is_pointer = symbol.size == space.arch().word
             || (symbol.size == 2 * space.arch().word && starts_object(*pointee));

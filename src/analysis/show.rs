@@ -13,7 +13,7 @@ impl Inspector<'_> {
         let (finding, storage) = self.examine(operand);
         let object = finding.instance.as_ref().map(|instance| self.object(instance));
         let mut limits = limits(self.program);
-        let folded = finding.instance.iter().filter_map(|it| it.shape.head.symbol.as_ref());
+        let folded = finding.instance.iter().filter_map(|it| it.layout.prefix.symbol.as_ref());
         limits.notes.extend(folded.filter(|it| !it.folded.is_empty()).map(|it| {
             format!(
                 "The linker merged identical vtables, so the class is one of: {}.",
@@ -45,16 +45,18 @@ impl Inspector<'_> {
 
     fn object(&self, instance: &Instance) -> Object {
         let (program, top) = (self.program, Some(instance.top));
-        let mut object = describe::object(program, &program.group(&instance.shape), top);
+        let mut object = describe::object(program, &program.group(&instance.layout), top);
         // A construction group leaves some vptrs to the class's own.
         for part in
-            instance.shape.subobjects.iter().filter(|_| instance.shape.construction.is_some())
+            instance.layout.subobjects.iter().filter(|_| instance.layout.construction.is_some())
         {
             let own = self.instance_at(instance.address_of(part.offset)).ok();
-            let own = own
-                .filter(|it| it.top == instance.top && it.shape.class().is(instance.shape.class()));
+            let own = own.filter(|it| {
+                it.top == instance.top && it.layout.class().is(instance.layout.class())
+            });
             let position = object.vtables.binary_search_by_key(&part.offset, |table| table.offset);
-            if let (Some(group), Err(position)) = (own.map(|it| program.group(&it.shape)), position)
+            if let (Some(group), Err(position)) =
+                (own.map(|it| program.group(&it.layout)), position)
                 && let Some(table) = group.table_at(part.offset)
             {
                 object.vtables.insert(position, describe::vtable(program, &group, table, top));

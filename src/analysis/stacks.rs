@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Inspector;
-use crate::target::headers::PAGE;
-use crate::target::{Cpu, Mapping, Thread};
+use crate::debuggee::headers::PAGE;
+use crate::debuggee::{Cpu, Mapping, Thread};
 
 /// Leaf functions may use this much below the stack pointer.
 const RED_ZONE: u64 = 128;
@@ -24,11 +24,11 @@ pub struct Stack {
 impl Inspector<'_> {
     pub fn stacks(&self) -> &[Stack] {
         self.stacks.get_or_init(|| {
-            let threads = self.space.target().threads().unwrap_or_default();
+            let threads = self.space.debuggee().threads().unwrap_or_default();
             let tls_size = self.heap.tls_size();
             let mut stacks: Vec<_> =
                 threads.iter().filter_map(|it| self.stack_of(it, tls_size)).collect();
-            let mappings = self.space.target().mappings();
+            let mappings = self.space.debuggee().mappings();
             let spare: Vec<_> = mappings
                 .windows(2)
                 .filter_map(|pair| self.guarded_stack(&pair[0], &pair[1]))

@@ -5,15 +5,15 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::Source;
 use crate::abi::Program;
 use crate::analysis::operand::{self, Operand};
-use crate::dwarf::DwarfCache;
-use crate::image::{Finder, ImageCache, Space, unloaded};
-use crate::target::{dump, process};
+use crate::debuggee::{dump, process};
+use crate::debuginfo::dwarf::DwarfCache;
+use crate::image::{AddressSpace, Finder, ImageCache, unloaded};
 
 /// The debugger in which a command was typed.
 pub trait Debugger {
     /// The address space of the program that it holds now.
-    fn space(&self, finder: Finder) -> Result<Space>;
-    fn evaluate(&self, space: &Space, expression: &str) -> Result<Operand>;
+    fn space(&self, finder: Finder) -> Result<AddressSpace>;
+    fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand>;
 }
 
 #[derive(Default)]
@@ -43,8 +43,8 @@ impl Session<'_> {
     pub fn program(&self, source: &Source) -> Result<Program> {
         let finder = self.finder(source)?;
         let space = match (source.pid, &source.core, self.debugger, &source.exe) {
-            (Some(pid), ..) => Space::new(process::attach(pid)?, finder)?,
-            (_, Some(core), ..) => Space::new(dump::open(core)?, finder)?,
+            (Some(pid), ..) => AddressSpace::new(process::attach(pid)?, finder)?,
+            (_, Some(core), ..) => AddressSpace::new(dump::open(core)?, finder)?,
             (_, _, Some(debugger), None) => debugger.space(finder)?,
             (.., Some(exe)) => unloaded::open(exe, &finder)
                 .with_context(|| format!("cannot read {}", exe.display()))?,

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::function::Function;
 use super::instruction::Flow;
 use super::symbolic::{Origin, Unknown, Value};
-use crate::image::Space;
-use crate::target::Registers;
+use crate::debuggee::Registers;
+use crate::image::AddressSpace;
 
 /// How many loads and callers a value is traced back through.
 const MAX_DEPTH: usize = 6;
@@ -136,11 +136,11 @@ pub struct Activation {
 
 impl Activation {
     /// The number that a value stands for, if a register, the stack or a caller still has it.
-    pub fn evaluate(&self, space: &Space, value: Value) -> Option<u64> {
+    pub fn evaluate(&self, space: &AddressSpace, value: Value) -> Option<u64> {
         self.within(space, value, MAX_DEPTH).map(|number| space.arch().offset(number, 0))
     }
 
-    fn within(&self, space: &Space, value: Value, depth: usize) -> Option<u64> {
+    fn within(&self, space: &AddressSpace, value: Value, depth: usize) -> Option<u64> {
         if let Some(constant) = value.as_constant() {
             return Some(constant as u64);
         }
@@ -191,13 +191,13 @@ impl Activation {
     }
 
     /// The first argument that the function was entered with.
-    pub fn received_this(&self, space: &Space) -> Option<u64> {
+    pub fn received_this(&self, space: &AddressSpace) -> Option<u64> {
         let machine = &self.function.machine;
         self.evaluate(space, machine.known(Origin::Entry(*machine.convention.arguments.first()?))?)
     }
 
     /// The first argument of the call that it is making.
-    pub fn passed_this(&self, space: &Space) -> Option<u64> {
+    pub fn passed_this(&self, space: &AddressSpace) -> Option<u64> {
         let register = *self.function.machine.convention.arguments.first()?;
         self.evaluate(space, self.function.state_at(self.at)?.registers[register])
     }

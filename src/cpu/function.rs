@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::instruction::{Flow, Instruction, SCRATCH, Step};
 use super::symbolic::{Machine, Origin, State, Value};
 use super::unwind::function_range;
-use crate::image::Space;
+use crate::image::AddressSpace;
 
 /// The largest functions of real programs have a few tens of thousands.
 const MAX_INSTRUCTIONS: usize = 200_000;
@@ -31,7 +31,7 @@ pub struct Function {
 
 impl Function {
     /// The function around an address. The state is kept at its calls and jumps, and at `stop`.
-    pub fn around(space: &Space, address: u64, stop: Option<u64>) -> Option<Self> {
+    pub fn around(space: &AddressSpace, address: u64, stop: Option<u64>) -> Option<Self> {
         let range = function_range(space, address)?;
         let (start, machine, code) =
             (range.start, Machine::new(space.arch())?, decode(space, range)?);
@@ -152,7 +152,7 @@ impl Function {
 }
 
 /// The function's instructions, with those of the cold pieces that it branches to.
-fn decode(space: &Space, range: Range<u64>) -> Option<BTreeMap<u64, Instruction>> {
+fn decode(space: &AddressSpace, range: Range<u64>) -> Option<BTreeMap<u64, Instruction>> {
     let (mut code, mut pieces) = (BTreeMap::new(), vec![range]);
     let mut next = 0;
     while let Some(piece) = pieces.get(next).cloned() {

@@ -2,8 +2,8 @@
 //! and forgets the rest.
 
 use super::{aarch64, x86};
-use crate::image::Space;
-use crate::target::{Cpu, Registers};
+use crate::debuggee::{Cpu, Registers};
+use crate::image::AddressSpace;
 
 /// A DWARF register number, or [`SCRATCH`].
 pub type Register = usize;
@@ -76,7 +76,7 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    pub fn at(space: &Space, address: u64) -> Option<Self> {
+    pub fn at(space: &AddressSpace, address: u64) -> Option<Self> {
         let arch = space.arch();
         match arch.cpu {
             Cpu::X86 | Cpu::X86_64 => {

@@ -4,8 +4,8 @@ use object::elf;
 
 use super::instruction::{Flow, Instruction, Step};
 use super::symbolic::{Machine, Origin, State, Value};
-use crate::image::Space;
-use crate::target::Cpu;
+use crate::debuggee::Cpu;
+use crate::image::AddressSpace;
 
 /// An unoptimised thunk copies each argument twice; this leaves room for dozens.
 const MAX_INSTRUCTIONS: usize = 160;
@@ -35,7 +35,7 @@ struct Path {
 }
 
 impl Path {
-    fn start(space: &Space, address: u64) -> Option<(Machine, Self)> {
+    fn start(space: &AddressSpace, address: u64) -> Option<(Machine, Self)> {
         let mut machine = Machine::new(space.arch())?;
         let state = machine.entry();
         let path =
@@ -46,7 +46,7 @@ impl Path {
     /// Runs to the next instruction that transfers control, and returns it with its target.
     fn run(
         &mut self,
-        space: &Space,
+        space: &AddressSpace,
         machine: &mut Machine,
         limit: usize,
     ) -> Option<(Instruction, Option<Value>)> {
@@ -81,7 +81,7 @@ impl Path {
 }
 
 /// The effect of a call to i386's `__x86.get_pc_thunk`, which loads its return address.
-fn own_address_call(space: &Space, call: &Instruction) -> Option<Step> {
+fn own_address_call(space: &AddressSpace, call: &Instruction) -> Option<Step> {
     if space.arch().cpu != Cpu::X86 || !matches!(call.flow, Flow::Call(_)) {
         return None;
     }
@@ -95,7 +95,7 @@ fn own_address_call(space: &Space, call: &Instruction) -> Option<Step> {
 
 /// Decodes code that does nothing but adjust `this` and jump. An ordinary function can have the
 /// same shape, so the caller must check the result against the class hierarchy.
-pub fn decode_thunk(space: &Space, address: u64) -> Option<DecodedThunk> {
+pub fn decode_thunk(space: &AddressSpace, address: u64) -> Option<DecodedThunk> {
     let (mut machine, mut path) = Path::start(space, address)?;
     let convention = machine.convention;
     let count = convention.arguments.len().max(convention.this_positions);
@@ -157,7 +157,7 @@ fn adjustment(machine: &Machine, this: Value, passed: Value) -> Option<(i64, Opt
 
 /// Whether the code certainly hands back its callee's result unchanged, so that it is no covariant
 /// thunk: false for "call, perhaps test for null, add to the result, return", true otherwise.
-pub fn cannot_adjust_result(space: &Space, address: u64) -> bool {
+pub fn cannot_adjust_result(space: &AddressSpace, address: u64) -> bool {
     let Some((mut machine, path)) = Path::start(space, address) else { return false };
     let result = machine.convention.results[0];
     let mut pending = vec![(path, None)];
@@ -198,7 +198,7 @@ pub fn cannot_adjust_result(space: &Space, address: u64) -> bool {
 }
 
 /// The GOT word through which a PLT stub jumps.
-pub fn plt_slot(space: &Space, address: u64) -> Option<u64> {
+pub fn plt_slot(space: &AddressSpace, address: u64) -> Option<u64> {
     let module = space.module_at(address)?;
     let file = module.image().map(|image| &image.elf);
     // A function that only calls through a pointer has the same shape.
@@ -232,7 +232,7 @@ pub fn plt_slot(space: &Space, address: u64) -> Option<u64> {
 }
 
 /// The constant addresses that the first instructions of a function form, such as its strings.
-pub fn constants_used(space: &Space, address: u64) -> Vec<u64> {
+pub fn constants_used(space: &AddressSpace, address: u64) -> Vec<u64> {
     let Some((mut machine, mut path)) = Path::start(space, address) else { return Vec::new() };
     // Past the first call, which may not return, could lie another function.
     path.run(space, &mut machine, 32);
@@ -243,6 +243,6 @@ pub fn constants_used(space: &Space, address: u64) -> Vec<u64> {
     constants
 }
 
-fn constant(space: &Space, value: Value) -> Option<u64> {
+fn constant(space: &AddressSpace, value: Value) -> Option<u64> {
     Some(space.arch().offset(0, value.as_constant()?))
 }

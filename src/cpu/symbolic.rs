@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::instruction::{Convention, Flow, Instruction, Register, SCRATCH, Step, Sum};
-use crate::target::Arch;
+use crate::debuggee::Arch;
 
 /// Remembered words. Past this many the oldest is dropped, and reads as an unknown again.
 const MAX_REMEMBERED: usize = 128;

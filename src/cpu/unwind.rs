@@ -9,8 +9,8 @@ use gimli::{
 };
 
 use super::Convention;
-use crate::image::{Module, Space};
-use crate::target::{Cpu, Registers};
+use crate::debuggee::{Cpu, Registers};
+use crate::image::{AddressSpace, Module};
 
 const MAX_FRAMES: usize = 512;
 /// `mov x8, #139; svc #0`, which returns from a signal handler on AArch64.
@@ -35,7 +35,7 @@ impl Frame {
 }
 
 /// Innermost first, for as far as they can be followed.
-pub fn frames(space: &Space, registers: &Registers) -> Vec<Frame> {
+pub fn frames(space: &AddressSpace, registers: &Registers) -> Vec<Frame> {
     let first = Frame { registers: registers.clone(), is_interrupted: true };
     let next =
         |frame: &Frame| caller(space, frame).filter(|it| it.registers.pc != 0 || it.is_interrupted);
@@ -43,7 +43,7 @@ pub fn frames(space: &Space, registers: &Registers) -> Vec<Frame> {
 }
 
 /// The function around an address. Stripping leaves this information in place.
-pub fn function_range(space: &Space, address: u64) -> Option<Range<u64>> {
+pub fn function_range(space: &AddressSpace, address: u64) -> Option<Range<u64>> {
     let module = space.module_at(address)?;
     let described = Description::of(module, address)
         .map(|it| it.entry.initial_address()..it.entry.end_address());
@@ -86,7 +86,7 @@ impl<'a> Description<'a> {
 
     fn evaluate(
         &self,
-        space: &Space,
+        space: &AddressSpace,
         registers: &Registers,
         expression: UnwindExpression<usize>,
         start: Option<u64>,
@@ -114,7 +114,7 @@ impl<'a> Description<'a> {
     }
 }
 
-fn caller(space: &Space, frame: &Frame) -> Option<Frame> {
+fn caller(space: &AddressSpace, frame: &Frame) -> Option<Frame> {
     let (arch, own) = (space.arch(), &frame.registers);
     let convention = Convention::of(arch.cpu)?;
     let stack = own.general[convention.stack_pointer]?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::chunk::Chunks;
-use crate::image::{Module, Space};
+use crate::image::{AddressSpace, Module};
 
 pub const BINS: u64 = 127;
 const MAX_ARENAS: usize = 1 << 12;
@@ -29,7 +29,7 @@ impl Arena {
 }
 
 /// The main arena first. Empty if there is none, or malloc was never called.
-pub fn find(space: &Space, chunks: &Chunks) -> Vec<Arena> {
+pub fn find(space: &AddressSpace, chunks: &Chunks) -> Vec<Arena> {
     let is_libc =
         |module: &&Module| ["libc.so", "libc-2."].iter().any(|it| module.name().starts_with(it));
     let modules = space.modules();

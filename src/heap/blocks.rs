@@ -8,8 +8,8 @@ use super::Heap;
 use super::arena::BINS;
 use super::chunk::{IS_MAPPED, OTHER_ARENA, PREVIOUS_IN_USE};
 use super::tcache::CLASSES;
+use crate::debuggee::headers::PAGE;
 use crate::locked;
-use crate::target::headers::PAGE;
 
 /// A walk leaves a landmark this often.
 const STRIDE: u64 = 1 << 16;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::image::Space;
-use crate::target::Cpu;
+use crate::debuggee::Cpu;
+use crate::image::AddressSpace;
 
 pub const PREVIOUS_IN_USE: u64 = 1;
 pub const IS_MAPPED: u64 = 2;
@@ -11,14 +11,14 @@ pub const OTHER_ARENA: u64 = 4;
 const FLAGS: u64 = 7;
 
 pub struct Chunks<'a> {
-    space: &'a Space,
+    space: &'a AddressSpace,
     pub word: u64,
     /// Of what malloc returns.
     pub alignment: u64,
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(space: &'a Space) -> Self {
+    pub fn new(space: &'a AddressSpace) -> Self {
         let arch = space.arch();
         let alignment = if arch.cpu == Cpu::X86 { 16 } else { 2 * arch.word };
         Self { space, word: arch.word, alignment }

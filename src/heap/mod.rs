@@ -13,7 +13,7 @@ use arena::Arena;
 pub use blocks::FreeBlocks;
 use chunk::Chunks;
 
-use crate::image::Space;
+use crate::image::AddressSpace;
 
 /// Libraries that replace malloc, by a part of their file name.
 const ALLOCATORS: [&str; 8] =
@@ -47,7 +47,7 @@ pub enum List {
 struct Broken;
 
 pub struct Heap<'a> {
-    space: &'a Space,
+    space: &'a AddressSpace,
     chunks: Chunks<'a>,
     arenas: OnceLock<Vec<Arena>>,
     tcaches: OnceLock<Vec<Vec<u64>>>,
@@ -58,7 +58,7 @@ pub struct Heap<'a> {
 
 impl<'a> Heap<'a> {
     /// Reads nothing until it is asked.
-    pub fn new(space: &'a Space) -> Self {
+    pub fn new(space: &'a AddressSpace) -> Self {
         let (arenas, tcaches, free, landmarks) = Default::default();
         Self { space, chunks: Chunks::new(space), arenas, tcaches, free, landmarks }
     }

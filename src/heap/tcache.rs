@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::elf;
 
 use super::Heap;
-use crate::target::Thread;
+use crate::debuggee::Thread;
 
 /// Size classes with one size each. Newer versions add others after them.
 pub const CLASSES: u64 = 64;
@@ -22,7 +22,7 @@ impl Heap<'_> {
             let mut pointers: Vec<_> =
                 firsts.map(|heap| self.chunks.user_start(heap.start)).collect();
             let size = self.tls_size();
-            for thread in self.space.target().threads().unwrap_or_default() {
+            for thread in self.space.debuggee().threads().unwrap_or_default() {
                 for range in self.around_tls(&thread, size) {
                     pointers.extend(arch.words(&self.space.bytes(range)));
                 }

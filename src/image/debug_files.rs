@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::elf::Elf;
-use crate::target::file::until_nul;
+use crate::debuggee::file::until_nul;
 
 /// Limit on the inflated `.gnu_debugdata`, which holds only a symbol table.
 const MAX_EMBEDDED: u64 = 256 << 20;

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, elf};
 
-use crate::target::headers::{Headers, Segment};
-use crate::target::{Arch, file};
+use crate::debuggee::headers::{Headers, Segment};
+use crate::debuggee::{Arch, file};
 
 /// Calls a function that is generic over the ELF class with the class of `$file`.
 macro_rules! by_class {

@@ -9,8 +9,8 @@ use anyhow::Result;
 
 use super::debug_files::{build_id_path, debuginfod, under};
 use super::{DebugSearch, Elf, Image};
-use crate::target::LoadedModule;
-use crate::target::file::Stamp;
+use crate::debuggee::LoadedModule;
+use crate::debuggee::file::Stamp;
 
 /// Where to look for files.
 #[derive(Clone, Default)]

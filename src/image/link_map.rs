@@ -7,15 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use object::elf;
 
-use super::{Finder, Module, Space};
-use crate::target::headers::{Headers, PAGE};
-use crate::target::{AT_ENTRY, LoadedModule, Target};
+use super::{AddressSpace, Finder, Module};
+use crate::debuggee::headers::{Headers, PAGE};
+use crate::debuggee::{AT_ENTRY, Debuggee, LoadedModule};
 
 const MAX_MODULES: usize = 1 << 14;
 const MAX_PATH: usize = 4096;
 
 /// The executable, placed by the entry point that the kernel recorded.
-pub fn executable(target: &dyn Target, finder: &Arc<Finder>) -> Result<Option<Module>> {
+pub fn executable(target: &dyn Debuggee, finder: &Arc<Finder>) -> Result<Option<Module>> {
     let Some(path) = &finder.exe else { return Ok(None) };
     let image = finder
         .open(path)
@@ -40,7 +40,7 @@ pub fn executable(target: &dyn Target, finder: &Arc<Finder>) -> Result<Option<Mo
     module.is_executable = true;
     let is_mapped = |address| {
         target.mappings().is_empty()
-            || crate::target::mapping_at(target.mappings(), address).is_some()
+            || crate::debuggee::mapping_at(target.mappings(), address).is_some()
     };
     let fits = base % PAGE == 0
         && module.is_same_build(&image.elf)
@@ -54,7 +54,7 @@ pub fn executable(target: &dyn Target, finder: &Arc<Finder>) -> Result<Option<Mo
 }
 
 /// The libraries in `r_debug`, which the executable's DT_DEBUG entry points to.
-pub fn libraries(space: &Space, executable: &Module, finder: &Arc<Finder>) -> Vec<Module> {
+pub fn libraries(space: &AddressSpace, executable: &Module, finder: &Arc<Finder>) -> Vec<Module> {
     let word = space.arch().word;
     let field = |record: u64, index: u64| space.word(record.wrapping_add(index * word)).ok();
     let first_entry = || {
@@ -78,7 +78,7 @@ pub fn libraries(space: &Space, executable: &Module, finder: &Arc<Finder>) -> Ve
             ..LoadedModule::default()
         };
         Some(
-            Module::new(space.target(), loaded, finder.clone())
+            Module::new(space.debuggee(), loaded, finder.clone())
                 .with_dynamic_address(field(entry, 2)?),
         )
     };

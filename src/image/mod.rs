@@ -22,7 +22,7 @@ pub use finder::{Finder, ImageCache, Missing};
 pub use module::Module;
 use references::References;
 use relocations::Relocations;
-pub use space::Space;
+pub use space::AddressSpace;
 use symbols::SymbolTable;
 pub use symbols::{Symbol, SymbolKind};
 

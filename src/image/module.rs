@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use object::elf;
 
 use super::{Elf, Finder, Image, Missing, Symbol, SymbolKind};
-use crate::target::headers::Headers;
-use crate::target::{Arch, LoadedModule, Target};
+use crate::debuggee::headers::Headers;
+use crate::debuggee::{Arch, Debuggee, LoadedModule};
 
 pub struct Module {
     loaded: LoadedModule,
@@ -25,7 +25,11 @@ pub struct Module {
 }
 
 impl Module {
-    pub(super) fn new(target: &dyn Target, mut loaded: LoadedModule, finder: Arc<Finder>) -> Self {
+    pub(super) fn new(
+        target: &dyn Debuggee,
+        mut loaded: LoadedModule,
+        finder: Arc<Finder>,
+    ) -> Self {
         let (resident_headers, build_id) = Headers::in_memory(target, loaded.base).unzip();
         loaded.build_id = build_id.flatten().or(loaded.build_id);
         let mappings = target.mappings();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::elf::Elf;
 use super::relocations::Relocations;
-use crate::target::Cpu;
+use crate::debuggee::Cpu;
 
 /// Code is scanned in pieces of this size, on all cores where there are several pieces.
 const PIECE: usize = 1 << 20;

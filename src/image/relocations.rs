@@ -6,7 +6,7 @@ use object::{Endianness, elf, pod};
 
 use super::elf::{Elf, Section, by_class};
 use super::symbols::{name_at, raw_symbols};
-use crate::target::Cpu;
+use crate::debuggee::Cpu;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Relocation {

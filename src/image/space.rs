@@ -8,14 +8,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::unloaded::{IMPORT_SIZE, Imports};
 use super::{Finder, Module, Symbol, SymbolKind, link_map};
-use crate::target::headers::PAGE;
-use crate::target::{AT_ENTRY, Arch, Fault, Mapping, Target, mapping_at};
+use crate::debuggee::headers::PAGE;
+use crate::debuggee::{AT_ENTRY, Arch, Debuggee, Fault, Mapping, mapping_at};
 
 /// The most that is read in one piece. The constants of the largest programs are a tenth of it.
 const MAX_BYTES: u64 = 512 << 20;
 
-pub struct Space {
-    target: Box<dyn Target>,
+pub struct AddressSpace {
+    target: Box<dyn Debuggee>,
     arch: Arch,
     /// Sorted by base.
     modules: Vec<Module>,
@@ -26,8 +26,8 @@ pub struct Space {
     imports: Option<Imports>,
 }
 
-impl Space {
-    pub fn new(target: Box<dyn Target>, finder: Finder) -> Result<Self> {
+impl AddressSpace {
+    pub fn new(target: Box<dyn Debuggee>, finder: Finder) -> Result<Self> {
         let finder = Arc::new(finder);
         if let Some(path) = &finder.exe {
             let image = finder
@@ -47,7 +47,7 @@ impl Space {
             .collect();
         let mut space = Self::with_modules(target, modules, finder.no_dwarf);
         if space.modules.is_empty() {
-            space.modules.extend(link_map::executable(space.target(), &finder)?);
+            space.modules.extend(link_map::executable(space.debuggee(), &finder)?);
             let libraries = space
                 .modules
                 .first()
@@ -68,7 +68,7 @@ impl Space {
     }
 
     pub(super) fn with_modules(
-        target: Box<dyn Target>,
+        target: Box<dyn Debuggee>,
         mut modules: Vec<Module>,
         no_dwarf: bool,
     ) -> Self {
@@ -105,7 +105,7 @@ impl Space {
         self.arch
     }
 
-    pub fn target(&self) -> &dyn Target {
+    pub fn debuggee(&self) -> &dyn Debuggee {
         &*self.target
     }
 

@@ -9,7 +9,7 @@ use object::{Endianness, elf, pod};
 use rustc_hash::FxBuildHasher;
 
 use super::elf::{Elf, Section, by_class};
-use crate::target::file::until_nul;
+use crate::debuggee::file::until_nul;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use object::elf;
 
-use super::{Finder, Image, Module, Space};
-use crate::target::{Arch, Fault, LoadedModule, Mapping, Target, Thread, mapping_at};
+use super::{AddressSpace, Finder, Image, Module};
+use crate::debuggee::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at};
 
 /// Each symbol that another file defines gets this much made-up address space, past the file's.
 pub(super) const IMPORT_SIZE: u64 = 1024;
@@ -30,7 +30,7 @@ struct Unloaded {
     copied: Vec<Range<u64>>,
 }
 
-pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
+pub fn open(path: &Path, finder: &Finder) -> Result<AddressSpace> {
     let image = finder.open(path)?;
     let (file, arch) = (&image.elf, image.elf.arch());
     match file.headers.kind {
@@ -90,23 +90,24 @@ pub fn open(path: &Path, finder: &Finder) -> Result<Space> {
         }
         relocated.push((segment.address.wrapping_add(bias), bytes));
     }
-    let mapping = |segment: &crate::target::headers::Segment| Mapping {
+    let mapping = |segment: &crate::debuggee::headers::Segment| Mapping {
         range: segment.address.wrapping_add(bias)..segment.end().wrapping_add(bias),
         readable: true,
         writable: segment.has(elf::PF_W),
         executable: segment.has(elf::PF_X),
         file: None,
     };
-    let mappings = crate::target::sorted_and_disjoint(file.headers.loads().map(mapping).collect());
+    let mappings =
+        crate::debuggee::sorted_and_disjoint(file.headers.loads().map(mapping).collect());
     let target = Box::new(Unloaded { image: image.clone(), bias, mappings, relocated, copied });
     let loaded = LoadedModule { path: path.to_owned(), base, ..LoadedModule::default() };
     let mut module =
         Module::new(&*target, loaded, Arc::new(finder.clone())).with_image(image.clone());
     module.is_executable = true;
-    Ok(Space::with_modules(target, vec![module], finder.no_dwarf).with_imports(imports))
+    Ok(AddressSpace::with_modules(target, vec![module], finder.no_dwarf).with_imports(imports))
 }
 
-impl Target for Unloaded {
+impl Debuggee for Unloaded {
     fn arch(&self) -> Arch {
         self.image.elf.arch()
     }

@@ -9,10 +9,10 @@ use vtbl::abi::Program;
 use vtbl::analysis::Inspector;
 use vtbl::analysis::operand::Operand;
 use vtbl::cli::bridge::{line, value::Value};
-use vtbl::image::{Finder, Space};
+use vtbl::debuggee::core::Core;
+use vtbl::debuggee::headers::Headers;
+use vtbl::image::{AddressSpace, Finder};
 use vtbl::names::{self, MemberName, ThunkName, spelling};
-use vtbl::target::core::Core;
-use vtbl::target::headers::Headers;
 
 /// A real core of a stripped program, with objects in every state.
 struct Sample {
@@ -49,7 +49,8 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
     let (headers, finder) =
         (Headers::parse(&core).unwrap(), Finder { no_dwarf: true, ..Finder::default() });
     let space =
-        Space::new(Box::new(Core::parse(core.clone().into()).unwrap()), finder.clone()).unwrap();
+        AddressSpace::new(Box::new(Core::parse(core.clone().into()).unwrap()), finder.clone())
+            .unwrap();
     let stored = |address: u64| {
         let segment = headers.loads().find(|it| it.contains(address)).unwrap();
         segment.offset as usize..(segment.offset + segment.file_size) as usize
@@ -87,7 +88,8 @@ fn patched(regions: &[Range<usize>], input: &[u8]) -> Option<Program> {
         };
         core[at..at + 8].copy_from_slice(&value.to_le_bytes());
     }
-    let space = Space::new(Box::new(Core::parse(core.into()).ok()?), SAMPLE.finder.clone()).ok()?;
+    let space =
+        AddressSpace::new(Box::new(Core::parse(core.into()).ok()?), SAMPLE.finder.clone()).ok()?;
     Some(Program::new(space, Default::default()))
 }
 
@@ -112,8 +114,11 @@ pub fn vtables(input: &[u8]) {
     let Some(program) = patched(std::slice::from_ref(&SAMPLE.constants), input) else { return };
     show_all(&program);
     let executable = program.space.search_order().next().unwrap();
-    for head in vtbl::abi::catalog::vtables_in(&program, executable) {
-        program.shape(&head, None).map(|shape| (program.group(&shape), program.vtt(&shape))).ok();
+    for prefix in vtbl::abi::catalog::vtables_in(&program, executable) {
+        program
+            .layout(&prefix, None)
+            .map(|layout| (program.group(&layout), program.vtt(&layout)))
+            .ok();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::abi::{Group, SlotKind};
+use crate::abi::{SlotKind, VtableGroup};
 use crate::analysis::Inspector;
 use crate::image::SymbolKind;
 use crate::names::spelling::canonical;
@@ -67,12 +67,12 @@ fn is_named(own: &str, wanted: &str) -> bool {
 
 impl Inspector<'_> {
     /// As C++ looks a name up: a class that declares it hides it in all its bases.
-    pub(super) fn look_up(&self, group: &Group, subobject: usize, name: &str) -> Vec<Method> {
-        let shape = &group.shape;
-        let Some(definition) = self.program.definition(shape, subobject) else {
+    pub(super) fn look_up(&self, group: &VtableGroup, subobject: usize, name: &str) -> Vec<Method> {
+        let layout = &group.layout;
+        let Some(definition) = self.program.definition(layout, subobject) else {
             return self.look_up_in_tables(group, subobject, name);
         };
-        let table = group.table_at(shape.subobjects[subobject].offset);
+        let table = group.table_at(layout.subobjects[subobject].offset);
         let own = definition.class.methods.iter().filter(|it| is_named(&it.name, name)).filter_map(
             |method| {
                 let name = definition.name_of(method)?;
@@ -96,7 +96,7 @@ impl Inspector<'_> {
         );
         let mut found: Vec<_> = own.collect();
         if found.is_empty() {
-            found = shape.subobjects[subobject]
+            found = layout.subobjects[subobject]
                 .bases
                 .iter()
                 .flat_map(|base| self.look_up(group, *base, name))
@@ -105,7 +105,7 @@ impl Inspector<'_> {
             found.retain(|it| {
                 !owners
                     .iter()
-                    .any(|other| *other != it.subobject && shape.contains(*other, it.subobject))
+                    .any(|other| *other != it.subobject && layout.contains(*other, it.subobject))
             });
             found.sort_by_key(|it| (it.subobject, it.name.full.clone()));
             found.dedup_by_key(|it| (it.subobject, it.name.full.clone()));
@@ -114,11 +114,11 @@ impl Inspector<'_> {
     }
 
     /// Without debug info: the subobject's own table, those of its bases, and then its symbols.
-    fn look_up_in_tables(&self, group: &Group, subobject: usize, name: &str) -> Vec<Method> {
-        let shape = &group.shape;
+    fn look_up_in_tables(&self, group: &VtableGroup, subobject: usize, name: &str) -> Vec<Method> {
+        let layout = &group.layout;
         let mut found: Vec<Method> = Vec::new();
         for table in &group.tables {
-            let holder = table.sharers.iter().copied().find(|it| shape.contains(subobject, *it));
+            let holder = table.sharers.iter().copied().find(|it| layout.contains(subobject, *it));
             // A covariant override adds a slot, which a call through the derived class uses.
             for (index, slot) in table.slots.iter().enumerate().rev() {
                 let function = slot.function.as_ref().filter(|it| is_named(it.name(), name));
@@ -137,7 +137,7 @@ impl Inspector<'_> {
         }
         let module = self
             .space
-            .module_at(shape.head.vptr - 1)
+            .module_at(layout.prefix.vptr - 1)
             .filter(|_| group.slots().all(|it| it.function.is_some() || it.kind == SlotKind::Null));
         let mangled = format!("{}{name}", name.len());
         for symbol in module
@@ -148,10 +148,10 @@ impl Inspector<'_> {
             else {
                 continue;
             };
-            let owner = shape.subobjects[subobject]
+            let owner = layout.subobjects[subobject]
                 .parts
                 .iter()
-                .find(|it| shape.subobjects[**it].class.name.as_deref() == Some(member.scope()));
+                .find(|it| layout.subobjects[**it].class.name.as_deref() == Some(member.scope()));
             if let Some(&subobject) =
                 owner.filter(|_| !found.iter().any(|it| it.name.has_signature_of(&member)))
             {

@@ -9,8 +9,8 @@ use super::instance::Instance;
 use super::limits::limits;
 use super::operand::Operand;
 use super::{Inspector, describe};
-use crate::abi::{Group, OffsetKind, SlotKind, Table};
-use crate::dwarf::Function;
+use crate::abi::{OffsetKind, SlotKind, VirtualTable, VtableGroup};
+use crate::debuginfo::dwarf::Function;
 use crate::image::SymbolKind;
 use crate::names::spelling::{canonical, may_be_same};
 use crate::names::stem;
@@ -19,22 +19,22 @@ use crate::report::{Address, SCHEMA};
 
 impl Inspector<'_> {
     pub fn call(&self, operand: &Operand, object: &Instance, method: &str) -> Result<Call> {
-        let (group, shape) = (self.program.group(&object.shape), &object.shape);
+        let (group, layout) = (self.program.group(&object.layout), &object.layout);
         let offset = object.offset_of(self.space.arch().untagged(operand.address));
         let is_class = |index: &usize, name: &str| {
-            shape.subobjects[*index].class.name.as_ref().is_some_and(|it| may_be_same(it, name))
+            layout.subobjects[*index].class.name.as_ref().is_some_and(|it| may_be_same(it, name))
         };
         let declared = operand.class.as_ref().and_then(|it| {
-            shape
+            layout
                 .at(offset)
                 .find(|index| it.name.as_ref().is_some_and(|name| is_class(index, name)))
         });
         let start = declared
-            .or(shape.at(offset).max_by_key(|it| shape.subobjects[*it].parts.len()))
+            .or(layout.at(offset).max_by_key(|it| layout.subobjects[*it].parts.len()))
             .unwrap_or(0);
         let own_table =
             || group.table_at(offset).context("the pointer is not at a vptr; give a method's name");
-        let size = shape.head.format.entry_size(self.space);
+        let size = layout.prefix.format.entry_size(self.space);
         let numbered = |index: u64| {
             let (table, count) = own_table().map(|it| (it, it.slots.len()))?;
             ensure!(
@@ -51,7 +51,7 @@ impl Inspector<'_> {
         };
         let named = |class: String| {
             let mut all =
-                shape.subobjects[start].parts.iter().copied().chain(0..shape.subobjects.len());
+                layout.subobjects[start].parts.iter().copied().chain(0..layout.subobjects.len());
             all.find(|index| is_class(index, &class))
                 .with_context(|| format!("{class} is no base of {}", object.label()))
         };
@@ -78,7 +78,7 @@ impl Inspector<'_> {
         }
         match &found[..] {
             [method] => {
-                let table = group.table_at(shape.subobjects[method.subobject].offset);
+                let table = group.table_at(layout.subobjects[method.subobject].offset);
                 Ok(self.walk(object, &group, start, offset, table.zip(method.slot), Some(method)))
             }
             [] if all.is_empty() => bail!(
@@ -96,19 +96,19 @@ impl Inspector<'_> {
     fn walk(
         &self,
         object: &Instance,
-        group: &Group,
+        group: &VtableGroup,
         start: usize,
         offset: i64,
-        slot: Option<(&Table, usize)>,
+        slot: Option<(&VirtualTable, usize)>,
         method: Option<&Method>,
     ) -> Call {
-        let (program, shape) = (self.program, &object.shape);
+        let (program, layout) = (self.program, &object.layout);
         let base =
-            object.address_of(method.map_or(offset, |it| shape.subobjects[it.subobject].offset));
+            object.address_of(method.map_or(offset, |it| layout.subobjects[it.subobject].offset));
         let lookup = slot.map(|(table, index)| Lookup {
             vptr_address: Address(base),
             vptr: Address(table.point.vptr),
-            slot_address: Address(shape.head.format.entry(
+            slot_address: Address(layout.prefix.format.entry(
                 self.space,
                 table.point.vptr,
                 index as i64,
@@ -118,8 +118,8 @@ impl Inspector<'_> {
         let mut call = Call {
             schema: SCHEMA,
             address: Address(object.address_of(offset)),
-            through: if shape.subobjects[start].offset == offset {
-                shape.subobjects[start].class.label()
+            through: if layout.subobjects[start].offset == offset {
+                layout.subobjects[start].class.label()
             } else {
                 format!("the base at {offset:+}")
             },
@@ -158,8 +158,8 @@ impl Inspector<'_> {
             };
             let inherited = group.slots().filter(|it| {
                 it.owner.is_some_and(|owner| {
-                    shape.contains(method.subobject, owner)
-                        || shape.contains(owner, method.subobject)
+                    layout.contains(method.subobject, owner)
+                        || layout.contains(owner, method.subobject)
                 })
             });
             let hidden = inherited.filter_map(|it| it.function.as_ref()).find(|it| {
@@ -179,18 +179,18 @@ impl Inspector<'_> {
 /// A compiler goes to the last virtual base on the way in one step, and then adds a constant.
 fn conversions(
     object: &Instance,
-    group: &Group,
+    group: &VtableGroup,
     start: usize,
     mut offset: i64,
     goal: usize,
 ) -> Vec<Conversion> {
-    let (shape, mut steps) = (&group.shape, Vec::new());
-    let from = if shape.contains(start, goal) { start } else { 0 };
-    let shared = shape.path_to(goal).into_iter().rfind(|it| shape.subobjects[*it].is_virtual());
-    let shared = shared.filter(|it| *it != from && shape.contains(from, *it));
+    let (layout, mut steps) = (&group.layout, Vec::new());
+    let from = if layout.contains(start, goal) { start } else { 0 };
+    let shared = layout.path_to(goal).into_iter().rfind(|it| layout.subobjects[*it].is_virtual());
+    let shared = shared.filter(|it| *it != from && layout.contains(from, *it));
     let mut at = start;
     for to in [Some(from), shared, Some(goal)].into_iter().flatten() {
-        let part = &shape.subobjects[to];
+        let part = &layout.subobjects[to];
         if to != at || part.offset != offset {
             let entry = group
                 .table_at(offset)

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::scan::Piece;
 use super::tally::{Counts, Row, least};
-use crate::abi::Shape;
+use crate::abi::ClassLayout;
 use crate::analysis::Inspector;
 use crate::analysis::instance::Instance;
 
@@ -35,7 +35,7 @@ pub struct Counter<'a> {
     modules: Vec<Range<u64>>,
     outline: [Range<u64>; 2],
     keep: usize,
-    is_wanted: &'a (dyn Fn(&Shape) -> bool + Sync),
+    is_wanted: &'a (dyn Fn(&ClassLayout) -> bool + Sync),
 }
 
 /// What is the same for every vptr in one piece.
@@ -49,7 +49,7 @@ impl<'a> Counter<'a> {
     pub fn new(
         inspector: &'a Inspector<'a>,
         keep: usize,
-        is_wanted: &'a (dyn Fn(&Shape) -> bool + Sync),
+        is_wanted: &'a (dyn Fn(&ClassLayout) -> bool + Sync),
     ) -> Self {
         let modules: Vec<_> = inspector
             .space
@@ -75,15 +75,15 @@ impl<'a> Counter<'a> {
             .last()
             .filter(|range| range.contains(&value) && value.is_multiple_of(4))?;
         let mut read = || {
-            let head =
-                program.head(Some(value).filter(|it| self.inspector.may_be_vptr(*it))?).ok()?;
-            let shape = program.shape(&head, None).ok().filter(|it| !it.is_type_info())?;
-            let offset = shape.points.iter().find(|point| point.vptr == value)?.offset;
-            let row = *tally.places.entry(shape.head.vptr).or_insert_with(|| {
-                let keep = if (self.is_wanted)(&shape) { self.keep } else { 0 };
+            let prefix =
+                program.prefix(Some(value).filter(|it| self.inspector.may_be_vptr(*it))?).ok()?;
+            let layout = program.layout(&prefix, None).ok().filter(|it| !it.is_type_info())?;
+            let offset = layout.address_points.iter().find(|point| point.vptr == value)?.offset;
+            let row = *tally.places.entry(layout.prefix.vptr).or_insert_with(|| {
+                let keep = if (self.is_wanted)(&layout) { self.keep } else { 0 };
                 tally.rows.push(Row {
-                    size: program.size(&shape),
-                    shape,
+                    size: program.size(&layout),
+                    layout,
                     counts: Counts::default(),
                     keep,
                 });
@@ -128,7 +128,8 @@ impl<'a> Counter<'a> {
                     // free() overwrites the first vptr, and the second then stands for the object.
                     let top = address.wrapping_sub(meaning.offset as u64);
                     let stands_in = || {
-                        row.shape.points[1].vptr == value && piece.word(top) != row.shape.head.vptr
+                        row.layout.address_points[1].vptr == value
+                            && piece.word(top) != row.layout.prefix.vptr
                     };
                     row.counts.freed += u64::from(meaning.offset == 0 || stands_in());
                     return;
@@ -174,7 +175,7 @@ impl<'a> Counter<'a> {
             return false;
         }
         let is_intact = has_own_vptrs(piece, row, top)
-            || self.inspector.disagreement(&Instance { top, shape: row.shape.clone() }).is_none();
+            || self.inspector.disagreement(&Instance { top, layout: row.layout.clone() }).is_none();
         // A vptr can outlast its object in a block that malloc has since handed out again.
         let field = piece.word(top.wrapping_sub(word));
         let is_leftover = || {
@@ -223,7 +224,7 @@ impl<'a> Counter<'a> {
 
 #[inline(always)]
 fn has_own_vptrs(piece: &Piece, row: &Row, top: u64) -> bool {
-    for point in &row.shape.points[1..] {
+    for point in &row.layout.address_points[1..] {
         if piece.word(top.wrapping_add_signed(point.offset)) != point.vptr {
             return false;
         }

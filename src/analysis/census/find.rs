@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::tally::Row;
-use crate::abi::Shape;
+use crate::abi::ClassLayout;
 use crate::analysis::lookup::Query;
 use crate::analysis::{Inspector, describe};
 use crate::report::census::{Found, FoundObject};
@@ -12,8 +12,8 @@ use crate::report::{Address, SCHEMA};
 impl Inspector<'_> {
     pub fn find(&self, name: &str, limit: usize) -> Result<Found> {
         let query = Query::new(name);
-        let is_wanted = |shape: &Shape| {
-            shape
+        let is_wanted = |layout: &ClassLayout| {
+            layout
                 .subobjects
                 .iter()
                 .filter_map(|it| it.class.name.as_deref())
@@ -30,7 +30,7 @@ impl Inspector<'_> {
         places.truncate(limit);
         let object = |(address, row): (u64, &Row)| FoundObject {
             address: Address(address),
-            class: row.shape.class().label(),
+            class: row.layout.class().label(),
             global: self.space.module_at(address).map(|_| describe::label(self.space, address)),
         };
         let sum = |count: fn(&Row) -> u64| rows.iter().map(count).sum::<u64>();
@@ -50,7 +50,9 @@ impl Inspector<'_> {
     /// Looks among the classes that were met, and only then through all the program's.
     pub(super) fn classes_meant(&self, query: &Query, rows: &[Row]) -> Result<Vec<String>> {
         let met = || {
-            rows.iter().flat_map(|row| &row.shape.subobjects).filter_map(|it| it.class.name.clone())
+            rows.iter()
+                .flat_map(|row| &row.layout.subobjects)
+                .filter_map(|it| it.class.name.clone())
         };
         match met().any(|name| query.matches(&name)) {
             true => query.choose(met()),

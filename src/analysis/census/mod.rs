@@ -37,14 +37,14 @@ impl Inspector<'_> {
                 [canonical(&crate::names::shorten(&name, usize::MAX)), canonical(&name)]
             };
             rows.retain(|row| {
-                spellings(row.shape.class().label())
+                spellings(row.layout.class().label())
                     .iter()
                     .any(|it| it.to_lowercase().contains(&part))
             });
         }
         let is_unchecked = self.heap.unreadable().is_some() || self.heap.free_blocks().is_partial;
         let count = |row: &Row| ClassCount {
-            class: row.shape.class().label(),
+            class: row.layout.class().label(),
             live: row.counts.live,
             freed: row.counts.freed,
             stack: row.counts.stack,
@@ -74,7 +74,7 @@ impl Inspector<'_> {
     fn scan_limits(&self, unread: u64) -> (bool, Limits) {
         let mut limits = limits(self.program);
         let (is_damaged, is_unmapped) =
-            (self.heap.free_blocks().is_partial, self.space.target().mappings().is_empty());
+            (self.heap.free_blocks().is_partial, self.space.debuggee().mappings().is_empty());
         let notes = [
             self.heap.unreadable().map(|why| {
                 format!(
@@ -96,7 +96,7 @@ impl Inspector<'_> {
             }),
         ];
         limits.notes.extend(notes.into_iter().flatten());
-        let is_cut = self.space.target().is_dump() && !self.space.target().caveats().is_empty();
+        let is_cut = self.space.debuggee().is_dump() && !self.space.debuggee().caveats().is_empty();
         (is_damaged || is_unmapped || is_cut || unread > 0, limits)
     }
 }

@@ -7,9 +7,9 @@ use crate::analysis::members::member_at;
 use crate::analysis::operand::Operand;
 use crate::analysis::{Inspector, describe};
 use crate::cpu;
+use crate::debuggee::{Registers, Thread};
 use crate::report::census::{Holder, Reference, References};
 use crate::report::{Address, SCHEMA};
-use crate::target::{Registers, Thread};
 
 #[derive(Default)]
 struct Hits {
@@ -44,7 +44,7 @@ impl Inspector<'_> {
         let mut stored: Vec<_> = hits.iter().flat_map(|it| it.first.iter().copied()).collect();
         stored.sort_unstable();
         let (threads, arch) =
-            (self.space.target().threads().unwrap_or_default(), self.space.arch());
+            (self.space.debuggee().threads().unwrap_or_default(), self.space.arch());
         let mut in_registers = Vec::new();
         for thread in &threads {
             for (name, value) in Registers::names(arch.cpu).iter().zip(thread.registers.general) {
@@ -85,7 +85,7 @@ impl Inspector<'_> {
         let address = self.space.arch().untagged(operand.address);
         let instance = self.examine(operand).0.instance;
         let start = instance.as_ref().map_or(address, |it| it.top);
-        let size = instance.as_ref().and_then(|it| self.program.size(&it.shape));
+        let size = instance.as_ref().and_then(|it| self.program.size(&it.layout));
         let in_block = || {
             self.heap
                 .block_at(start)
@@ -94,7 +94,7 @@ impl Inspector<'_> {
         };
         let in_symbol =
             || self.space.symbols_at(start).first().map(|it| it.size).filter(|it| *it > 0);
-        let least = instance.as_ref().map_or(1, |it| it.shape.least_size(self.space));
+        let least = instance.as_ref().map_or(1, |it| it.layout.least_size(self.space));
         let length = size.or_else(in_symbol).or_else(in_block).unwrap_or(least);
         (start..start.saturating_add(length), instance.map(|it| it.label()), size.is_none())
     }
@@ -126,7 +126,7 @@ impl Inspector<'_> {
             (Some(object), _) => Holder::Object {
                 class: object.label(),
                 address: Address(object.top),
-                member: member_at(self.program, &object.shape, address - object.top)
+                member: member_at(self.program, &object.layout, address - object.top)
                     .map(|it| it.path),
             },
             (None, Some(block)) => {

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::analysis::Inspector;
-use crate::image::Space;
+use crate::debuggee::headers::PAGE;
+use crate::debuggee::progress::Progress;
+use crate::debuggee::{Arch, Mapping};
+use crate::image::AddressSpace;
 use crate::locked;
-use crate::target::headers::PAGE;
-use crate::target::progress::Progress;
-use crate::target::{Arch, Mapping};
 
 /// Small enough to stay in the cache after it is copied from a process.
 const PIECE: u64 = 512 << 10;
@@ -19,7 +19,7 @@ const MARKED_RUNS: usize = 4;
 
 /// A piece of memory, with quick access to the words in it.
 pub struct Piece<'a> {
-    space: &'a Space,
+    space: &'a AddressSpace,
     arch: Arch,
     pub start: u64,
     pub bytes: &'a [u8],
@@ -120,7 +120,7 @@ fn mark<W>(runs: &[[W; 64]], is_hit: impl Fn(&W) -> bool) -> [u64; MARKED_RUNS] 
 
 impl Inspector<'_> {
     fn regions(&self) -> Vec<Range<u64>> {
-        let (space, mappings) = (self.space, self.space.target().mappings());
+        let (space, mappings) = (self.space, self.space.debuggee().mappings());
         // A mapped data file or device holds no vptrs, and may be vast or act when it is read.
         let can_hold_objects = |it: &&Mapping| {
             let is_memory = |path: &std::path::Path| {
@@ -169,15 +169,15 @@ impl Inspector<'_> {
         };
         let held: Vec<_> = regions
             .iter()
-            .flat_map(
-                |it| if in_file(it) { vec![it.clone()] } else { space.target().held(it.clone()) },
-            )
+            .flat_map(|it| {
+                if in_file(it) { vec![it.clone()] } else { space.debuggee().held(it.clone()) }
+            })
             .collect();
         // A dump leaves out mappings that were never written, but malloc's heaps have been.
-        let in_heaps = self.heap.ranges().filter(|_| space.target().is_dump());
+        let in_heaps = self.heap.ranges().filter(|_| space.debuggee().is_dump());
         let absent = in_heaps
             .map(|it| {
-                it.end.saturating_sub(it.start).saturating_sub(size(&space.target().held(it)))
+                it.end.saturating_sub(it.start).saturating_sub(size(&space.debuggee().held(it)))
             })
             .fold(0, u64::saturating_add);
         let split = |range: &Range<u64>| {
@@ -195,7 +195,7 @@ impl Inspector<'_> {
             while let Some(range) = next_piece() {
                 let length = (range.end - range.start) as usize;
                 if let Some(bytes) =
-                    space.target().borrow(range.start).and_then(|it| it.get(..length))
+                    space.debuggee().borrow(range.start).and_then(|it| it.get(..length))
                 {
                     visit(
                         &mut state,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::counter::{Counter, Tally};
-use crate::abi::Shape;
+use crate::abi::ClassLayout;
 use crate::analysis::Inspector;
 use crate::names::is_internal;
 
@@ -24,7 +24,7 @@ pub struct Counts {
 }
 
 pub struct Row {
-    pub shape: Arc<Shape>,
+    pub layout: Arc<ClassLayout>,
     pub size: Option<u64>,
     pub counts: Counts,
     pub keep: usize,
@@ -45,12 +45,12 @@ impl Row {
         block
             .or(gap.filter(|gap| *gap < 4096))
             .unwrap_or(0)
-            .max(self.shape.least_size(inspector.space))
+            .max(self.layout.least_size(inspector.space))
     }
 
     /// Whether its class is one of these, or derives from one.
     pub fn is_one_of(&self, names: &[String]) -> bool {
-        self.shape
+        self.layout
             .subobjects
             .iter()
             .any(|it| it.class.name.as_ref().is_some_and(|name| names.contains(name)))
@@ -75,7 +75,7 @@ impl Inspector<'_> {
     pub(super) fn tally(
         &self,
         keep: usize,
-        is_wanted: &(dyn Fn(&Shape) -> bool + Sync),
+        is_wanted: &(dyn Fn(&ClassLayout) -> bool + Sync),
     ) -> (Vec<Row>, u64) {
         let counter = Counter::new(self, keep, is_wanted);
         self.heap.free_blocks();
@@ -87,7 +87,7 @@ impl Inspector<'_> {
         for mut row in tallies.into_iter().flat_map(|tally| tally.rows) {
             let counts = &mut row.counts;
             if counts.live > 0
-                && (row.shape.construction.is_some() || self.program.is_abstract(&row.shape))
+                && (row.layout.construction.is_some() || self.program.is_abstract(&row.layout))
             {
                 *counts = Counts {
                     freed: counts.freed + counts.live,
@@ -95,9 +95,9 @@ impl Inspector<'_> {
                     ..Counts::default()
                 };
             }
-            let name = row.shape.class().label();
-            let identity = if is_internal(&name) || row.shape.class().name.is_none() {
-                row.shape.head.vptr
+            let name = row.layout.class().label();
+            let identity = if is_internal(&name) || row.layout.class().name.is_none() {
+                row.layout.prefix.vptr
             } else {
                 0
             };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::inputs::{Inputs, source_of};
 use super::some_of;
 use crate::abi::Definition;
-use crate::dwarf::Reach;
+use crate::debuginfo::dwarf::Reach;
 use crate::report::findings::{Code, Finding};
 
 const MAX_DEPTH: usize = 8;
@@ -75,7 +75,7 @@ fn owning_members(class: &Definition) -> Vec<String> {
         .collect()
 }
 
-fn has_destructor(holder: &Definition, die: &crate::dwarf::Die, depth: usize) -> bool {
+fn has_destructor(holder: &Definition, die: &crate::debuginfo::dwarf::Die, depth: usize) -> bool {
     let Some(class) = holder.dwarf.class(die) else {
         return holder.dwarf.qualified_name(die).starts_with("std::");
     };

@@ -2,7 +2,7 @@
 
 use super::inputs::{Inputs, source_of};
 use crate::abi::Definition;
-use crate::dwarf::Method;
+use crate::debuginfo::dwarf::Method;
 use crate::report::findings::{Code, Finding};
 
 type Declared<'a> = (&'a Definition, &'a Method);

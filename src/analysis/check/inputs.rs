@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::some_of;
 use crate::abi::{Definition, MAX_SUBOBJECTS};
 use crate::analysis::describe::source_line;
-use crate::dwarf::{Base, Dwarf};
+use crate::debuginfo::dwarf::{Base, Dwarf};
 use crate::image::Image;
 use crate::names::is_internal;
 use crate::report::SourceLine;
@@ -128,6 +128,6 @@ impl Inputs {
     }
 }
 
-pub fn source_of(class: &Definition, die: &crate::dwarf::Die) -> Option<SourceLine> {
+pub fn source_of(class: &Definition, die: &crate::debuginfo::dwarf::Die) -> Option<SourceLine> {
     class.dwarf.location(die).map(source_line)
 }

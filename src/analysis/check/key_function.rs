@@ -9,7 +9,7 @@ use super::inputs::{Inputs, is_system_path};
 use super::some_of;
 use crate::abi::Definition;
 use crate::analysis::describe::source_line;
-use crate::dwarf::{Class, Dwarf, Reach};
+use crate::debuginfo::dwarf::{Class, Dwarf, Reach};
 use crate::image::object_file::{LinkSymbol, link_symbols};
 use crate::names::{MemberName, demangle_type, stem};
 use crate::report::findings::{Code, Finding, Findings};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::some_of;
-use crate::abi::{Head, Program};
+use crate::abi::{Program, VtablePrefix};
 use crate::analysis::class::Catalog;
-use crate::dwarf::Reach;
+use crate::debuginfo::dwarf::Reach;
 use crate::image::Module;
 use crate::names::is_internal;
 use crate::report::findings::{Code, Finding, Findings};
@@ -19,16 +19,17 @@ pub fn check(program: &Program, report: &mut Findings) {
     duplicate_typeinfo(program, &catalog, &names, report);
 
     // For each class, the vtables of it and of its derived classes, by module.
-    let mut uses: BTreeMap<&String, BTreeMap<u64, (&Module, Vec<&Head>)>> = BTreeMap::new();
-    for (module, head) in &catalog.vtables {
-        let classes = head.class.all_bases().into_iter().map(|it| &it.class).chain([&head.class]);
+    let mut uses: BTreeMap<&String, BTreeMap<u64, (&Module, Vec<&VtablePrefix>)>> = BTreeMap::new();
+    for (module, prefix) in &catalog.vtables {
+        let classes =
+            prefix.class.all_bases().into_iter().map(|it| &it.class).chain([&prefix.class]);
         for name in classes.filter_map(|class| names.get(class.name.as_ref()?)) {
             uses.entry(name)
                 .or_default()
                 .entry(module.base())
                 .or_insert((module, Vec::new()))
                 .1
-                .push(head);
+                .push(prefix);
         }
     }
     // A module that only calls a class's functions tells its version through debug info alone.
@@ -44,7 +45,7 @@ pub fn check(program: &Program, report: &mut Findings) {
     for (name, modules) in uses.iter().filter(|(_, modules)| modules.len() > 1) {
         let versions: Vec<_> = modules
             .values()
-            .map(|(module, heads)| Version::of(program, name, module, heads))
+            .map(|(module, prefixes)| Version::of(program, name, module, prefixes))
             .collect();
         let mut pairs = versions.iter().flat_map(|a| versions.iter().map(move |b| (a, b)));
         if let Some(difference) = pairs.find_map(|(a, b)| a.difference(b)) {
@@ -69,21 +70,24 @@ struct Version {
 }
 
 impl Version {
-    fn of(program: &Program, class: &str, module: &Module, heads: &[&Head]) -> Self {
+    fn of(program: &Program, class: &str, module: &Module, prefixes: &[&VtablePrefix]) -> Self {
         let mut version = Self {
             module: module.name(),
             count: None,
             own: BTreeMap::new(),
             extended: BTreeMap::new(),
         };
-        let (own, derived): (Vec<&Head>, Vec<&Head>) =
-            heads.iter().partition(|it| it.class.name.as_deref() == Some(class));
-        for shape in
-            own.into_iter().chain(derived).take(4).filter_map(|head| program.shape(head, None).ok())
+        let (own, derived): (Vec<&VtablePrefix>, Vec<&VtablePrefix>) =
+            prefixes.iter().partition(|it| it.class.name.as_deref() == Some(class));
+        for layout in own
+            .into_iter()
+            .chain(derived)
+            .take(4)
+            .filter_map(|prefix| program.layout(prefix, None).ok())
         {
-            let group = program.group(&shape);
+            let group = program.group(&layout);
             let Some(index) =
-                shape.subobjects.iter().position(|it| it.class.name.as_deref() == Some(class))
+                layout.subobjects.iter().position(|it| it.class.name.as_deref() == Some(class))
             else {
                 continue;
             };
@@ -102,7 +106,7 @@ impl Version {
             version.extended.extend(named.clone());
             if index == 0 {
                 version.count = Some(table.slots.len())
-                    .filter(|_| shape.head.symbol.is_some() || !group.is_abstract);
+                    .filter(|_| layout.prefix.symbol.is_some() || !group.is_abstract);
                 version.own.extend(named);
             }
         }

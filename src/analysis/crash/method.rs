@@ -15,7 +15,7 @@ impl Inspector<'_> {
         let by_object = || {
             let this = blame.this?;
             let instance = self.instance_at(this).ok()?;
-            let group = self.program.group(&instance.shape);
+            let group = self.program.group(&instance.layout);
             let entry = group.table_at(instance.offset_of(this))?.slots.get(slot as usize)?;
             entry.function.clone().filter(|_| entry.kind == SlotKind::Pure)
         };

@@ -14,9 +14,9 @@ use super::operand::{Operand, StaticClass};
 use super::{Inspector, describe};
 use crate::abi::{Format, SlotKind};
 use crate::cpu::{self, Activation, Convention, Flow, Frame, VirtualCall};
+use crate::debuggee::{Registers, Thread};
 use crate::report::crash::{Cause, Crash, Stage};
 use crate::report::{Address, SCHEMA};
-use crate::target::{Registers, Thread};
 
 /// How many tail calls in a row are followed.
 const MAX_TAIL_CALLS: usize = 3;
@@ -36,7 +36,7 @@ impl Inspector<'_> {
             Convention::of(self.space.arch().cpu).is_some(),
             "crashes are analysed on x86-64, x86 and AArch64 only; `vtbl show` works on this dump"
         );
-        let threads = self.space.target().threads()?;
+        let threads = self.space.debuggee().threads()?;
         ensure!(!threads.is_empty(), "the dump holds no thread's registers; it may be cut short");
         let stacks = Stacks::new(self.program);
         let signalled = threads.first().filter(|it| it.signal.is_some_and(|it| it.is_fatal()));
@@ -180,7 +180,7 @@ impl Inspector<'_> {
             );
             let pure_slots = |this: u64| {
                 let instance = self.instance_at(this).ok()?;
-                let group = self.program.group(&instance.shape);
+                let group = self.program.group(&instance.layout);
                 let slots = &group.table_at(instance.offset_of(this))?.slots;
                 Some(Vec::from_iter(
                     (0..slots.len() as u64).filter(|it| slots[*it as usize].kind == SlotKind::Pure),
@@ -267,7 +267,7 @@ impl Inspector<'_> {
         let table = blame
             .this
             .and_then(|this| self.space.pointer(this).ok())
-            .filter(|it| self.program.head(*it).is_err());
+            .filter(|it| self.program.prefix(*it).is_err());
         let name = table
             .and_then(|it| describe::sole_name(self.space, it))
             .filter(|_| blame.stage == Some(Stage::Jumping));

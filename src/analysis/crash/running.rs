@@ -4,9 +4,9 @@ use super::stack::Stacks;
 use crate::analysis::Inspector;
 use crate::analysis::instance::Instance;
 use crate::cpu::{self, Frame};
+use crate::debuggee::Thread;
 use crate::names::{MemberName, Special};
 use crate::report::crash::{Role, Running};
-use crate::target::Thread;
 
 fn role_of(name: &MemberName) -> Option<Role> {
     name.special
@@ -45,7 +45,7 @@ impl Inspector<'_> {
     ) -> Option<Running> {
         let (space, address) = (self.space, frames[0].inside());
         let in_charge =
-            |name: &MemberName| object.shape.class().name.as_deref() == Some(name.scope());
+            |name: &MemberName| object.layout.class().name.as_deref() == Some(name.scope());
         let symbols = space.symbols_containing(address);
         let special = |symbol: &str| {
             MemberName::from_symbol(symbol.split('.').next()?).filter(|it| it.special.is_some())
@@ -53,7 +53,7 @@ impl Inspector<'_> {
         let own: Vec<_> = symbols.iter().filter_map(|it| special(it.name)).collect();
         let near_class = space
             .module_at(address)
-            .zip(space.module_at(object.shape.head.vptr))
+            .zip(space.module_at(object.layout.prefix.vptr))
             .is_some_and(|(a, b)| a.base() == b.base() || a.is_executable);
         let here = stacks.activation(frames).filter(|_| near_class || !own.is_empty())?;
 
@@ -62,7 +62,7 @@ impl Inspector<'_> {
             let is_constant = value.as_constant().is_some()
                 || value.term().is_some_and(|it| here.function.machine.loaded(it.into()).is_some());
             is_constant
-                && here.evaluate(space, *value) == Some(object.shape.head.vptr)
+                && here.evaluate(space, *value) == Some(object.layout.prefix.vptr)
                 && here.function.is_last_store(**at, here.at)
         });
         let subject = match sets_vptr {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::abi::Program;
 use crate::analysis::describe;
 use crate::cpu::{self, Activation, Frame, Function};
-use crate::dwarf;
+use crate::debuginfo::dwarf;
 use crate::names::readable;
 use crate::report::Address;
 use crate::report::crash::Site;

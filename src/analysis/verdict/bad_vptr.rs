@@ -3,9 +3,9 @@
 use super::Finding;
 use crate::abi::NoVtable;
 use crate::analysis::{Inspector, describe};
+use crate::debuggee::Fault;
 use crate::report::Address;
 use crate::report::show::{CodePointer, Verdict};
-use crate::target::Fault;
 
 const MAX_LISTED: u64 = 64;
 const MAX_RUN: u64 = 4096;
@@ -151,19 +151,19 @@ impl Inspector<'_> {
         let near =
             (1..=1024).map(|step| 4 * step).flat_map(|it: i64| [-it, it]).filter(|it| *it <= 64);
         near.into_iter().find_map(|distance| {
-            let head = self.program.head(pointer.wrapping_add_signed(distance) & !3).ok()?;
-            let group = self.program.group(&self.program.shape(&head, None).ok()?);
-            let table = group.table_at(-head.offset_to_top)?;
-            let size = head.format.entry_size(self.space) as i64;
-            let off = pointer.wrapping_sub(head.vptr) as i64;
+            let prefix = self.program.prefix(pointer.wrapping_add_signed(distance) & !3).ok()?;
+            let group = self.program.group(&self.program.layout(&prefix, None).ok()?);
+            let table = group.table_at(-prefix.offset_to_top)?;
+            let size = prefix.format.entry_size(self.space) as i64;
+            let off = pointer.wrapping_sub(prefix.vptr) as i64;
             let is_inside = (-(table.offsets.len() as i64 + 2) * size
                 ..table.slots.len() as i64 * size)
                 .contains(&off);
-            let (side, class) = (if off < 0 { "before" } else { "past" }, head.class.label());
+            let (side, class) = (if off < 0 { "before" } else { "past" }, prefix.class.label());
             let evidence = format!(
                 "{is}, {} bytes {side} where a vptr of {class} points ({:#x}).",
                 off.abs(),
-                head.vptr
+                prefix.vptr
             );
             is_inside.then(|| {
                 Finding::new(Verdict::NotAVptr, evidence)

@@ -9,7 +9,7 @@ use super::Inspector;
 use super::instance::Instance;
 use super::members::member_at;
 use super::operand::Operand;
-use crate::abi::{NoVtable, Point, SlotKind};
+use crate::abi::{AddressPoint, NoVtable, SlotKind};
 use crate::heap::{self, FreeBlock, List};
 use crate::names::spelling::may_be_same;
 use crate::report::Address;
@@ -100,7 +100,7 @@ impl Inspector<'_> {
             return self.disagreeing(instance, point);
         }
         let name = instance.label();
-        if let Some(construction) = &instance.shape.construction {
+        if let Some(construction) = &instance.layout.construction {
             let whole = construction.complete.clone();
             let part = whole.as_ref().map_or("a derived class".into(), String::clone);
             let evidence = format!(
@@ -111,8 +111,8 @@ impl Inspector<'_> {
         }
         if let Some(outer) = self.derived_around(&instance) {
             let is_derived =
-                outer.shape.subobjects.iter().any(|it| it.class.is(instance.shape.class()));
-            let whole = outer.shape.class().name.clone().filter(|_| is_derived);
+                outer.layout.subobjects.iter().any(|it| it.class.is(instance.layout.class()));
+            let whole = outer.layout.class().name.clone().filter(|_| is_derived);
             let (offset, part) =
                 (outer.offset_of(instance.top), whole.as_deref().unwrap_or("a derived class"));
             let evidence = format!(
@@ -121,7 +121,7 @@ impl Inspector<'_> {
             );
             return self.in_transition(instance, whole, evidence);
         }
-        if self.program.group(&instance.shape).is_abstract {
+        if self.program.group(&instance.layout).is_abstract {
             let evidence = format!(
                 "{name} is in charge, and it is abstract, so no complete object has this vtable."
             );
@@ -136,7 +136,7 @@ impl Inspector<'_> {
         complete: Option<String>,
         evidence: String,
     ) -> Finding {
-        let group = self.program.group(&instance.shape);
+        let group = self.program.group(&instance.layout);
         let mut pure_calls = Vec::new();
         for table in &group.tables {
             for (index, slot) in
@@ -165,14 +165,14 @@ impl Inspector<'_> {
                 .next("crash".into());
         }
         finding.transition = Some(Transition {
-            in_charge: instance.shape.class().name.clone(),
+            in_charge: instance.layout.class().name.clone(),
             complete,
             pure_calls,
         });
         finding.about(instance)
     }
 
-    fn disagreeing(&self, instance: Instance, point: Point) -> Finding {
+    fn disagreeing(&self, instance: Instance, point: AddressPoint) -> Finding {
         let (name, at) = (instance.label(), instance.address_of(point.offset));
         let subject = format!(
             "One vptr is that of a {name} at {:#x}, but its vptr at {:+}",
@@ -183,14 +183,14 @@ impl Inspector<'_> {
             Err(refusal) => return self.bad_vptr(at, &subject, refusal).about(instance),
         };
         let is_base_of = |inner: &Instance, outer: &Instance| {
-            let is_it = |part: usize| outer.shape.subobjects[part].class.is(inner.shape.class());
-            outer.shape.at(outer.offset_of(inner.top)).any(is_it)
+            let is_it = |part: usize| outer.layout.subobjects[part].class.is(inner.layout.class());
+            outer.layout.at(outer.offset_of(inner.top)).any(is_it)
         };
-        let built = [&other, &instance].into_iter().find_map(|it| it.shape.construction.as_ref());
+        let built = [&other, &instance].into_iter().find_map(|it| it.layout.construction.as_ref());
         let evidence = format!("{subject} is one of {}.", other.label());
         match built.map(|it| it.complete.clone()) {
             complete if is_base_of(&instance, &other) => {
-                let complete = complete.unwrap_or(other.shape.class().name.clone());
+                let complete = complete.unwrap_or(other.layout.class().name.clone());
                 self.in_transition(instance, complete, evidence)
             }
             Some(complete) => self.in_transition(other, complete, evidence),
@@ -209,17 +209,17 @@ impl Inspector<'_> {
         address: u64,
         instance: &Instance,
     ) -> Option<Finding> {
-        let (expected, shape) = (operand.class.as_ref()?, &instance.shape);
+        let (expected, layout) = (operand.class.as_ref()?, &instance.layout);
         let wanted = expected.name.as_ref()?;
         let may_be_it = |part: &&crate::abi::Subobject| {
             part.class.name.as_ref().is_none_or(|it| may_be_same(it, wanted))
         };
         let places: Vec<_> =
-            shape.subobjects.iter().filter(may_be_it).map(|part| part.offset).collect();
+            layout.subobjects.iter().filter(may_be_it).map(|part| part.offset).collect();
         let (offset, name) = (instance.offset_of(address), instance.label());
         // A class with no vptr of its own can start with a member that has one.
         if places.contains(&offset)
-            || !shape.is_whole
+            || !layout.is_whole
             || (places.is_empty() && expected.has_vptr != Some(true))
         {
             return None;
@@ -288,20 +288,20 @@ impl Inspector<'_> {
         let around =
             around.or_else(|| self.instance_starting_block(address).filter(|_| !needs_vptr))?;
         let (name, offset) = (around.label(), around.offset_of(address));
-        let member = member_at(self.program, &around.shape, offset as u64);
+        let member = member_at(self.program, &around.layout, offset as u64);
         // A member or a make_shared object that should start here is broken, not merely inside.
         let is_holder =
             name.contains("_Sp_counted_ptr_inplace<") || name.contains("__shared_ptr_emplace<");
         if is_holder || member.as_ref().is_some_and(|it| it.starts_polymorphic) {
             return None;
         }
-        let base = around.shape.at(offset).next().map(|part| {
-            format!(", where its base {} starts", around.shape.subobjects[part].class.label())
+        let base = around.layout.at(offset).next().map(|part| {
+            format!(", where its base {} starts", around.layout.subobjects[part].class.label())
         });
         let what =
             base.or(member.map(|it| format!(", in its member {}", it.path))).unwrap_or_default();
-        let is_certain = self.program.size(&around.shape).is_some()
-            || around.shape.subobjects.iter().any(|it| it.offset >= offset);
+        let is_certain = self.program.size(&around.layout).is_some()
+            || around.layout.subobjects.iter().any(|it| it.offset >= offset);
         let holder = if is_certain { "a" } else { "storage that starts with a" };
         let evidence = format!(
             "{address:#x} is not at a vptr. It is {offset} bytes into {holder} {name} at \

@@ -12,9 +12,9 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::debuggee::debugger::Link;
+use crate::debuggee::{Cpu, Mapping, Registers, Signal, Thread};
 use crate::locked;
-use crate::target::debugger::Link;
-use crate::target::{Cpu, Mapping, Registers, Signal, Thread};
 
 const MAX_MESSAGE: u64 = 1 << 31;
 

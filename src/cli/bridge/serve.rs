@@ -14,10 +14,10 @@ use super::value::Value;
 use crate::analysis::operand::Operand;
 use crate::cli::args::{Cli, Command, usage_in_debugger, with_default_command};
 use crate::cli::session::{Debugger, Session};
-use crate::image::{Finder, Space, unloaded};
+use crate::debuggee::LoadedModule;
+use crate::debuggee::debugger::{self, Held};
+use crate::image::{AddressSpace, Finder, unloaded};
 use crate::render::text::escape_lines;
-use crate::target::LoadedModule;
-use crate::target::debugger::{self, Held};
 
 #[derive(Deserialize)]
 struct Request {
@@ -94,7 +94,7 @@ fn local(path: &str) -> PathBuf {
 }
 
 impl Debugger for Arc<Channel> {
-    fn space(&self, finder: Finder) -> Result<Space> {
+    fn space(&self, finder: Finder) -> Result<AddressSpace> {
         let program: Program = self.ask(&Ask::Program)?;
         let Some(pid) = program.pid else {
             let path = program.executable.context("the debugger has no program; load one first")?;
@@ -107,10 +107,10 @@ impl Debugger for Arc<Channel> {
         };
         let core = program.core.filter(|path| !path.as_os_str().is_empty());
         let modules = program.modules.iter().filter_map(module).collect();
-        Space::new(debugger::open(self.clone(), Held { pid, core, modules })?, finder)
+        AddressSpace::new(debugger::open(self.clone(), Held { pid, core, modules })?, finder)
     }
 
-    fn evaluate(&self, space: &Space, expression: &str) -> Result<Operand> {
+    fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand> {
         ensure!(
             !line::has_side_effects(expression),
             "`{expression}` would change the program, which vtbl never does"

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use crate::analysis::operand::{Operand, StaticClass};
-use crate::image::Space;
+use crate::image::AddressSpace;
 use crate::names::stem;
 
 /// The member that holds a smart pointer's pointer, in libstdc++ and in libc++.
@@ -54,7 +54,7 @@ impl Value {
     }
 
     /// The count of owners follows the control block's vptr. libc++ counts from -1.
-    fn is_expired(&self, space: &Space) -> bool {
+    fn is_expired(&self, space: &AddressSpace) -> bool {
         let word = space.arch().word;
         let count =
             |name, size| space.signed(self.member(&[name])?.pointer?.wrapping_add(word), size).ok();
@@ -62,7 +62,7 @@ impl Value {
             && (count("_M_pi", 4) == Some(0) || count("__cntrl_", word) == Some(-1))
     }
 
-    pub fn operand(&self, space: &Space, text: &str) -> Result<Operand> {
+    pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
         let meant = match self.member(&HELD) {
             _ if !self.is_smart_pointer() => self,
             Some(held) => held,

@@ -13,7 +13,9 @@ use super::headers::{Headers, PAGE};
 use super::mappings::{fault_at, sorted_and_disjoint};
 use super::procfs::LocalProcess;
 use super::status::Status;
-use super::{AT_ENTRY, Arch, Cpu, Fault, LoadedModule, Mapping, Target, Thread, dump, mapping_at};
+use super::{
+    AT_ENTRY, Arch, Cpu, Debuggee, Fault, LoadedModule, Mapping, Thread, dump, mapping_at,
+};
 use crate::locked;
 
 /// Larger reads are scans, whose pages are not asked for again.
@@ -39,7 +41,7 @@ pub struct Held {
 struct Debugged {
     link: Arc<dyn Link>,
     arch: Arch,
-    direct: Option<Box<dyn Target>>,
+    direct: Option<Box<dyn Debuggee>>,
     is_live: bool,
     modules: Vec<LoadedModule>,
     mappings: OnceLock<Vec<Mapping>>,
@@ -47,7 +49,7 @@ struct Debugged {
     pages: Mutex<FxHashMap<u64, Option<Vec<u8>>>>,
 }
 
-pub fn open(link: Arc<dyn Link>, held: Held) -> Result<Box<dyn Target>> {
+pub fn open(link: Arc<dyn Link>, held: Held) -> Result<Box<dyn Debuggee>> {
     let direct = match &held.core {
         // The file may have been replaced since the debugger opened it.
         Some(path) => dump::open(path).ok().filter(|core| is_same_dump(&**core, &*link)),
@@ -78,7 +80,7 @@ pub fn open(link: Arc<dyn Link>, held: Held) -> Result<Box<dyn Target>> {
 }
 
 /// The first thread's stack differs from run to run.
-fn is_same_dump(core: &dyn Target, link: &dyn Link) -> bool {
+fn is_same_dump(core: &dyn Debuggee, link: &dyn Link) -> bool {
     let first = core.threads().ok().and_then(|threads| threads.into_iter().next());
     let stack = first.and_then(|thread| thread.registers.stack_pointer(core.arch().cpu));
     let mut own = [0; 256];
@@ -115,7 +117,7 @@ impl Debugged {
     }
 }
 
-impl Target for Debugged {
+impl Debuggee for Debugged {
     fn arch(&self) -> Arch {
         self.arch
     }

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use super::Target;
+use super::Debuggee;
 use super::procfs::LocalProcess;
 use super::tracer::Tracer;
 
-pub fn attach(pid: u32) -> Result<Box<dyn Target>> {
+pub fn attach(pid: u32) -> Result<Box<dyn Debuggee>> {
     let attach = || {
         let tracer = Tracer::stop(pid)?;
         LocalProcess::open(tracer.live_thread(), None, Some(tracer))

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, FileKind, elf};
 
-use super::{Arch, Target};
+use super::{Arch, Debuggee};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Segment {
@@ -87,7 +87,7 @@ impl Headers {
     }
 
     /// The headers and build id of the module mapped at `base`, if the target holds its first page.
-    pub fn in_memory(target: &dyn Target, base: u64) -> Option<(Self, Option<Vec<u8>>)> {
+    pub fn in_memory(target: &dyn Debuggee, base: u64) -> Option<(Self, Option<Vec<u8>>)> {
         let mut page = [0; PAGE as usize];
         target.read(base, &mut page).ok()?;
         let headers = Self::parse(&page).ok()?;

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    Class, Construction, Definition, Head, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Point, Program,
+    AddressPoint, Class, Construction, Definition, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program,
+    VtablePrefix,
 };
-use crate::dwarf::Placement;
-use crate::image::Space;
+use crate::debuginfo::dwarf::Placement;
+use crate::image::AddressSpace;
 
-pub struct Shape {
+pub struct ClassLayout {
     /// Of the first table.
-    pub head: Head,
+    pub prefix: VtablePrefix,
     /// In the order in which their tables are stored.
-    pub points: Vec<Point>,
+    pub address_points: Vec<AddressPoint>,
     /// The object itself, then its bases, depth first. A virtual base comes once.
     pub subobjects: Vec<Subobject>,
     /// Every base is known.
@@ -40,18 +41,18 @@ impl Subobject {
     }
 }
 
-impl Shape {
+impl ClassLayout {
     pub fn class(&self) -> &Arc<Class> {
         &self.subobjects[0].class
     }
 
     pub fn vptr_at(&self, offset: i64) -> Option<u64> {
-        self.points.iter().find(|point| point.offset == offset).map(|point| point.vptr)
+        self.address_points.iter().find(|point| point.offset == offset).map(|point| point.vptr)
     }
 
     /// How far the bases and vptrs reach.
-    pub fn least_size(&self, space: &Space) -> u64 {
-        let vptrs = self.points.iter().map(|point| point.offset + space.arch().word as i64);
+    pub fn least_size(&self, space: &AddressSpace) -> u64 {
+        let vptrs = self.address_points.iter().map(|point| point.offset + space.arch().word as i64);
         vptrs.chain(self.subobjects.iter().map(|part| part.offset + 1)).max().unwrap_or(0) as u64
     }
 
@@ -76,14 +77,14 @@ impl Shape {
     }
 
     /// The number that is stored `at` bytes from the vptr at this offset, and its address.
-    pub fn stored(&self, space: &Space, offset: i64, at: i64) -> Option<(u64, i64)> {
+    pub fn stored(&self, space: &AddressSpace, offset: i64, at: i64) -> Option<(u64, i64)> {
         let address = self.vptr_at(offset)?.wrapping_add_signed(at);
-        Some((address, self.head.format.number(space, address, 0).ok()?))
+        Some((address, self.prefix.format.number(space, address, 0).ok()?))
     }
 
     fn add(
         &mut self,
-        space: &Space,
+        space: &AddressSpace,
         class: &Arc<Class>,
         offset: i64,
         parent: Option<(usize, Placement)>,
@@ -147,47 +148,56 @@ impl Shape {
 impl Program {
     /// The shape of the group that any of its tables leads to. Without RTTI, an object that
     /// starts at `top` helps to find tables that have no slots.
-    pub fn shape(&self, head: &Head, top: Option<u64>) -> Result<Arc<Shape>, NoVtable> {
-        let first = self.primary(head, top).ok_or(NoVtable::NotOne)?;
-        self.shapes.get(first.vptr, || self.read_shape(first, top).map(Arc::new))
+    pub fn layout(
+        &self,
+        prefix: &VtablePrefix,
+        top: Option<u64>,
+    ) -> Result<Arc<ClassLayout>, NoVtable> {
+        let first = self.primary(prefix, top).ok_or(NoVtable::NotOne)?;
+        self.layouts.get(first.vptr, || self.read_layout(first, top).map(Arc::new))
     }
 
-    fn read_shape(&self, head: Head, top: Option<u64>) -> Result<Shape, NoVtable> {
-        let bytes = head.symbol.as_ref().map_or(0, |it| it.range.end - it.range.start);
-        if bytes / head.format.entry_size(&self.space) > MAX_ENTRIES {
+    fn read_layout(&self, prefix: VtablePrefix, top: Option<u64>) -> Result<ClassLayout, NoVtable> {
+        let bytes = prefix.symbol.as_ref().map_or(0, |it| it.range.end - it.range.start);
+        if bytes / prefix.format.entry_size(&self.space) > MAX_ENTRIES {
             return Err(NoVtable::TooLarge);
         }
-        let mut shape = self.plain_shape(&head, &head.class, top)?;
-        if head.class.bases.is_none()
-            && let Some(class) = self.class_from_dwarf(&shape)
+        let mut layout = self.plain_layout(&prefix, &prefix.class, top)?;
+        if prefix.class.bases.is_none()
+            && let Some(class) = self.class_from_dwarf(&layout)
         {
-            shape = self.plain_shape(&head, &class, top).unwrap_or(shape);
+            layout = self.plain_layout(&prefix, &class, top).unwrap_or(layout);
         }
-        shape.construction = match &head.symbol {
+        layout.construction = match &prefix.symbol {
             Some(symbol) => symbol.construction.clone(),
-            None => self.construction(&shape),
+            None => self.construction(&layout),
         };
-        Ok(shape)
+        Ok(layout)
     }
 
     /// Places the bases of `class`, without asking what the tables are for.
-    pub(super) fn plain_shape(
+    pub(super) fn plain_layout(
         &self,
-        first: &Head,
+        first: &VtablePrefix,
         class: &Arc<Class>,
         top: Option<u64>,
-    ) -> Result<Shape, NoVtable> {
-        let (head, points) = (first.clone(), self.points(first, top));
-        if points.len() > MAX_SUBOBJECTS {
+    ) -> Result<ClassLayout, NoVtable> {
+        let (prefix, address_points) = (first.clone(), self.address_points(first, top));
+        if address_points.len() > MAX_SUBOBJECTS {
             return Err(NoVtable::TooLarge);
         }
-        let mut shape =
-            Shape { head, points, subobjects: Vec::new(), is_whole: true, construction: None };
-        shape.add(&self.space, class, 0, None)?;
-        if shape.is_whole {
-            let offsets: BTreeSet<_> = shape.subobjects.iter().map(|it| it.offset).collect();
-            shape.points.retain(|point| offsets.contains(&point.offset));
+        let mut layout = ClassLayout {
+            prefix,
+            address_points,
+            subobjects: Vec::new(),
+            is_whole: true,
+            construction: None,
+        };
+        layout.add(&self.space, class, 0, None)?;
+        if layout.is_whole {
+            let offsets: BTreeSet<_> = layout.subobjects.iter().map(|it| it.offset).collect();
+            layout.address_points.retain(|point| offsets.contains(&point.offset));
         }
-        Ok(shape)
+        Ok(layout)
     }
 }

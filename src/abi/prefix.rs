@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Class, Construction, Program};
-use crate::image::Space;
+use crate::debuggee::{Cpu, Fault};
+use crate::image::AddressSpace;
 use crate::image::symbols::without_clone_suffix;
 use crate::names::{construction_vtable, demangle_type};
-use crate::target::{Cpu, Fault};
 
 /// No object is larger.
 const MAX_OFFSET: u64 = 1 << 40;
@@ -21,27 +21,27 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn entry_size(self, space: &Space) -> u64 {
+    pub fn entry_size(self, space: &AddressSpace) -> u64 {
         if self == Self::Absolute { space.arch().word } else { 4 }
     }
 
     /// The address of an entry. Slot 0 has index 0, and the offset to top has index -2.
-    pub fn entry(self, space: &Space, vptr: u64, index: i64) -> u64 {
+    pub fn entry(self, space: &AddressSpace, vptr: u64, index: i64) -> u64 {
         vptr.wrapping_add_signed(index.wrapping_mul(self.entry_size(space) as i64))
     }
 
-    pub fn number(self, space: &Space, vptr: u64, index: i64) -> Result<i64, Fault> {
+    pub fn number(self, space: &AddressSpace, vptr: u64, index: i64) -> Result<i64, Fault> {
         space.signed(self.entry(space, vptr, index), self.entry_size(space))
     }
 
     /// An entry as an address; 0 for a null one.
-    pub fn address(self, space: &Space, vptr: u64, index: i64) -> Result<u64, Fault> {
+    pub fn address(self, space: &AddressSpace, vptr: u64, index: i64) -> Result<u64, Fault> {
         let (arch, number) = (space.arch(), self.number(space, vptr, index)?);
         let origin = if self == Self::Relative && number != 0 { vptr } else { 0 };
         Ok(arch.untagged(arch.offset(origin, number)))
     }
 
-    pub(super) fn typeinfo(self, space: &Space, vptr: u64) -> Result<u64, Fault> {
+    pub(super) fn typeinfo(self, space: &AddressSpace, vptr: u64) -> Result<u64, Fault> {
         match (self, self.address(space, vptr, -1)?) {
             (Self::Relative, proxy @ 1..) => space.pointer(proxy),
             (_, address) => Ok(address),
@@ -50,7 +50,7 @@ impl Format {
 }
 
 #[derive(Clone)]
-pub struct Head {
+pub struct VtablePrefix {
     pub vptr: u64,
     pub format: Format,
     pub offset_to_top: i64,
@@ -83,7 +83,7 @@ pub enum NoVtable {
 }
 
 impl Program {
-    pub fn head(&self, vptr: u64) -> Result<Head, NoVtable> {
+    pub fn prefix(&self, vptr: u64) -> Result<VtablePrefix, NoVtable> {
         let (space, vptr) = (&self.space, self.space.arch().untagged(vptr));
         // A table with no slots ends where its vptr points.
         let inside = vptr.wrapping_sub(1);
@@ -108,20 +108,20 @@ impl Program {
             return Err(NoVtable::NotOne);
         }
         let range = around.iter().find(|it| is_vtable(it.name)).map(|it| it.address..it.end());
-        let read = |format| self.head_as(vptr, format, &names, range.clone());
+        let read = |format| self.prefix_as(vptr, format, &names, range.clone());
         let has_relative = matches!(space.arch().cpu, Cpu::X86_64 | Cpu::Aarch64);
         read(Format::Absolute).or_else(|refusal| {
             has_relative.then(|| read(Format::Relative).ok()).flatten().ok_or(refusal)
         })
     }
 
-    fn head_as(
+    fn prefix_as(
         &self,
         vptr: u64,
         format: Format,
         names: &[&str],
         range: Option<Range<u64>>,
-    ) -> Result<Head, NoVtable> {
+    ) -> Result<VtablePrefix, NoVtable> {
         let (space, size) = (&self.space, format.entry_size(&self.space));
         let absent =
             |fault| if fault == Fault::NotDumped { NoVtable::NotDumped } else { NoVtable::NotOne };
@@ -148,9 +148,10 @@ impl Program {
                 _ => NoVtable::NotOne,
             })?;
             // Other typeinfo objects also hold a number and then a class's typeinfo.
-            let head = Head { vptr, format, offset_to_top, typeinfo, class, symbol: None };
-            require(starts_with_code() || self.has_virtual_bases_at(&head))?;
-            return Ok(head);
+            let prefix =
+                VtablePrefix { vptr, format, offset_to_top, typeinfo, class, symbol: None };
+            require(starts_with_code() || self.has_virtual_bases_at(&prefix))?;
+            return Ok(prefix);
         };
         let built = construction_vtable(names[0]);
         let class = match by_rtti {
@@ -183,7 +184,7 @@ impl Program {
                 })
                 .collect(),
         };
-        Ok(Head { vptr, format, offset_to_top, typeinfo, class, symbol: Some(symbol) })
+        Ok(VtablePrefix { vptr, format, offset_to_top, typeinfo, class, symbol: Some(symbol) })
     }
 
     fn has_all_symbols(&self, address: u64) -> bool {
@@ -194,14 +195,14 @@ impl Program {
     }
 
     /// A table with no slots belongs to a class with virtual bases, whose tables lie together.
-    fn has_virtual_bases_at(&self, head: &Head) -> bool {
-        let outermost = head.format.number(&self.space, head.vptr, -3);
+    fn has_virtual_bases_at(&self, prefix: &VtablePrefix) -> bool {
+        let outermost = prefix.format.number(&self.space, prefix.vptr, -3);
         let is_offset = |number: i64| {
             number.unsigned_abs() < MAX_OFFSET && self.space.module_at(number as u64).is_none()
         };
-        head.class.may_have_virtual_bases()
+        prefix.class.may_have_virtual_bases()
             && outermost.is_ok_and(is_offset)
-            && self.primary_by_rtti(head).is_some()
+            && self.primary_by_rtti(prefix).is_some()
     }
 
     /// Without RTTI, null slots and zero offsets can look like the head of a table.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::headers::Headers;
-use super::{Fault, LoadedModule, MappedFile, Mapping, Target};
+use super::{Debuggee, Fault, LoadedModule, MappedFile, Mapping};
 
 pub fn mapping_at(mappings: &[Mapping], address: u64) -> Option<&Mapping> {
     let after = mappings.partition_point(|mapping| mapping.range.start <= address);
@@ -51,7 +51,7 @@ pub fn sorted_and_disjoint(mut mappings: Vec<Mapping>) -> Vec<Mapping> {
 ///
 /// lld and mold map a file's first page several times, so offset 0 starts a module only past the
 /// end of the previous one.
-pub fn modules_in(target: &dyn Target) -> Vec<LoadedModule> {
+pub fn modules_in(target: &dyn Debuggee) -> Vec<LoadedModule> {
     let mapped: Vec<_> =
         target.mappings().iter().filter_map(|m| Some((&m.range, m.file.as_ref()?))).collect();
     let mut modules = Vec::new();

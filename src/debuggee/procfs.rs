@@ -18,7 +18,7 @@ use super::mappings::{fault_at, is_readable, mapped_file};
 use super::recent::Recent;
 use super::status::entry;
 use super::tracer::Tracer;
-use super::{Arch, Fault, LoadedModule, Mapping, Target, Thread, file, mapping_at};
+use super::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, file, mapping_at};
 
 pub(super) struct LocalProcess {
     /// A thread that is alive. The main one may have exited, and then shows no memory.
@@ -91,7 +91,7 @@ impl LocalProcess {
     }
 }
 
-impl Target for LocalProcess {
+impl Debuggee for LocalProcess {
     fn arch(&self) -> Arch {
         self.arch
     }

@@ -8,7 +8,7 @@ use object::elf;
 
 use super::headers::{Headers, Note, Segment};
 use super::mappings::{fault_at, mapped_file, sorted_and_disjoint};
-use super::{Arch, Fault, LoadedModule, Mapping, Registers, Signal, Target, Thread};
+use super::{Arch, Debuggee, Fault, LoadedModule, Mapping, Registers, Signal, Thread};
 
 /// A dump in memory. A minidump is read into the same form.
 pub struct Core {
@@ -73,7 +73,7 @@ impl Core {
     }
 }
 
-impl Target for Core {
+impl Debuggee for Core {
     fn arch(&self) -> Arch {
         self.arch
     }

@@ -1,7 +1,7 @@
 //! Sources of bytes, mappings and threads: a process, a dump or a debugger.
 //!
 //! A source returns only what it holds. Bytes that live in files on disk are added by
-//! [`crate::image::Space`].
+//! [`crate::image::AddressSpace`].
 
 mod arch;
 pub mod core;
@@ -98,7 +98,7 @@ impl Signal {
 }
 
 /// A stopped program. Addresses carry no tag.
-pub trait Target: Send + Sync {
+pub trait Debuggee: Send + Sync {
     fn arch(&self) -> Arch;
 
     /// Fills the whole buffer or fails. Absent bytes are never zeros.
@@ -139,7 +139,7 @@ pub trait Target: Send + Sync {
     }
 }
 
-/// A key for [`Target::auxv`].
+/// A key for [`Debuggee::auxv`].
 pub const AT_ENTRY: u64 = 9;
 
 fn auxv_entry(auxv: &[u64], key: u64) -> Option<u64> {

@@ -13,7 +13,7 @@ use super::core::Core;
 use super::file::Stamp;
 use super::headers::{Headers, PAGE};
 use super::progress::Progress;
-use super::{Target, file, minidump};
+use super::{Debuggee, file, minidump};
 use crate::locked;
 
 /// The largest inflated dump.
@@ -25,8 +25,8 @@ const PIECE: usize = 8 << 20;
 /// The last dump that was inflated, for a debugger's next command.
 static INFLATED: Mutex<Option<(Stamp, Bytes)>> = Mutex::new(None);
 
-pub fn open(path: &Path) -> Result<Box<dyn Target>> {
-    let open = || -> Result<Box<dyn Target>> {
+pub fn open(path: &Path) -> Result<Box<dyn Debuggee>> {
+    let open = || -> Result<Box<dyn Debuggee>> {
         let file = file::open_regular(path)?;
         let (mut data, stamp) = (file::map(&file)?, Stamp::of(&file.metadata()?));
         ensure!(!data.is_empty(), "it is empty; `ulimit -c unlimited` lets the kernel write cores");

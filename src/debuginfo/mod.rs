@@ -1,0 +1,3 @@
+//! What debug info adds: source lines and class definitions.
+
+pub mod dwarf;
