@@ -7,10 +7,12 @@ pub mod cpu;
 pub mod debuggee;
 pub mod debuginfo;
 pub mod heap;
+pub mod host;
 pub mod image;
 pub mod names;
 pub mod render;
 pub mod report;
+mod slices;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -10,10 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 
 use super::core::Core;
-use super::file::Stamp;
 use super::headers::{Headers, PAGE};
-use super::progress::Progress;
-use super::{Debuggee, file, minidump};
+use super::{Debuggee, minidump};
+use crate::host::file;
+use crate::host::file::Stamp;
+use crate::host::progress::Progress;
 use crate::locked;
 
 /// The largest inflated dump.

@@ -13,7 +13,7 @@ use object::elf;
 use super::core::{Core, Stored};
 use super::mappings::sorted_and_disjoint;
 use super::procfs::parse_maps;
-use super::{Arch, LoadedModule, Mapping, Registers, Signal, Thread, file};
+use super::{Arch, LoadedModule, Mapping, Registers, Signal, Thread};
 
 pub fn parse(data: Bytes) -> Result<Core> {
     let dump = Minidump::read(&data[..]).context("it is a damaged minidump")?;
@@ -80,7 +80,8 @@ fn threads<'a>(
         // lldb leaves off the floating-point registers, without which the context does not parse.
         let place = thread.raw.thread_context;
         let mut bytes =
-            file::slice(data, place.rva.into(), place.data_size.min(4096).into())?.to_vec();
+            crate::slices::slice(data, place.rva.into(), place.data_size.min(4096).into())?
+                .to_vec();
         bytes.resize(4096, 0);
         let context = MinidumpContext::read(&bytes, dump.endian, system, None).ok()?;
         let named = Registers::names(arch.cpu)

@@ -7,15 +7,16 @@ mod arch;
 pub mod core;
 pub mod debugger;
 pub mod dump;
-pub mod file;
+
 pub mod headers;
 mod mappings;
 mod minidump;
 pub mod process;
 mod procfs;
-pub mod progress;
+
 mod recent;
 mod registers;
+mod signal;
 mod status;
 mod tracer;
 
@@ -24,8 +25,8 @@ use std::path::PathBuf;
 
 pub use arch::{Arch, Cpu};
 pub use mappings::{mapping_at, modules_in, sorted_and_disjoint};
-use nix::libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 pub use registers::Registers;
+pub use signal::Signal;
 
 /// Why an address cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,28 +74,6 @@ pub struct Thread {
     pub registers: Registers,
     /// Set only on the thread that took the signal.
     pub signal: Option<Signal>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Signal {
-    pub number: i32,
-    /// The address that faulted, where the source records it.
-    pub address: Option<u64>,
-}
-
-impl Signal {
-    /// Whether a broken virtual call can raise it.
-    pub fn is_fatal(&self) -> bool {
-        matches!(self.number, SIGILL | SIGABRT | SIGBUS | SIGFPE | SIGSEGV)
-    }
-
-    /// From the fields of a `siginfo_t`.
-    fn from_siginfo(number: i32, code: Option<i64>, address: Option<u64>) -> Self {
-        // si_code is 1 to 127 for a fault with an address, and SI_KERNEL (128) without.
-        let is_fault = matches!(number, SIGILL | SIGTRAP | SIGBUS | SIGFPE | SIGSEGV)
-            && code.is_some_and(|code| (1..128).contains(&code));
-        Self { number, address: address.filter(|_| is_fault) }
-    }
 }
 
 /// A stopped program. Addresses carry no tag.

@@ -18,7 +18,8 @@ use super::mappings::{fault_at, is_readable, mapped_file};
 use super::recent::Recent;
 use super::status::entry;
 use super::tracer::Tracer;
-use super::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, file, mapping_at};
+use super::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at};
+use crate::host::file;
 
 pub(super) struct LocalProcess {
     /// A thread that is alive. The main one may have exited, and then shows no memory.

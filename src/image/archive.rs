@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use object::read::archive::ArchiveFile;
 
 use super::{DebugSearch, Elf, Finder, Image};
-use crate::debuggee::file;
+use crate::host::file;
 
 /// A file, or each member of an archive.
 pub fn open(path: &Path, finder: &Finder) -> Result<Vec<Arc<Image>>> {

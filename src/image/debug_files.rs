@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::elf::Elf;
-use crate::debuggee::file::until_nul;
+use crate::host::file::path_from_bytes;
+use crate::slices::until_nul;
 
 /// Limit on the inflated `.gnu_debugdata`, which holds only a symbol table.
 const MAX_EMBEDDED: u64 = 256 << 20;
@@ -40,7 +41,8 @@ impl DebugSearch {
         let mut paths: Vec<PathBuf> = self.known_file.iter().cloned().collect();
         paths.extend(self.by_build_id(main.build_id()));
         let own_name = self.original_path.file_name().unwrap_or_default();
-        let linked_name = link.and_then(|link| path_of(until_nul(link)).file_name());
+        let linked_path = link.map(|link| path_from_bytes(until_nul(link)));
+        let linked_name = linked_path.as_deref().and_then(Path::file_name);
         for name in [linked_name, Some(&with_suffix(own_name, ".debug")), Some(own_name)]
             .into_iter()
             .flatten()
@@ -82,7 +84,7 @@ impl DebugSearch {
                     && supplement_checksum(file) == supplement_checksum(debug)
             }
         };
-        let name = path_of(name);
+        let name = &path_from_bytes(name);
         let mut paths = self.by_build_id(id);
         paths.extend(self.places_for(debug, name));
         if let Ok(rest) = name.strip_prefix("/usr/lib/debug") {
@@ -137,7 +139,8 @@ pub(super) fn build_id_path(id: &[u8]) -> Option<String> {
 
 /// Whether the user has named a debuginfod server. Without one, nothing is ever downloaded.
 pub fn debuginfod_is_set() -> bool {
-    std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.as_bytes().trim_ascii().is_empty())
+    std::env::var_os("DEBUGINFOD_URLS")
+        .is_some_and(|urls| !urls.as_encoded_bytes().trim_ascii().is_empty())
 }
 
 /// Fetches an "executable" or its "debuginfo" into the user's debuginfod cache.
@@ -150,7 +153,7 @@ pub(super) fn debuginfod(what: &str, id: &[u8]) -> Option<PathBuf> {
         .stdin(Stdio::null())
         .output()
         .ok()?;
-    output.status.success().then(|| path_of(output.stdout.trim_ascii_end()).to_owned())
+    output.status.success().then(|| path_from_bytes(output.stdout.trim_ascii_end()))
 }
 
 /// The symbol table that Fedora's MiniDebugInfo keeps, compressed, in a stripped file.
@@ -181,10 +184,6 @@ fn real_directory(file: &Elf) -> PathBuf {
 
 fn opened(paths: Vec<PathBuf>) -> impl Iterator<Item = Elf> {
     paths.into_iter().filter_map(|path| Elf::open(&path).ok())
-}
-
-fn path_of(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }
 
 fn with_suffix(name: &OsStr, suffix: &str) -> std::ffi::OsString {

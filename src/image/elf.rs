@@ -8,8 +8,9 @@ use bytes::Bytes;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, elf};
 
+use crate::debuggee::Arch;
 use crate::debuggee::headers::{Headers, Segment};
-use crate::debuggee::{Arch, file};
+use crate::host::file;
 
 /// Calls a function that is generic over the ELF class with the class of `$file`.
 macro_rules! by_class {
@@ -149,8 +150,9 @@ impl Elf {
     /// The (tag, value) entries of the dynamic segment.
     pub fn dynamic(&self) -> Vec<(u64, u64)> {
         let segment = self.headers.of_kind(elf::PT_DYNAMIC).next();
-        let bytes =
-            segment.and_then(|segment| file::slice(&self.data, segment.offset, segment.file_size));
+        let bytes = segment.and_then(|segment| {
+            crate::slices::slice(&self.data, segment.offset, segment.file_size)
+        });
         let mut words = self.arch().words(bytes.unwrap_or_default());
         std::iter::from_fn(|| Some((words.next()?, words.next()?)))
             .take_while(|(tag, _)| *tag != 0)

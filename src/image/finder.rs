@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::debug_files::{build_id_path, debuginfod, under};
 use super::{DebugSearch, Elf, Image};
 use crate::debuggee::LoadedModule;
-use crate::debuggee::file::Stamp;
+use crate::host::file::Stamp;
 
 /// Where to look for files.
 #[derive(Clone, Default)]

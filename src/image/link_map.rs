@@ -1,7 +1,5 @@
 //! Finding the modules of a dump that does not list them, through the dynamic loader's own list.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +8,7 @@ use object::elf;
 use super::{AddressSpace, Finder, Module};
 use crate::debuggee::headers::{Headers, PAGE};
 use crate::debuggee::{AT_ENTRY, Debuggee, LoadedModule};
+use crate::host::file::path_from_bytes;
 
 const MAX_MODULES: usize = 1 << 14;
 const MAX_PATH: usize = 4096;
@@ -73,7 +72,7 @@ pub fn libraries(space: &AddressSpace, executable: &Module, finder: &Arc<Finder>
         let name =
             space.c_string(field(entry, 1)?, MAX_PATH).filter(|name| name.contains(&b'/'))?;
         let loaded = LoadedModule {
-            path: OsStr::from_bytes(&name).into(),
+            path: path_from_bytes(&name),
             base: field(entry, 0)?,
             ..LoadedModule::default()
         };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 use object::elf;
 
 use super::elf::{Elf, Section};
@@ -70,11 +70,9 @@ impl Contents {
             elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::with_buffer(Cursor::new(payload))?),
             _ => bail!("{name} is compressed in an unknown format"),
         };
-        let buffer = MmapOptions::new().len(size as usize).no_reserve_swap().map_anon()?;
-        // Fewer page faults make inflating a fifth faster. It is only a hint.
-        buffer.advise(memmap2::Advice::HugePage).ok();
+        let buffer = crate::host::memory::reserve(size as usize)?;
         Ok(Self::Compressed(Arc::new(Inflater {
-            buffer: buffer.into(),
+            buffer,
             filled: AtomicUsize::new(0),
             decoder: Mutex::new(decoder),
         })))

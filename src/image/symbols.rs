@@ -9,7 +9,7 @@ use object::{Endianness, elf, pod};
 use rustc_hash::FxBuildHasher;
 
 use super::elf::{Elf, Section, by_class};
-use crate::debuggee::file::until_nul;
+use crate::slices::until_nul;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::analysis::Inspector;
 use crate::debuggee::headers::PAGE;
-use crate::debuggee::progress::Progress;
 use crate::debuggee::{Arch, Mapping};
+use crate::host::progress::Progress;
 use crate::image::AddressSpace;
 use crate::locked;
 

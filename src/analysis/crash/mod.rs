@@ -60,9 +60,7 @@ impl Inspector<'_> {
             method: blame.as_ref().and_then(|it| self.method(it)),
             stage: blame.as_ref().and_then(|it| it.stage),
             call_site: blame.as_ref().map(|it| stacks.site(it.activation.at)),
-            signal: signalled
-                .and_then(|it| nix::sys::signal::Signal::try_from(it.signal?.number).ok())
-                .map(|it| it.to_string()),
+            signal: signalled.and_then(|it| it.signal?.name()).map(|it| it.to_string()),
             thread: thread.map(|it| it.id),
             stopped_at: thread
                 .filter(|_| cause == Cause::Other)
@@ -79,7 +77,7 @@ impl Inspector<'_> {
             let name = self.space.module_at(address).map(|it| it.name()).unwrap_or_default();
             ["libc.so", "libstdc++", "libc++", "libgcc_s"].iter().any(|it| name.starts_with(it))
         };
-        let has_aborted = thread.signal.is_some_and(|it| it.number == nix::libc::SIGABRT);
+        let has_aborted = thread.signal.is_some_and(|it| it.is_abort());
         let frames =
             if has_aborted { cpu::frames(self.space, &thread.registers) } else { Vec::new() };
         frames.iter().map(Frame::inside).find(|it| !is_runtime(*it)).unwrap_or(thread.registers.pc)
@@ -95,8 +93,7 @@ impl Inspector<'_> {
             return Some((Cause::PureVirtualCall, self.pure_call(stacks, &frames[handler + 1..])));
         }
         // A handler that aborts or raises the signal again sits on top of the real fault.
-        let has_faulted =
-            thread.signal.is_some_and(|it| it.is_fatal() && it.number != nix::libc::SIGABRT);
+        let has_faulted = thread.signal.is_some_and(|it| it.is_fatal() && !it.is_abort());
         let mut interrupted =
             (usize::from(!has_faulted)..frames.len()).filter(|it| frames[*it].is_interrupted);
         let blame =

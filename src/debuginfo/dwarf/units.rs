@@ -1,9 +1,8 @@
 //! Loading one unit, wherever it is: in the file, its dwz supplement, a `.dwo` or a `.dwp`.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
@@ -16,6 +15,7 @@ use rayon::prelude::*;
 use super::outline::Outline;
 use super::sections::{Extent, Reader, Sections};
 use super::{Die, Dwarf};
+use crate::host::file::path_from_bytes;
 use crate::locked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,9 +132,10 @@ impl Dwarf {
 
     fn split_unit(&self, skeleton: &Arc<Unit>) -> Option<Unit> {
         let id = skeleton.inner.dwo_id?;
-        let text = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
+
         let name = skeleton.get().attr_string(skeleton.inner.dwo_name().ok()??).ok()?;
-        let path = text(skeleton.inner.comp_dir.as_deref().unwrap_or_default()).join(text(&name));
+        let path = path_from_bytes(skeleton.inner.comp_dir.as_deref().unwrap_or_default())
+            .join(path_from_bytes(&name));
         let sections = self.split_sections(id, &path, &skeleton.sections)?;
         let header = headers(&sections).find(|header| signature(header).is_none())?;
         let mut unit = self.noting(Unit::new(Home::Split(id), sections, header))?;

@@ -1,9 +1,11 @@
 //! Opening untrusted paths.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -27,14 +29,9 @@ pub fn map(file: &File) -> io::Result<Bytes> {
     Ok(Bytes::from_owner(unsafe { Mmap::map(file) }?))
 }
 
-/// The part of `data` that a header describes, or `None` if it lies outside.
-pub fn slice(data: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
-    data.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
-}
-
-/// The bytes before the first NUL.
-pub fn until_nul(data: &[u8]) -> &[u8] {
-    &data[..memchr::memchr(0, data).unwrap_or(data.len())]
+/// The path that these bytes spell, as a dump or debug info records it. It need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
 }
 
 /// What changes when a file does.
