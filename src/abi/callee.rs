@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::Program;
+use crate::abi::itanium::mangling::ThunkName;
+use crate::abi::itanium::mangling::member_name;
 use crate::cpu;
 use crate::image::SymbolKind;
 use crate::image::symbols::without_clone_suffix;
-use crate::names::{MemberName, Special, ThunkName};
+use crate::names::{MemberName, Special};
 
 pub struct Code {
     /// Past any PLT stub, where the function can be found.
@@ -27,7 +29,7 @@ pub struct Callee {
 impl Callee {
     pub fn parse(symbol: &str) -> Option<Self> {
         let thunk = ThunkName::parse(symbol);
-        let name = MemberName::from_symbol(thunk.as_ref().map_or(symbol, |thunk| &thunk.target))?;
+        let name = member_name(thunk.as_ref().map_or(symbol, |thunk| &thunk.target))?;
         (name.special != Some(Special::Constructor)).then(|| Self {
             symbol: symbol.into(),
             name,
@@ -74,16 +76,19 @@ impl Program {
             let text = self.space.c_string(*address, 64).unwrap_or_default();
             messages.iter().any(|message| text == message.as_bytes())
         };
-        let may_be_nameless = || {
-            self.space
-                .module_at(address)
-                .and_then(|it| it.image())
-                .is_none_or(|it| !it.shares_runtime())
-        };
+        let may_be_nameless =
+            || self.space.module_at(address).is_none_or(|module| !self.shares_runtime(module));
         names.contains(&symbol)
             || (names.is_empty()
                 && may_be_nameless()
                 && cpu::constants_used(&self.space, address).iter().any(is_message))
+    }
+
+    /// Whether a module imports or exports the C++ runtime, and so has no nameless copy of that.
+    fn shares_runtime(&self, module: &crate::image::Module) -> bool {
+        self.runtime_sharers.get(module.base(), || {
+            module.image().is_some_and(|image| image.links_name_containing("_ZTVN10__cxxabiv1"))
+        })
     }
 
     pub fn is_pure_handler(&self, pointer: u64) -> bool {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::abi::itanium::mangling::demangle_type;
 use crate::debuginfo::dwarf::Placement;
-use crate::names::{demangle_type, is_internal};
+use crate::names::is_internal;
 
 #[derive(Default)]
 pub struct Class {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Base, Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, Program};
+use crate::abi::itanium::mangling::member_name;
 use crate::debuginfo::dwarf::{self, Die, Dwarf, Function, Method, Placement};
 use crate::names::MemberName;
 
@@ -135,9 +136,8 @@ impl Program {
                 let found = found.map(|class| Definition { dwarf: dwarf.clone(), class });
                 // Symbols are matched against this name, so it takes their spelling.
                 let methods = found.iter().flat_map(|it| &it.class.methods);
-                let member = methods
-                    .filter_map(Method::linkage_name)
-                    .find_map(|it| MemberName::from_symbol(&it));
+                let member =
+                    methods.filter_map(Method::linkage_name).find_map(|it| member_name(&it));
                 Arc::new(Class {
                     name: Some(member.map_or(base.name.clone(), |it| it.scope().to_owned())),
                     bases: found.and_then(|it| self.bases_from_dwarf(&it, known, depth + 1)),

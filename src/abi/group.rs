@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::vbases::{Places, shares_address};
 use super::{AddressPoint, ClassLayout, MAX_ENTRIES, Program, Slot, SlotKind};
+use crate::abi::itanium::mangling::ThunkName;
 use crate::image::SymbolKind;
-use crate::names::{MemberName, ThunkName};
+use crate::names::MemberName;
 
 pub struct VtableGroup {
     pub layout: Arc<ClassLayout>,

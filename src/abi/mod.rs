@@ -9,10 +9,12 @@ pub mod catalog;
 mod class;
 mod definition;
 mod group;
+pub mod itanium;
 mod layout;
 mod overrides;
 mod prefix;
 mod slots;
+pub mod symbol;
 mod typeinfo;
 mod vbases;
 mod vtt;
@@ -48,17 +50,27 @@ pub struct Program {
     layouts: Memo<u64, Result<Arc<ClassLayout>, NoVtable>>,
     groups: Memo<u64, Arc<VtableGroup>>,
     callees: Memo<u64, Arc<callee::Code>>,
+    runtime_sharers: Memo<u64, bool>,
 }
 
 impl Program {
     pub fn new(space: AddressSpace, dwarf: DwarfCache) -> Self {
         let (reach, classes, layouts, groups, callees) = Default::default();
-        Self { space, reach, dwarf, classes, layouts, groups, callees }
+        Self {
+            space,
+            reach,
+            dwarf,
+            classes,
+            layouts,
+            groups,
+            callees,
+            runtime_sharers: Memo::default(),
+        }
     }
 
     /// A module's debug info, unless it has none or the user asked for none.
     pub fn dwarf_of(&self, module: &Module) -> Option<Arc<Dwarf>> {
-        self.dwarf.of(module.image().filter(|_| !self.space.no_dwarf)?)
+        self.dwarf.of(module.image().filter(|_| !self.space.no_dwarf)?, symbol::member_name)
     }
 
     /// What has gone wrong so far in reading a module's debug info.

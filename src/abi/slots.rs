@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::callee::{Callee, Code};
 use super::{AddressPoint, ClassLayout, Program};
+use crate::abi::itanium::mangling::CallOffset;
 use crate::cpu;
-use crate::names::{CallOffset, MemberName, Special};
+use crate::names::{MemberName, Special};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SlotKind {

@@ -1,9 +1,11 @@
 //! Turning a vtable group into a report, with source lines and this object's own numbers.
 
+use crate::abi::symbol::is_mangled;
+use crate::abi::symbol::readable;
 use crate::abi::{self, Overrides, Program, VirtualTable, VtableGroup};
 use crate::debuginfo::dwarf::{Function, Location};
 use crate::image::AddressSpace;
-use crate::names::{Special, readable};
+use crate::names::Special;
 use crate::report::object::{
     Destructor, Object, Offset, OffsetKind, Origin, ReturnAdjustment, Slot, SlotKind, Subobject,
     Thunk, Vcall, Vtable,
@@ -181,7 +183,7 @@ pub fn sole_name(space: &AddressSpace, address: u64) -> Option<(String, u64)> {
     let mut names: Vec<_> = symbols.iter().map(|it| readable(it.name)).collect();
     names.dedup();
     // C libraries give one function several aliases, of which the plainest is the public one.
-    let is_one = names.len() == 1 || symbols.iter().all(|it| !it.name.starts_with("_Z"));
+    let is_one = names.len() == 1 || symbols.iter().all(|it| !is_mangled(it.name));
     let name = names.into_iter().min_by_key(String::len).filter(|_| is_one)?;
     Some((name, address - symbols[0].address))
 }

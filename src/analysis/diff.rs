@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::class::Catalog;
 use super::limits::limits;
+use crate::abi::symbol::is_mangled;
 use crate::abi::{Program, Slot, SlotKind, VirtualTable, VtableGroup, VtablePrefix};
 use crate::image::object_file::link_symbols;
 use crate::names::{Special, is_internal};
@@ -130,7 +131,7 @@ fn lost_symbols(old: &Program, new: &Program) -> HashSet<String> {
     let symbols = |program: &Program| {
         let images = program.space.modules().iter().filter_map(|it| it.image());
         images
-            .flat_map(|it| link_symbols(it).unwrap_or_default())
+            .flat_map(|it| link_symbols(it, is_mangled).unwrap_or_default())
             .filter(|it| it.is_defined)
             .collect::<Vec<_>>()
     };

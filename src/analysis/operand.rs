@@ -3,9 +3,11 @@
 use anyhow::{Result, bail};
 
 use crate::abi::Program;
+use crate::abi::symbol::is_compiler_data;
+use crate::abi::symbol::readable;
 use crate::debuggee::Fault;
 use crate::image::{Module, Symbol, SymbolKind};
-use crate::names::{components, readable};
+use crate::names::components;
 
 #[derive(Clone, Debug, Default)]
 pub struct Operand {
@@ -137,7 +139,7 @@ fn globals_named<'a>(module: &'a Module, name: &str) -> Vec<Symbol<'a>> {
     let (last, scoped) = (components(name).pop().unwrap_or(name), format!("::{name}"));
     // The ABI abbreviates `std`, but writes every other name out.
     let mut symbols = module.symbols_where(SymbolKind::Data, |symbol| {
-        symbol.contains(last) && !symbol.starts_with("_ZT") && !symbol.starts_with("_ZG")
+        symbol.contains(last) && !is_compiler_data(symbol)
     });
     let plain = |symbol: &Symbol| {
         readable(crate::image::symbols::without_clone_suffix(symbol.name))

@@ -46,7 +46,7 @@ impl Session<'_> {
             (Some(pid), ..) => AddressSpace::new(process::attach(pid)?, finder)?,
             (_, Some(core), ..) => AddressSpace::new(dump::open(core)?, finder)?,
             (_, _, Some(debugger), None) => debugger.space(finder)?,
-            (.., Some(exe)) => unloaded::open(exe, &finder)
+            (.., Some(exe)) => unloaded::open(exe, &finder, crate::abi::symbol::is_type_metadata)
                 .with_context(|| format!("cannot read {}", exe.display()))?,
             _ => bail!(
                 "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb \

@@ -34,7 +34,6 @@ pub struct Image {
     symbols: OnceLock<SymbolTable>,
     relocations: OnceLock<Relocations>,
     references: OnceLock<References>,
-    shares_runtime: OnceLock<bool>,
 }
 
 impl Image {
@@ -46,7 +45,6 @@ impl Image {
             symbols: OnceLock::new(),
             relocations: OnceLock::new(),
             references: OnceLock::new(),
-            shares_runtime: OnceLock::new(),
         }
     }
 
@@ -90,12 +88,10 @@ impl Image {
         self.symbols().has_local_data
     }
 
-    /// Whether it imports or exports the C++ runtime, and so has no nameless copy of that.
-    pub fn shares_runtime(&self) -> bool {
+    /// Whether some symbol that it imports or exports has this text in its name.
+    pub fn links_name_containing(&self, text: &str) -> bool {
         let names = self.elf.section(".dynstr").map_or(&[][..], |section| &section.data);
-        *self
-            .shares_runtime
-            .get_or_init(|| memchr::memmem::find(names, b"_ZTVN10__cxxabiv1").is_some())
+        memchr::memmem::find(names, text.as_bytes()).is_some()
     }
 
     pub fn relocations(&self) -> &Relocations {

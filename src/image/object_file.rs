@@ -42,10 +42,10 @@ pub struct LinkSymbol {
     pub is_weak: bool,
 }
 
-pub fn link_symbols(image: &Image) -> Result<Vec<LinkSymbol>> {
+pub fn link_symbols(image: &Image, is_wanted: fn(&str) -> bool) -> Result<Vec<LinkSymbol>> {
     let parsed = object::File::parse(&image.elf.data[..])?;
     let symbols = parsed.symbols().chain(parsed.dynamic_symbols()).filter_map(|symbol| {
-        let name = symbol.name().ok().filter(|name| name.starts_with("_Z"))?;
+        let name = symbol.name().ok().filter(|name| is_wanted(name))?;
         Some(LinkSymbol {
             name: name.split('@').next()?.to_owned(),
             is_defined: !symbol.is_undefined(),

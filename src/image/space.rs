@@ -90,8 +90,7 @@ impl AddressSpace {
         let imports = self.imports.as_ref()?;
         let number = address.checked_sub(imports.start)? / IMPORT_SIZE;
         let name = imports.names.get(number as usize)?;
-        let is_data =
-            ["_ZTV", "_ZTI", "_ZTS", "_ZTT"].iter().any(|prefix| name.starts_with(prefix));
+        let is_data = (imports.is_data)(name);
         let kind = if is_data { SymbolKind::Data } else { SymbolKind::Function };
         Some(Symbol {
             name,

@@ -14,8 +14,8 @@ use crate::debuggee::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapp
 /// Each symbol that another file defines gets this much made-up address space, past the file's.
 pub(super) const IMPORT_SIZE: u64 = 1024;
 
-#[derive(Default)]
 pub(super) struct Imports {
+    pub is_data: fn(&str) -> bool,
     pub start: u64,
     pub names: Vec<String>,
 }
@@ -30,7 +30,8 @@ struct Unloaded {
     copied: Vec<Range<u64>>,
 }
 
-pub fn open(path: &Path, finder: &Finder) -> Result<AddressSpace> {
+/// `is_data` tells by its name whether a symbol of another file is data, rather than a function.
+pub fn open(path: &Path, finder: &Finder, is_data: fn(&str) -> bool) -> Result<AddressSpace> {
     let image = finder.open(path)?;
     let (file, arch) = (&image.elf, image.elf.arch());
     match file.headers.kind {
@@ -42,7 +43,8 @@ pub fn open(path: &Path, finder: &Finder) -> Result<AddressSpace> {
     let bias = if file.headers.kind == elf::ET_DYN { 1 << (3 * arch.word + 16) } else { 0 };
     let base = file.headers.first_address().wrapping_add(bias);
     let end = base.saturating_add(file.headers.loaded_size());
-    let mut imports = Imports { start: (end | 0xffff).saturating_add(1), names: Vec::new() };
+    let mut imports =
+        Imports { start: (end | 0xffff).saturating_add(1), names: Vec::new(), is_data };
     let (mut numbers, mut relocated, mut copied) = (HashMap::new(), Vec::new(), Vec::new());
     let (relocations, mut unread) = (image.relocations(), file.data.len());
     for segment in file.headers.loads() {

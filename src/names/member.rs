@@ -1,7 +1,7 @@
 //! Taking a member function's name apart.
 
+use super::is_word_character;
 use super::spelling::canonical;
-use super::{demangle, is_word_character};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Special {
@@ -22,18 +22,6 @@ pub struct MemberName {
 }
 
 impl MemberName {
-    pub fn from_symbol(symbol: &str) -> Option<Self> {
-        let mut member = Self::parse(demangle(symbol)?)?;
-        // Destructors take no parameters, so only an ABI tag can follow the variant.
-        let is_deleting = || {
-            symbol.ends_with("D0Ev") || (member.name().contains("[abi:") && symbol.contains("D0B"))
-        };
-        if member.is_destructor() && is_deleting() {
-            member.special = Some(Special::DeletingDestructor);
-        }
-        Some(member)
-    }
-
     pub fn parse(full: String) -> Option<Self> {
         let (mut depth, close) = (0, full.rfind(')')?);
         if full[close..].contains(['[', ':']) {
@@ -151,14 +139,5 @@ mod tests {
             assert_eq!((member.scope(), member.signature().as_str()), (scope, signature));
         }
         assert_eq!(MemberName::parse("free_function(a::B)".into()), None);
-    }
-
-    #[test]
-    fn destructor_variants_come_from_the_symbol() {
-        let special = |symbol| MemberName::from_symbol(symbol).unwrap().special;
-        assert_eq!(special("_ZN2D0D1Ev"), Some(Special::CompleteDestructor));
-        assert_eq!(special("_ZN1AD0B7v190107Ev"), Some(Special::DeletingDestructor));
-        assert_eq!(special("_ZN1AIiEC2Ev"), Some(Special::Constructor));
-        assert_eq!(special("_ZN1A4isD0Ev"), None);
     }
 }

@@ -6,13 +6,14 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use vtbl::abi::Program;
+use vtbl::abi::itanium::mangling::{self, ThunkName};
 use vtbl::analysis::Inspector;
 use vtbl::analysis::operand::Operand;
 use vtbl::cli::bridge::{line, value::Value};
 use vtbl::debuggee::core::Core;
 use vtbl::debuggee::headers::Headers;
 use vtbl::image::{AddressSpace, Finder};
-use vtbl::names::{self, MemberName, ThunkName, spelling};
+use vtbl::names::{self, MemberName, spelling};
 
 /// A real core of a stripped program, with objects in every state.
 struct Sample {
@@ -133,9 +134,9 @@ pub fn heap(input: &[u8]) {
 pub fn mangled_names(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (left, right) = text.split_once('\n').unwrap_or((&text, ""));
-    ThunkName::parse(left).and_then(|thunk| MemberName::from_symbol(&thunk.target));
-    names::construction_vtable(left);
-    for name in [names::readable(left), left.into()] {
+    ThunkName::parse(left).and_then(|thunk| mangling::member_name(&thunk.target));
+    mangling::construction_vtable(left);
+    for name in [mangling::readable(left), left.into()] {
         if let Some(member) = MemberName::parse(name.clone()) {
             assert!(member.full.starts_with(member.scope()) && member.has_signature_of(&member));
         }

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use crate::abi::symbol::identifier_as_mangled;
+use crate::abi::symbol::member_name;
 use crate::abi::{SlotKind, VtableGroup};
 use crate::analysis::Inspector;
 use crate::image::SymbolKind;
@@ -139,13 +141,12 @@ impl Inspector<'_> {
             .space
             .module_at(layout.prefix.vptr - 1)
             .filter(|_| group.slots().all(|it| it.function.is_some() || it.kind == SlotKind::Null));
-        let mangled = format!("{}{name}", name.len());
+        let mangled = identifier_as_mangled(name);
         for symbol in module
             .map(|it| it.symbols_where(SymbolKind::Function, |symbol| symbol.contains(&mangled)))
             .unwrap_or_default()
         {
-            let Some(member) = MemberName::from_symbol(symbol.name).filter(|it| it.name() == name)
-            else {
+            let Some(member) = member_name(symbol.name).filter(|it| it.name() == name) else {
                 continue;
             };
             let owner = layout.subobjects[subobject]

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::scan::Piece;
 use super::tally::{Counts, Row, least};
 use crate::abi::ClassLayout;
+use crate::abi::symbol::is_type_metadata;
 use crate::analysis::Inspector;
 use crate::analysis::instance::Instance;
 
@@ -212,7 +213,7 @@ impl<'a> Counter<'a> {
     fn is_global_object(&self, address: u64, counts: &mut Counts) -> bool {
         let Some(module) = self.inspector.space.module_at(address) else { return true };
         match module.symbols_containing(address).first() {
-            Some(symbol) if symbol.name.starts_with("_ZT") => false,
+            Some(symbol) if is_type_metadata(symbol.name) => false,
             Some(symbol) => {
                 counts.gap = least(counts.gap, Some(symbol.end() - address));
                 true

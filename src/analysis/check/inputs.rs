@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::some_of;
+use crate::abi::symbol::member_name;
 use crate::abi::{Definition, MAX_SUBOBJECTS};
 use crate::analysis::describe::source_line;
 use crate::debuginfo::dwarf::{Base, Dwarf};
@@ -36,7 +37,7 @@ impl Inputs {
     pub fn read(images: &[Arc<Image>], no_dwarf: bool) -> Self {
         let input = |image: &Arc<Image>| Input {
             image: image.clone(),
-            dwarf: (!no_dwarf).then(|| Dwarf::open(image)).flatten().map(Arc::new),
+            dwarf: (!no_dwarf).then(|| Dwarf::open(image, member_name)).flatten().map(Arc::new),
         };
         let files: Vec<_> = images.par_iter().map(input).collect();
         let mut classes = BTreeMap::new();

@@ -11,12 +11,19 @@ use crate::abi::Definition;
 use crate::analysis::describe::source_line;
 use crate::debuginfo::dwarf::{Class, Dwarf, Reach};
 use crate::image::object_file::{LinkSymbol, link_symbols};
-use crate::names::{MemberName, demangle_type, stem};
+use crate::names::{MemberName, stem};
+
+use crate::abi::symbol::class_of_metadata;
+use crate::abi::symbol::is_mangled;
+use crate::abi::symbol::member_name;
 use crate::report::findings::{Code, Finding, Findings};
 
 pub fn check(inputs: &Inputs, report: &mut Findings) {
-    let symbols: Vec<_> =
-        inputs.files.iter().map(|it| link_symbols(&it.image).unwrap_or_default()).collect();
+    let symbols: Vec<_> = inputs
+        .files
+        .iter()
+        .map(|it| link_symbols(&it.image, is_mangled).unwrap_or_default())
+        .collect();
     let defined: HashSet<_> =
         symbols.iter().flatten().filter(|it| it.is_defined).map(|it| it.name.as_str()).collect();
     // An executable has been linked, so its libraries have whatever it lacks.
@@ -27,9 +34,7 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
         .filter(|(file, _)| !file.image.is_executable())
         .flat_map(|(_, symbols)| symbols);
     let wanted = open.filter(|it| !defined.contains(it.name.as_str()));
-    let missing = wanted.filter_map(|it| {
-        demangle_type(it.name.strip_prefix("_ZTV").or(it.name.strip_prefix("_ZTI"))?)
-    });
+    let missing = wanted.filter_map(|it| class_of_metadata(&it.name));
     let missing: BTreeSet<_> = missing
         .filter(|it| {
             !["std::", "__cxxabiv1::", "__gnu_cxx::"].iter().any(|own| it.starts_with(own))
@@ -42,7 +47,7 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
             .iter()
             .flatten()
             .filter(|it| it.name.contains(stem(&name)))
-            .filter_map(|it| Some((it, MemberName::from_symbol(&it.name)?)))
+            .filter_map(|it| Some((it, member_name(&it.name)?)))
             .filter(|(_, it)| it.scope() == name)
             .collect();
         let dwarfs = || inputs.files.iter().flat_map(|it| &it.dwarf);

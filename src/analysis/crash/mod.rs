@@ -12,6 +12,7 @@ use stack::Stacks;
 use super::limits::limits;
 use super::operand::{Operand, StaticClass};
 use super::{Inspector, describe};
+use crate::abi::symbol::is_type_metadata;
 use crate::abi::{Format, SlotKind};
 use crate::cpu::{self, Activation, Convention, Flow, Frame, VirtualCall};
 use crate::debuggee::{Registers, Thread};
@@ -270,7 +271,7 @@ impl Inspector<'_> {
             .filter(|_| blame.stage == Some(Stage::Jumping));
         let is_table = table.is_some_and(|it| {
             !self.space.is_code(it)
-                && self.space.symbols_containing(it).iter().all(|it| !it.name.starts_with("_ZT"))
+                && self.space.symbols_containing(it).iter().all(|it| !is_type_metadata(it.name))
         });
         is_table
             && name.is_some_and(|(_, offset)| offset == 0)

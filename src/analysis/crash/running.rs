@@ -1,6 +1,8 @@
 //! Finding the constructor or destructor that is running on an object, in any thread.
 
 use super::stack::Stacks;
+use crate::abi::symbol::is_mangled;
+use crate::abi::symbol::member_name;
 use crate::analysis::Inspector;
 use crate::analysis::instance::Instance;
 use crate::cpu::{self, Frame};
@@ -47,9 +49,8 @@ impl Inspector<'_> {
         let in_charge =
             |name: &MemberName| object.layout.class().name.as_deref() == Some(name.scope());
         let symbols = space.symbols_containing(address);
-        let special = |symbol: &str| {
-            MemberName::from_symbol(symbol.split('.').next()?).filter(|it| it.special.is_some())
-        };
+        let special =
+            |symbol: &str| member_name(symbol.split('.').next()?).filter(|it| it.special.is_some());
         let own: Vec<_> = symbols.iter().filter_map(|it| special(it.name)).collect();
         let near_class = space
             .module_at(address)
@@ -78,7 +79,7 @@ impl Inspector<'_> {
         let is_nameless_setter = sets_vptr.is_some()
             && (inlined.is_empty()
                 || inlined.iter().any(|it| {
-                    it.function.as_ref().is_some_and(|it| !it.starts_with("_Z") && it != "main")
+                    it.function.as_ref().is_some_and(|it| !is_mangled(it) && it != "main")
                 }));
         let is_it = innermost.is_some()
             || is_nameless_setter

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::abi::Program;
+use crate::abi::symbol::readable;
 use crate::analysis::describe;
 use crate::cpu::{self, Activation, Frame, Function};
 use crate::debuginfo::dwarf;
-use crate::names::readable;
 use crate::report::Address;
 use crate::report::crash::Site;
 

@@ -2,6 +2,7 @@
 
 use super::Finding;
 use crate::abi::NoVtable;
+use crate::abi::symbol::is_vtable;
 use crate::analysis::{Inspector, describe};
 use crate::debuggee::Fault;
 use crate::report::Address;
@@ -173,7 +174,7 @@ impl Inspector<'_> {
     }
 
     fn damaged_vtable(&self, pointer: u64, is: &str) -> Option<Finding> {
-        self.space.symbols_containing(pointer).iter().find(|it| it.name.starts_with("_ZTV"))?;
+        self.space.symbols_containing(pointer).iter().find(|it| is_vtable(it.name))?;
         let place = describe::label(self.space, pointer);
         let evidence =
             format!("{is}, in the {place}, whose offsets or type information make no sense.");

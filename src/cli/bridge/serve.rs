@@ -98,7 +98,7 @@ impl Debugger for Arc<Channel> {
         let program: Program = self.ask(&Ask::Program)?;
         let Some(pid) = program.pid else {
             let path = program.executable.context("the debugger has no program; load one first")?;
-            return unloaded::open(&local(&path), &finder);
+            return unloaded::open(&local(&path), &finder, crate::abi::symbol::is_type_metadata);
         };
         let module = |it: &Module| {
             let (path, debug_file) = (local(&it.path), it.debug_file.as_deref().map(local));

@@ -183,7 +183,7 @@ impl Dwarf {
 
     /// The method's name as its symbol would demangle, or else as its types spell it.
     pub fn method_name(&self, class: &Class, method: &Method) -> Option<MemberName> {
-        method.linkage_name().and_then(|symbol| MemberName::from_symbol(&symbol)).or_else(|| {
+        method.linkage_name().and_then(|symbol| (self.demangler)(&symbol)).or_else(|| {
             MemberName::parse(format!(
                 "{}::{}{}",
                 class.name,

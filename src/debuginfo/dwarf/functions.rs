@@ -46,9 +46,7 @@ impl Dwarf {
             return false;
         }
         match self.origins(die).find_map(|die| die.linkage_name()) {
-            Some(symbol) => {
-                MemberName::from_symbol(&symbol).is_some_and(|it| it.full == wanted.full)
-            }
+            Some(symbol) => (self.demangler)(&symbol).is_some_and(|it| it.full == wanted.full),
             // g++ records no mangled name for a function with internal linkage.
             None => self.scope(die).and_then(|class| class.name()).is_some_and(|class| {
                 stem(&class) == stem(wanted.scope()) && stem(&name) == stem(wanted.name())

@@ -37,10 +37,10 @@ pub struct Location {
 pub struct DwarfCache(Arc<Mutex<HashMap<PathBuf, Arc<Dwarf>>>>);
 
 impl DwarfCache {
-    pub fn of(&self, image: &Arc<Image>) -> Option<Arc<Dwarf>> {
+    pub fn of(&self, image: &Arc<Image>, demangler: Demangler) -> Option<Arc<Dwarf>> {
         let mut cache = locked(&self.0);
         if !cache.get(&image.elf.path).is_some_and(|dwarf| Arc::ptr_eq(&dwarf.image, image)) {
-            cache.insert(image.elf.path.clone(), Arc::new(Dwarf::open(image)?));
+            cache.insert(image.elf.path.clone(), Arc::new(Dwarf::open(image, demangler)?));
         }
         cache.get(&image.elf.path).cloned()
     }
@@ -53,7 +53,11 @@ impl DwarfCache {
     }
 }
 
+/// Reads a linkage name. How names are mangled is for the ABI to know.
+pub type Demangler = fn(&str) -> Option<crate::names::MemberName>;
+
 pub struct Dwarf {
+    demangler: Demangler,
     image: Arc<Image>,
     file: Arc<Elf>,
     units: Units,
@@ -63,7 +67,7 @@ pub struct Dwarf {
 }
 
 impl Dwarf {
-    pub fn open(image: &Arc<Image>) -> Option<Self> {
+    pub fn open(image: &Arc<Image>, demangler: Demangler) -> Option<Self> {
         let file = image.debug_file().filter(|file| file.has_dwarf())?.clone();
         let mut problems = BTreeSet::new();
         let mut sections_of = |file: &Elf| {
@@ -79,6 +83,7 @@ impl Dwarf {
             problems.insert(format!("The dwz file of {path} is missing; try --debug-dir."));
         }
         Some(Self {
+            demangler,
             image: image.clone(),
             units: Units::new(main, supplement),
             file,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::units::Unit;
 use super::{Class, Die, Dwarf, Function};
 use crate::names::spelling::canonical;
-use crate::names::{MemberName, is_internal, stem};
+use crate::names::{is_internal, stem};
 
 /// Debug info of up to this size is searched whole in a fraction of a second.
 const SMALL: usize = 48 << 20;
@@ -72,7 +72,7 @@ impl Dwarf {
             let mangled_scope = || {
                 let methods = die.children(gimli::DW_TAG_subprogram).into_iter();
                 let mut symbols = methods.filter_map(|method| method.linkage_name());
-                symbols.find_map(|symbol| MemberName::from_symbol(&symbol))
+                symbols.find_map(|symbol| (self.demangler)(&symbol))
             };
             // libstdc++ has two classes of many names, one for each of its ABIs.
             let is_alike = |other: &str| {

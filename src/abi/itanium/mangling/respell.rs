@@ -1,6 +1,6 @@
 //! Turning what cpp_demangle prints into what `c++filt` does.
 
-use super::is_word_character;
+use crate::names::is_word_character;
 
 /// The ABI abbreviates these, and `c++filt` writes them out.
 const ABBREVIATIONS: [(&str, &str); 4] = [

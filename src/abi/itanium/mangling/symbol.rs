@@ -1,0 +1,71 @@
+//! What kind of thing a symbol names.
+
+use super::{demangle, demangle_type};
+use crate::names::{MemberName, Special};
+
+const MANGLED: &str = "_Z";
+const VTABLE: &str = "_ZTV";
+const CONSTRUCTION_VTABLE: &str = "_ZTC";
+const VTT: &str = "_ZTT";
+const TYPEINFO: &str = "_ZTI";
+const TYPEINFO_NAME: &str = "_ZTS";
+/// Guard variables, and temporaries that a reference keeps alive.
+const GUARD_OR_TEMPORARY: &str = "_ZG";
+
+/// Whether it is a C++ name, rather than a C one.
+pub fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with(MANGLED)
+}
+
+/// Whether it is the vtable group of a complete object.
+pub fn is_vtable(symbol: &str) -> bool {
+    symbol.starts_with(VTABLE)
+}
+
+/// Whether it is data that describes a class: a vtable, a VTT, a typeinfo or its name.
+pub fn is_type_metadata(symbol: &str) -> bool {
+    [VTABLE, CONSTRUCTION_VTABLE, VTT, TYPEINFO, TYPEINFO_NAME]
+        .iter()
+        .any(|prefix| symbol.starts_with(prefix))
+}
+
+/// Whether it is data that the compiler made, rather than a variable of the program.
+pub fn is_compiler_data(symbol: &str) -> bool {
+    is_type_metadata(symbol) || symbol.starts_with(GUARD_OR_TEMPORARY)
+}
+
+/// The class whose vtable or typeinfo this is.
+pub fn class_of_metadata(symbol: &str) -> Option<String> {
+    demangle_type(symbol.strip_prefix(VTABLE).or(symbol.strip_prefix(TYPEINFO))?)
+}
+
+/// What a symbol must contain if it has this identifier in it. Testing that spares demangling.
+pub fn identifier_as_mangled(identifier: &str) -> String {
+    format!("{}{identifier}", identifier.len())
+}
+
+/// The member function that a symbol names.
+pub fn member_name(symbol: &str) -> Option<MemberName> {
+    let mut member = MemberName::parse(demangle(symbol)?)?;
+    // Destructors take no parameters, so only an ABI tag can follow the variant.
+    let has_tag = member.name().contains("[abi:");
+    let is_deleting = symbol.ends_with("D0Ev") || (has_tag && symbol.contains("D0B"));
+    if member.is_destructor() && is_deleting {
+        member.special = Some(Special::DeletingDestructor);
+    }
+    Some(member)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn destructor_variants_come_from_the_symbol() {
+        let special = |symbol| member_name(symbol).unwrap().special;
+        assert_eq!(special("_ZN2D0D1Ev"), Some(Special::CompleteDestructor));
+        assert_eq!(special("_ZN1AD0B7v190107Ev"), Some(Special::DeletingDestructor));
+        assert_eq!(special("_ZN1AIiEC2Ev"), Some(Special::Constructor));
+        assert_eq!(special("_ZN1A4isD0Ev"), None);
+    }
+}
