@@ -7,7 +7,7 @@ use crate::abi::itanium::mangling::ThunkName;
 use crate::abi::itanium::mangling::member_name;
 use crate::cpu;
 use crate::image::SymbolKind;
-use crate::image::symbols::without_clone_suffix;
+use crate::image::without_clone_suffix;
 use crate::names::{MemberName, Special};
 
 pub struct Code {

@@ -7,7 +7,7 @@ use super::{Class, Construction, Program};
 use crate::abi::itanium::mangling::{construction_vtable, demangle_type};
 use crate::debuggee::{Cpu, Fault};
 use crate::image::AddressSpace;
-use crate::image::symbols::without_clone_suffix;
+use crate::image::without_clone_suffix;
 
 /// No object is larger.
 const MAX_OFFSET: u64 = 1 << 40;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Base, Class, MAX_SUBOBJECTS, Program};
 use crate::debuginfo::dwarf::Placement;
-use crate::image::symbols::without_clone_suffix;
+use crate::image::without_clone_suffix;
 
 const MAX_DEPTH: usize = 256;
 const MAX_NAME: usize = 1 << 16;

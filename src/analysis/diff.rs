@@ -6,7 +6,7 @@ use super::class::Catalog;
 use super::limits::limits;
 use crate::abi::symbol::is_mangled;
 use crate::abi::{Program, Slot, SlotKind, VirtualTable, VtableGroup, VtablePrefix};
-use crate::image::object_file::link_symbols;
+use crate::image::link_symbols;
 use crate::names::{Special, is_internal};
 use crate::report::SCHEMA;
 use crate::report::findings::{Code, Finding, Findings};

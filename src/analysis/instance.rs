@@ -106,10 +106,7 @@ impl Inspector<'_> {
     /// Spares the files of modules that a neighbouring word merely points into.
     pub(super) fn may_be_vptr(&self, word: u64) -> bool {
         let module = self.space.module_at(word.wrapping_sub(1));
-        module.is_some_and(|it| {
-            it.headers().is_none_or(|headers| headers.is_read_only(it.to_file(word - 1)))
-                || it.opened_image().is_some()
-        })
+        module.is_some_and(|module| module.may_be_constant(word - 1))
     }
 
     /// The object that would have a vptr at this address, going by another of its vptrs.

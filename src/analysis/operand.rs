@@ -142,8 +142,7 @@ fn globals_named<'a>(module: &'a Module, name: &str) -> Vec<Symbol<'a>> {
         symbol.contains(last) && !is_compiler_data(symbol)
     });
     let plain = |symbol: &Symbol| {
-        readable(crate::image::symbols::without_clone_suffix(symbol.name))
-            .replace("[abi:cxx11]", "")
+        readable(crate::image::without_clone_suffix(symbol.name)).replace("[abi:cxx11]", "")
     };
     let has_exact = symbols.iter().any(|it| it.name == name || plain(it) == name);
     symbols.retain(|it| {

@@ -7,7 +7,7 @@ use crate::abi::Program;
 use crate::analysis::operand::{self, Operand};
 use crate::debuggee::{dump, process};
 use crate::debuginfo::dwarf::DwarfCache;
-use crate::image::{AddressSpace, Finder, ImageCache, unloaded};
+use crate::image::{AddressSpace, Finder, ImageCache, open_unloaded};
 
 /// The debugger in which a command was typed.
 pub trait Debugger {
@@ -46,7 +46,7 @@ impl Session<'_> {
             (Some(pid), ..) => AddressSpace::new(process::attach(pid)?, finder)?,
             (_, Some(core), ..) => AddressSpace::new(dump::open(core)?, finder)?,
             (_, _, Some(debugger), None) => debugger.space(finder)?,
-            (.., Some(exe)) => unloaded::open(exe, &finder, crate::abi::symbol::is_type_metadata)
+            (.., Some(exe)) => open_unloaded(exe, &finder, crate::abi::symbol::is_type_metadata)
                 .with_context(|| format!("cannot read {}", exe.display()))?,
             _ => bail!(
                 "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb \

@@ -1,7 +1,5 @@
 //! Short pieces of code that stand between a slot and its function: thunks and PLT stubs.
 
-use object::elf;
-
 use super::instruction::{Flow, Instruction, Step};
 use super::symbolic::{Machine, Origin, State, Value};
 use crate::debuggee::Cpu;
@@ -200,7 +198,7 @@ pub fn cannot_adjust_result(space: &AddressSpace, address: u64) -> bool {
 /// The GOT word through which a PLT stub jumps.
 pub fn plt_slot(space: &AddressSpace, address: u64) -> Option<u64> {
     let module = space.module_at(address)?;
-    let file = module.image().map(|image| &image.elf);
+
     // A function that only calls through a pointer has the same shape.
     if module.is_in_plt(address) == Some(false) {
         return None;
@@ -219,16 +217,11 @@ pub fn plt_slot(space: &AddressSpace, address: u64) -> Option<u64> {
     if word.term().is_none() {
         return constant(space, word);
     }
-    // Position-independent i386 stubs count from the GOT in ebx, which mold takes to be `.got`.
+    // Position-independent i386 stubs count from the GOT in ebx.
     if space.arch().cpu != Cpu::X86 || machine.origin(word.term()?) != Origin::Entry(3) {
         return None;
     }
-    let tagged = file?.dynamic().into_iter().find(|(tag, _)| *tag == elf::DT_PLTGOT.0 as u64);
-    let bases = [tagged.map(|(_, base)| base), file?.section(".got").map(|got| got.address)];
-    let is_mold = file?
-        .section(".comment")
-        .is_some_and(|comment| memchr::memmem::find(&comment.data, b"mold ").is_some());
-    Some(space.arch().offset(module.to_runtime(bases[usize::from(is_mold)]?), word.offset))
+    Some(space.arch().offset(module.stub_table_base()?, word.offset))
 }
 
 /// The constant addresses that the first instructions of a function form, such as its strings.

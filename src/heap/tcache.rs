@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use object::elf;
-
 use super::Heap;
 use crate::debuggee::Thread;
 
@@ -37,9 +35,8 @@ impl Heap<'_> {
 
     /// At least the size of one thread's thread-local data.
     pub fn tls_size(&self) -> u64 {
-        let headers = self.space.modules().iter().filter_map(|module| module.headers());
-        let blocks = headers.flat_map(|it| it.of_kind(elf::PT_TLS));
-        let sizes = blocks.map(|it| it.memory_size.min(MAX_TLS) + it.align.min(MAX_TLS));
+        let sizes =
+            self.space.modules().iter().map(|module| module.thread_local_size().min(MAX_TLS));
         (sizes.sum::<u64>() + 64).min(MAX_TLS).next_multiple_of(64)
     }
 

@@ -1,35 +1,43 @@
 //! Files on disk, and the address space that joins them to a target.
 
-pub mod archive;
+mod archive;
+mod debug_file;
 mod debug_files;
-pub mod elf;
+mod elf;
 mod finder;
 mod link_map;
 mod module;
-pub mod object_file;
+mod object_file;
 mod references;
-pub mod relocations;
-pub mod section;
+mod relocations;
+mod section;
 mod space;
-pub mod symbols;
-pub mod unloaded;
+mod symbols;
+mod unloaded;
+mod unwind;
 
 use std::sync::{Arc, OnceLock};
 
-pub use debug_files::DebugSearch;
-pub use elf::Elf;
+pub use archive::open as open_link_input;
+pub use debug_file::{DebugFile, Supplement};
+use debug_files::DebugSearch;
+use elf::Elf;
 pub use finder::{Finder, ImageCache, Missing};
 pub use module::Module;
+pub use object_file::{LinkSymbol, link_symbols};
 use references::References;
 use relocations::Relocations;
+pub use section::Contents;
 pub use space::AddressSpace;
 use symbols::SymbolTable;
-pub use symbols::{Symbol, SymbolKind};
+pub use symbols::{Symbol, SymbolKind, without_clone_suffix};
+pub use unloaded::open as open_unloaded;
+pub use unwind::Restored;
 
 /// One executable or library with its separate debug file. Addresses in it are file addresses.
 pub struct Image {
-    pub elf: Arc<Elf>,
-    pub search: DebugSearch,
+    elf: Arc<Elf>,
+    search: DebugSearch,
     debug: OnceLock<Option<Arc<Elf>>>,
     symbols: OnceLock<SymbolTable>,
     relocations: OnceLock<Relocations>,
@@ -49,7 +57,7 @@ impl Image {
     }
 
     /// The file with this one's DWARF or symbols: itself, or a separate one.
-    pub fn debug_file(&self) -> Option<&Arc<Elf>> {
+    fn debug_file(&self) -> Option<&Arc<Elf>> {
         if self.elf.has_dwarf() {
             return Some(&self.elf);
         }

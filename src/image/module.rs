@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use object::elf;
 
+use super::unwind::{self, ReadWord, UnwindStep};
 use super::{Elf, Finder, Image, Missing, Symbol, SymbolKind};
+use crate::debuggee::Registers;
 use crate::debuggee::headers::Headers;
 use crate::debuggee::{Arch, Debuggee, LoadedModule};
 
@@ -125,7 +127,7 @@ impl Module {
             }
     }
 
-    pub fn headers(&self) -> Option<&Headers> {
+    pub(super) fn headers(&self) -> Option<&Headers> {
         self.resident_headers.as_ref().or_else(|| Some(&self.image()?.elf.headers))
     }
 
@@ -183,6 +185,54 @@ impl Module {
             (None, Some(headers)) => headers.is_read_only(address),
             (None, None) => true,
         }
+    }
+
+    /// A quick test that needs no file: false only where the headers rule a constant out.
+    pub fn may_be_constant(&self, address: u64) -> bool {
+        let Some(headers) = self.headers() else { return true };
+        // Without RELRO, relocated constants lie among the variables. So may the copies that the
+        // loader makes in an executable.
+        let separates_constants =
+            !self.is_executable && headers.of_kind(elf::PT_GNU_RELRO).next().is_some();
+        !separates_constants || headers.is_read_only(self.to_file(address))
+    }
+
+    /// At least the size of its thread-local data in one thread.
+    pub fn thread_local_size(&self) -> u64 {
+        let blocks = self.headers().into_iter().flat_map(|headers| headers.of_kind(elf::PT_TLS));
+        blocks
+            .map(|block| block.memory_size.saturating_add(block.align))
+            .fold(0, u64::saturating_add)
+    }
+
+    /// The address from which position-independent i386 stubs count. mold takes it to be `.got`.
+    pub fn stub_table_base(&self) -> Option<u64> {
+        let file = &self.image()?.elf;
+        let is_mold = file
+            .section(".comment")
+            .is_some_and(|comment| memchr::memmem::find(&comment.data, b"mold ").is_some());
+        let base = if is_mold {
+            file.section(".got")?.address
+        } else {
+            file.dynamic().into_iter().find(|(tag, _)| *tag == elf::DT_PLTGOT.0 as u64)?.1
+        };
+        Some(self.to_runtime(base))
+    }
+
+    /// The function around an address, by the unwind tables, which stripping leaves in place.
+    pub fn described_function(&self, address: u64) -> Option<Range<u64>> {
+        let range = unwind::function_range(&self.image()?.elf, self.to_file(address))?;
+        Some(self.to_runtime(range.start)..self.to_runtime(range.end))
+    }
+
+    /// The caller of a frame that is running the instruction at `address`.
+    pub fn unwind_step(
+        &self,
+        address: u64,
+        registers: &Registers,
+        read_word: ReadWord,
+    ) -> Option<UnwindStep> {
+        unwind::step(&self.image()?.elf, self.to_file(address), registers, read_word)
     }
 
     /// The constants that can hold addresses, as vtables and typeinfo do.

@@ -1,6 +1,7 @@
 //! Entry points for arbitrary bytes, one for each parser. `scripts/fuzz` drives them with
 //! libFuzzer, and `tests/parsers.rs` with seeded input. Each must return without a panic.
 
+use object::{Object, ObjectSection};
 use std::ops::Range;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -57,7 +58,9 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
         segment.offset as usize..(segment.offset + segment.file_size) as usize
     };
     let libc = space.modules().iter().find(|it| it.name().starts_with("libc.so")).unwrap();
-    let arena = libc.image().unwrap().elf.section(".data").unwrap().address;
+    let libc_file = std::fs::read(libc.path()).unwrap();
+    let arena =
+        object::File::parse(&libc_file[..]).unwrap().section_by_name(".data").unwrap().address();
     let notes = headers.segments[0].offset as usize;
     Sample {
         notes: notes..notes + headers.segments[0].file_size as usize,

@@ -10,7 +10,7 @@ use super::some_of;
 use crate::abi::Definition;
 use crate::analysis::describe::source_line;
 use crate::debuginfo::dwarf::{Class, Dwarf, Reach};
-use crate::image::object_file::{LinkSymbol, link_symbols};
+use crate::image::{LinkSymbol, link_symbols};
 use crate::names::{MemberName, stem};
 
 use crate::abi::symbol::class_of_metadata;

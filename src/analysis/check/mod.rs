@@ -14,13 +14,13 @@ use inputs::Inputs;
 
 use super::limits::limits;
 use crate::abi::Program;
-use crate::image::{Finder, Image, archive};
+use crate::image::{Finder, Image, open_link_input};
 use crate::report::findings::Findings;
 use crate::report::{Limits, SCHEMA};
 
 pub fn files(paths: &[PathBuf], finder: &Finder) -> Result<Findings> {
     let images =
-        paths.iter().map(|path| archive::open(path, finder)).collect::<Result<Vec<_>>>()?;
+        paths.iter().map(|path| open_link_input(path, finder)).collect::<Result<Vec<_>>>()?;
     Ok(classes(&images.concat(), finder.no_dwarf))
 }
 

@@ -16,7 +16,7 @@ use crate::cli::args::{Cli, Command, usage_in_debugger, with_default_command};
 use crate::cli::session::{Debugger, Session};
 use crate::debuggee::LoadedModule;
 use crate::debuggee::debugger::{self, Held};
-use crate::image::{AddressSpace, Finder, unloaded};
+use crate::image::{AddressSpace, Finder, open_unloaded};
 use crate::render::text::escape_lines;
 
 #[derive(Deserialize)]
@@ -98,7 +98,7 @@ impl Debugger for Arc<Channel> {
         let program: Program = self.ask(&Ask::Program)?;
         let Some(pid) = program.pid else {
             let path = program.executable.context("the debugger has no program; load one first")?;
-            return unloaded::open(&local(&path), &finder, crate::abi::symbol::is_type_metadata);
+            return open_unloaded(&local(&path), &finder, crate::abi::symbol::is_type_metadata);
         };
         let module = |it: &Module| {
             let (path, debug_file) = (local(&it.path), it.debug_file.as_deref().map(local));

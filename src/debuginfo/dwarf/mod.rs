@@ -23,7 +23,8 @@ pub use search::Reach;
 use sections::{Reader, Sections};
 use units::Units;
 
-use crate::image::{Elf, Image};
+use crate::image::Supplement;
+use crate::image::{DebugFile, Image};
 use crate::locked;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,16 +40,16 @@ pub struct DwarfCache(Arc<Mutex<HashMap<PathBuf, Arc<Dwarf>>>>);
 impl DwarfCache {
     pub fn of(&self, image: &Arc<Image>, demangler: Demangler) -> Option<Arc<Dwarf>> {
         let mut cache = locked(&self.0);
-        if !cache.get(&image.elf.path).is_some_and(|dwarf| Arc::ptr_eq(&dwarf.image, image)) {
-            cache.insert(image.elf.path.clone(), Arc::new(Dwarf::open(image, demangler)?));
+        if !cache.get(image.path()).is_some_and(|dwarf| Arc::ptr_eq(&dwarf.image, image)) {
+            cache.insert(image.path().to_owned(), Arc::new(Dwarf::open(image, demangler)?));
         }
-        cache.get(&image.elf.path).cloned()
+        cache.get(image.path()).cloned()
     }
 
     /// What went wrong so far in reading this image's debug info.
     pub fn problems(&self, image: &Image) -> Vec<String> {
         let cache = locked(&self.0);
-        let dwarf = cache.get(&image.elf.path);
+        let dwarf = cache.get(image.path());
         dwarf.map(|dwarf| dwarf.problems()).unwrap_or_default()
     }
 }
@@ -59,7 +60,7 @@ pub type Demangler = fn(&str) -> Option<crate::names::MemberName>;
 pub struct Dwarf {
     demangler: Demangler,
     image: Arc<Image>,
-    file: Arc<Elf>,
+    file: DebugFile,
     units: Units,
     lines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
     classes: Mutex<HashMap<Die, Option<Arc<Class>>>>,
@@ -68,18 +69,22 @@ pub struct Dwarf {
 
 impl Dwarf {
     pub fn open(image: &Arc<Image>, demangler: Demangler) -> Option<Self> {
-        let file = image.debug_file().filter(|file| file.has_dwarf())?.clone();
+        let file = image.dwarf_file()?;
         let mut problems = BTreeSet::new();
-        let mut sections_of = |file: &Elf| {
+        let mut sections_of = |file: &DebugFile| {
             Sections::of(file, false).unwrap_or_else(|error| {
                 problems.insert(unreadable(file, &error));
                 Sections::default()
             })
         };
-        let supplement = image.search.supplement(&file).map(|file| sections_of(&file));
+        let found = image.supplement(&file);
+        let supplement = match &found {
+            Supplement::Found(file) => Some(sections_of(file)),
+            Supplement::NotNeeded | Supplement::Missing => None,
+        };
         let main = sections_of(&file);
-        if supplement.is_none() && file.section(".gnu_debugaltlink").is_some() {
-            let path = file.path.display();
+        if matches!(found, Supplement::Missing) {
+            let path = file.path().display();
             problems.insert(format!("The dwz file of {path} is missing; try --debug-dir."));
         }
         Some(Self {
@@ -111,6 +116,6 @@ impl Dwarf {
     }
 }
 
-fn unreadable(file: &Elf, error: &anyhow::Error) -> String {
-    format!("Some debug info in {} cannot be read: {error:#}.", file.path.display())
+fn unreadable(file: &DebugFile, error: &anyhow::Error) -> String {
+    format!("Some debug info in {} cannot be read: {error:#}.", file.path().display())
 }

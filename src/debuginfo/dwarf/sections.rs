@@ -8,8 +8,8 @@ use anyhow::Result;
 use bytes::Bytes;
 use gimli::{RunTimeEndian, SectionId};
 
-use crate::image::Elf;
-use crate::image::section::Contents;
+use crate::image::Contents;
+use crate::image::DebugFile;
 
 pub type Reader = gimli::EndianReader<RunTimeEndian, Shared>;
 
@@ -65,10 +65,10 @@ pub struct Sections {
 
 impl Sections {
     /// `is_split` chooses the `.dwo` names.
-    pub fn of(file: &Elf, is_split: bool) -> Result<Self> {
+    pub fn of(file: &DebugFile, is_split: bool) -> Result<Self> {
         let name = |id: SectionId| if is_split { id.dwo_name() } else { Some(id.name()) };
         let named = NEEDED.into_iter().filter_map(|id| Some((id, name(id)?)));
-        let contents = named.map(|(id, name)| Ok((id, Contents::of(file, name)?)));
+        let contents = named.map(|(id, name)| Ok((id, file.section(name)?)));
         Ok(Self {
             contents: contents.collect::<Result<_>>()?,
             is_big_endian: file.arch().big_endian,

@@ -151,7 +151,7 @@ impl Dwarf {
     ) -> Option<Arc<gimli::Dwarf<Reader>>> {
         let packaged = self.package().and_then(|package| package.find_cu(id, parent).ok()?);
         let found = packaged.or_else(|| {
-            self.image.search.split_files(&self.file, recorded).find_map(|file| {
+            self.image.split_files(&self.file, recorded).find_map(|file| {
                 let mut split = Sections::of(&file, true).ok()?.view(Extent::WHOLE, None).ok()?;
                 split.make_dwo(parent);
                 let has_id = |header| split.unit(header).is_ok_and(|unit| unit.dwo_id == Some(id));
@@ -171,7 +171,7 @@ impl Dwarf {
             let empty = sections.prefix(SectionId::EhFrame, 0).ok()?;
             DwarfPackage::load(|id| sections.prefix(id, usize::MAX), empty).ok()
         };
-        let find = || self.image.search.packages(&self.image.elf).find_map(open);
+        let find = || self.image.packages().find_map(open);
         self.units.package.get_or_init(find).as_ref()
     }
 
