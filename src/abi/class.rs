@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::abi::itanium::mangling::demangle_type;
-use crate::debuginfo::dwarf::Placement;
+use crate::debuginfo::Placement;
 use crate::names::is_internal;
 
 #[derive(Default)]

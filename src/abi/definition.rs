@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use super::{Base, Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, Program};
 use crate::abi::itanium::mangling::member_name;
-use crate::debuginfo::dwarf::{self, Die, Dwarf, Function, Method, Placement};
+use crate::debuginfo::{self, DebugInfo, EntryId, Function, Method, Placement};
 use crate::names::MemberName;
 
 #[derive(Clone)]
 pub struct Definition {
-    pub dwarf: Arc<Dwarf>,
-    pub class: Arc<dwarf::Class>,
+    pub debug_info: Arc<dyn DebugInfo>,
+    pub class: Arc<debuginfo::ClassInfo>,
 }
 
 impl Definition {
     pub fn name_of(&self, method: &Method) -> Option<MemberName> {
-        self.dwarf.method_name(&self.class, method)
+        self.debug_info.method_name(&self.class, method)
     }
 
     /// The virtual method that this class declares with the same signature.
@@ -59,12 +59,15 @@ impl Program {
                 let position =
                     layout.subobjects[parent].bases.iter().position(|it| *it == index)?;
                 let derived = self.definition(layout, parent)?;
-                Some((&derived.dwarf, &derived.class.bases.get(position)?.die))
+                Some((&derived.debug_info, derived.class.bases.get(position)?.id))
             });
-            let through = |(dwarf, die): (&Arc<Dwarf>, &Die), is_thorough: bool| {
-                let class =
-                    if is_thorough { dwarf.completed(die, self.reach) } else { dwarf.class(die) };
-                Some(Definition { dwarf: dwarf.clone(), class: class? })
+            let through = |(debug_info, id): (&Arc<dyn DebugInfo>, EntryId), is_thorough: bool| {
+                let class = if is_thorough {
+                    debug_info.completed(id, self.reach)
+                } else {
+                    debug_info.class(id)
+                };
+                Some(Definition { debug_info: debug_info.clone(), class: class? })
             };
             (declared.and_then(|it| through(it, false)))
                 .or_else(|| self.search(layout, &subobject.class))
@@ -76,7 +79,7 @@ impl Program {
 
     /// Looks in the modules of the class's own functions, of its typeinfo and of the vtable.
     fn search(&self, layout: &ClassLayout, class: &Class) -> Option<Definition> {
-        let name = class.name.as_deref().filter(|_| !self.space.no_dwarf)?;
+        let name = class.name.as_deref().filter(|_| !self.space.no_debug_info)?;
         let (space, format) = (&self.space, layout.prefix.format);
         let slots = (0..MAX_ENTRIES as i64)
             .map_while(|at| format.address(space, layout.prefix.vptr, at).ok());
@@ -99,27 +102,27 @@ impl Program {
         let mut modules: Vec<_> = homes.filter_map(|address| space.module_at(address)).collect();
         modules.dedup_by_key(|module| module.base());
         modules.into_iter().find_map(|module| {
-            let dwarf = self.dwarf_of(module)?;
+            let debug_info = self.debug_info_of(module)?;
             let here =
                 |address: u64| module.range().contains(&address).then(|| module.to_file(address));
             let functions =
                 own().filter_map(|(at, it)| Some(Function { address: here(at)?, name: &it.name }));
             let nearby: Vec<_> = codes.iter().filter_map(|code| here(code.address)).collect();
             let class =
-                dwarf.find_class(name, &functions.collect::<Vec<_>>(), &nearby, self.reach)?;
-            Some(Definition { dwarf, class })
+                debug_info.find_class(name, &functions.collect::<Vec<_>>(), &nearby, self.reach)?;
+            Some(Definition { debug_info, class })
         })
     }
 
     /// The hierarchy of a class that has no RTTI.
-    pub(super) fn class_from_dwarf(&self, layout: &ClassLayout) -> Option<Arc<Class>> {
+    pub(super) fn class_from_debug_info(&self, layout: &ClassLayout) -> Option<Arc<Class>> {
         let (own, definition) = (layout.class(), self.definition(layout, 0)?);
-        let bases = self.bases_from_dwarf(definition, &mut HashMap::new(), 0);
+        let bases = self.bases_from_debug_info(definition, &mut HashMap::new(), 0);
         let (name, mangled) = (own.name.clone(), own.mangled.clone());
         Some(Arc::new(Class { name, mangled, typeinfo: own.typeinfo, bases }))
     }
 
-    fn bases_from_dwarf(
+    fn bases_from_debug_info(
         &self,
         derived: &Definition,
         known: &mut HashMap<String, Arc<Class>>,
@@ -128,19 +131,20 @@ impl Program {
         if depth > 256 || known.len() > MAX_SUBOBJECTS {
             return None;
         }
-        let dwarf = &derived.dwarf;
+        let debug_info = &derived.debug_info;
         let mut bases = Vec::new();
         for base in &derived.class.bases {
             let class = known.get(&base.name).cloned().unwrap_or_else(|| {
-                let found = dwarf.completed(&base.die, self.reach);
-                let found = found.map(|class| Definition { dwarf: dwarf.clone(), class });
+                let found = debug_info.completed(base.id, self.reach);
+                let found = found.map(|class| Definition { debug_info: debug_info.clone(), class });
                 // Symbols are matched against this name, so it takes their spelling.
                 let methods = found.iter().flat_map(|it| &it.class.methods);
-                let member =
-                    methods.filter_map(Method::linkage_name).find_map(|it| member_name(&it));
+                let member = methods
+                    .filter_map(|method| debug_info.linkage_name(method))
+                    .find_map(|it| member_name(&it));
                 Arc::new(Class {
                     name: Some(member.map_or(base.name.clone(), |it| it.scope().to_owned())),
-                    bases: found.and_then(|it| self.bases_from_dwarf(&it, known, depth + 1)),
+                    bases: found.and_then(|it| self.bases_from_debug_info(&it, known, depth + 1)),
                     ..Class::default()
                 })
             });

@@ -7,7 +7,7 @@ use super::{
     AddressPoint, Class, Construction, Definition, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program,
     VtablePrefix,
 };
-use crate::debuginfo::dwarf::Placement;
+use crate::debuginfo::Placement;
 use crate::image::AddressSpace;
 
 pub struct ClassLayout {
@@ -164,7 +164,7 @@ impl Program {
         }
         let mut layout = self.plain_layout(&prefix, &prefix.class, top)?;
         if prefix.class.bases.is_none()
-            && let Some(class) = self.class_from_dwarf(&layout)
+            && let Some(class) = self.class_from_debug_info(&layout)
         {
             layout = self.plain_layout(&prefix, &class, top).unwrap_or(layout);
         }

@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 pub use slots::{Slot, SlotKind, Thunk};
 pub use vtt::Construction;
 
-use crate::debuginfo::dwarf::{Dwarf, DwarfCache, Reach};
+use crate::debuginfo::{DebugInfo, DebugInfoCache, Reach};
 use crate::image::{AddressSpace, Module};
 use crate::locked;
 
@@ -45,7 +45,7 @@ pub const MAX_ENTRIES: u64 = 1 << 16;
 pub struct Program {
     pub space: AddressSpace,
     pub reach: Reach,
-    dwarf: DwarfCache,
+    debug_info: DebugInfoCache,
     classes: Memo<u64, Option<Arc<Class>>>,
     layouts: Memo<u64, Result<Arc<ClassLayout>, NoVtable>>,
     groups: Memo<u64, Arc<VtableGroup>>,
@@ -54,12 +54,12 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(space: AddressSpace, dwarf: DwarfCache) -> Self {
+    pub fn new(space: AddressSpace, debug_info: DebugInfoCache) -> Self {
         let (reach, classes, layouts, groups, callees) = Default::default();
         Self {
             space,
             reach,
-            dwarf,
+            debug_info,
             classes,
             layouts,
             groups,
@@ -69,13 +69,14 @@ impl Program {
     }
 
     /// A module's debug info, unless it has none or the user asked for none.
-    pub fn dwarf_of(&self, module: &Module) -> Option<Arc<Dwarf>> {
-        self.dwarf.of(module.image().filter(|_| !self.space.no_dwarf)?, symbol::member_name)
+    pub fn debug_info_of(&self, module: &Module) -> Option<Arc<dyn DebugInfo>> {
+        self.debug_info
+            .of(module.image().filter(|_| !self.space.no_debug_info)?, symbol::member_name)
     }
 
     /// What has gone wrong so far in reading a module's debug info.
-    pub fn dwarf_problems(&self, module: &Module) -> Vec<String> {
-        module.opened_image().map(|image| self.dwarf.problems(image)).unwrap_or_default()
+    pub fn debug_info_problems(&self, module: &Module) -> Vec<crate::debuginfo::Problem> {
+        module.opened_image().map(|image| self.debug_info.problems(image)).unwrap_or_default()
     }
 }
 

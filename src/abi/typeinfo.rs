@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Base, Class, MAX_SUBOBJECTS, Program};
-use crate::debuginfo::dwarf::Placement;
+use crate::debuginfo::Placement;
 use crate::image::without_clone_suffix;
 
 const MAX_DEPTH: usize = 256;

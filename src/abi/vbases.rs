@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{ClassLayout, Program};
-use crate::debuginfo::dwarf::Placement;
+use crate::debuginfo::Placement;
 
 /// Past this many classes in doubt, only the entries that RTTI gives are reported.
 const MAX_DOUBTS: usize = 10;

@@ -3,7 +3,7 @@
 use crate::abi::symbol::is_mangled;
 use crate::abi::symbol::readable;
 use crate::abi::{self, Overrides, Program, VirtualTable, VtableGroup};
-use crate::debuginfo::dwarf::{Function, Location};
+use crate::debuginfo::{Function, Location};
 use crate::image::AddressSpace;
 use crate::names::Special;
 use crate::report::object::{
@@ -149,11 +149,11 @@ fn source(program: &Program, group: &VtableGroup, slot: &abi::Slot) -> Option<Lo
     let name = slot.function.as_ref()?;
     if matches!(slot.kind, abi::SlotKind::Pure | abi::SlotKind::Deleted) {
         let definition = program.definition(&group.layout, slot.owner?)?;
-        return definition.dwarf.location(&definition.virtual_like(name)?.die);
+        return definition.debug_info.location(definition.virtual_like(name)?.id);
     }
     let module = program.space.module_at(slot.function_address?)?;
     program
-        .dwarf_of(module)?
+        .debug_info_of(module)?
         .definition_of(Function { address: module.to_file(slot.function_address?), name })
 }
 

@@ -5,7 +5,7 @@ use super::instance::Instance;
 use super::limits::limits;
 use super::members::{fields, has_vptr};
 use crate::abi::{OffsetKind, VtableGroup};
-use crate::debuginfo::dwarf::Placement;
+use crate::debuginfo::Placement;
 use crate::report::layout::{Bits, Content, Entry, Layout, Totals, VbaseOffset};
 use crate::report::{Address, SCHEMA};
 

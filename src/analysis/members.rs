@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::abi::{ClassLayout, Definition, Program};
-use crate::debuginfo::dwarf::{self, Member, Placement};
+use crate::debuginfo::{Member, Placement};
 
 const MAX_DEPTH: usize = 16;
 
@@ -26,10 +26,14 @@ impl Field {
     }
 }
 
-fn definition(program: &Program, holder: &Definition, die: &dwarf::Die) -> Option<Definition> {
+fn definition(
+    program: &Program,
+    holder: &Definition,
+    id: crate::debuginfo::EntryId,
+) -> Option<Definition> {
     Some(Definition {
-        dwarf: Arc::clone(&holder.dwarf),
-        class: holder.dwarf.completed(die, program.reach)?,
+        debug_info: Arc::clone(&holder.debug_info),
+        class: holder.debug_info.completed(id, program.reach)?,
     })
 }
 
@@ -37,10 +41,10 @@ fn own_fields(program: &Program, holder: &Definition, subobject: usize, offset: 
     let field = |member: Member| Field {
         subobject,
         bit_offset: offset.wrapping_mul(8).wrapping_add(member.bit_offset),
-        class: member.class.as_ref().and_then(|die| definition(program, holder, die)),
+        class: member.class.and_then(|id| definition(program, holder, id)),
         member,
     };
-    holder.dwarf.members(&holder.class, program.reach).into_iter().map(field).collect()
+    holder.debug_info.members(&holder.class, program.reach).into_iter().map(field).collect()
 }
 
 /// The members of every subobject whose class is described.
@@ -60,7 +64,7 @@ pub fn with_bases(program: &Program, class: &Definition) -> Vec<(Definition, u64
     {
         all.extend(derived.class.bases.iter().filter_map(|base| match base.placement {
             Placement::Fixed { offset: more } => {
-                Some((definition(program, &derived, &base.die)?, offset.wrapping_add_signed(more)))
+                Some((definition(program, &derived, base.id)?, offset.wrapping_add_signed(more)))
             }
             Placement::Virtual { .. } => None,
         }));
@@ -127,7 +131,7 @@ pub fn pointee_at(
             (Some(inner), _) => {
                 pointee_at(program, inner, offset - field.bit_offset / 8, depth + 1)
             }
-            (None, pointee) => definition(program, class, pointee.as_ref()?),
+            (None, pointee) => definition(program, class, (*pointee)?),
         }
     })
 }

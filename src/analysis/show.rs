@@ -4,6 +4,7 @@ use super::instance::Instance;
 use super::limits::limits;
 use super::operand::Operand;
 use super::{Inspector, describe};
+use crate::report::notes::Note;
 use crate::report::object::Object;
 use crate::report::show::{Show, Verdict};
 use crate::report::{Address, SCHEMA};
@@ -14,19 +15,20 @@ impl Inspector<'_> {
         let object = finding.instance.as_ref().map(|instance| self.object(instance));
         let mut limits = limits(self.program);
         let folded = finding.instance.iter().filter_map(|it| it.layout.prefix.symbol.as_ref());
-        limits.notes.extend(folded.filter(|it| !it.folded.is_empty()).map(|it| {
-            format!(
-                "The linker merged identical vtables, so the class is one of: {}.",
-                it.folded.join(", ")
-            )
-        }));
+        limits.notes.extend(
+            folded
+                .filter(|it| !it.folded.is_empty())
+                .map(|it| Note::FoldedVtables(it.folded.clone())),
+        );
         let plain = operand
             .class
             .as_ref()
             .filter(|it| it.has_vptr == Some(false) && finding.verdict == Verdict::Valid);
-        limits.notes.extend(plain.and_then(|it| it.name.as_ref()).map(|name| {
-            format!("{name} itself has no vptr; this is the polymorphic object at its address.")
-        }));
+        limits.notes.extend(
+            plain
+                .and_then(|it| it.name.as_ref())
+                .map(|name| Note::StaticClassHasNoVptr(name.clone())),
+        );
         Show {
             schema: SCHEMA,
             address: Address(operand.address),

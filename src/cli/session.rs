@@ -6,7 +6,7 @@ use super::args::Source;
 use crate::abi::Program;
 use crate::analysis::operand::{self, Operand};
 use crate::debuggee::{dump, process};
-use crate::debuginfo::dwarf::DwarfCache;
+use crate::debuginfo::DebugInfoCache;
 use crate::image::{AddressSpace, Finder, ImageCache, open_unloaded};
 
 /// The debugger in which a command was typed.
@@ -21,7 +21,7 @@ pub struct Session<'a> {
     pub debugger: Option<&'a dyn Debugger>,
     /// These two outlive a command in a debugger, which makes later commands quick.
     pub images: ImageCache,
-    pub dwarf: DwarfCache,
+    pub debug_info: DebugInfoCache,
 }
 
 impl Session<'_> {
@@ -34,7 +34,7 @@ impl Session<'_> {
             sysroot: source.sysroot.clone(),
             lib_dirs: source.lib_dir.clone(),
             debug_dirs: source.debug_dir.clone(),
-            no_dwarf: source.no_dwarf,
+            no_debug_info: source.no_dwarf,
             cache: self.images.clone(),
         })
     }
@@ -53,7 +53,7 @@ impl Session<'_> {
                  PROGRAM`"
             ),
         };
-        Ok(Program::new(space, self.dwarf.clone()))
+        Ok(Program::new(space, self.debug_info.for_command()))
     }
 
     /// Like [`Self::program`], for a question that only a program that has run can answer.

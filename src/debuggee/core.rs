@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use object::elf;
 
+use super::Caveat;
 use super::headers::{Headers, Note, Segment};
 use super::mappings::{fault_at, mapped_file, sorted_and_disjoint};
 use super::{Arch, Debuggee, Fault, LoadedModule, Mapping, Registers, Signal, Thread};
@@ -20,7 +21,7 @@ pub struct Core {
     pub(super) modules: Vec<LoadedModule>,
     pub(super) threads: Vec<Thread>,
     pub(super) auxv: Vec<u64>,
-    pub(super) caveats: Vec<String>,
+    pub(super) caveats: Vec<Caveat>,
 }
 
 pub(super) struct Stored {
@@ -65,9 +66,9 @@ impl Core {
             auxv: note(elf::NT_AUXV)
                 .map(|note| arch.words(note.data).collect())
                 .unwrap_or_default(),
-            caveats: Vec::from_iter(cut.map(|whole| {
-                format!("The core is cut short: it has {} of {whole} bytes.", data.len())
-            })),
+            caveats: Vec::from_iter(
+                cut.map(|whole| Caveat::CutShort { size: data.len() as u64, expected: whole }),
+            ),
             ..Self::of(arch, loads.iter().map(stored).collect())
         })
     }
@@ -110,7 +111,7 @@ impl Debuggee for Core {
         true
     }
 
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<Caveat> {
         self.caveats.clone()
     }
 

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
+use super::Caveat;
 use super::headers::{Headers, PAGE};
 use super::mappings::{fault_at, sorted_and_disjoint};
 use super::procfs::LocalProcess;
@@ -194,7 +195,7 @@ impl Debuggee for Debugged {
         self.direct.as_ref().and_then(|it| it.auxv(key)).or_else(in_executable)
     }
 
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<Caveat> {
         self.direct.as_ref().map(|it| it.caveats()).unwrap_or_default()
     }
 }

@@ -76,6 +76,15 @@ pub struct Thread {
     pub signal: Option<Signal>,
 }
 
+/// What holds a source back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Caveat {
+    /// A dump has fewer bytes than its headers describe.
+    CutShort { size: u64, expected: u64 },
+    /// These threads are blocked in the kernel and did not stop, so their registers are unknown.
+    BlockedThreads(Vec<u32>),
+}
+
 /// A stopped program. Addresses carry no tag.
 pub trait Debuggee: Send + Sync {
     fn arch(&self) -> Arch;
@@ -113,7 +122,7 @@ pub trait Debuggee: Send + Sync {
     }
 
     /// What the user should know about this source, such as that a dump is cut short.
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<Caveat> {
         Vec::new()
     }
 }

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
+use super::Caveat;
 use super::headers::{Headers, PAGE};
 use super::mappings::{fault_at, is_readable, mapped_file};
 use super::recent::Recent;
@@ -158,7 +159,7 @@ impl Debuggee for LocalProcess {
         super::auxv_entry(&self.auxv, key)
     }
 
-    fn caveats(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<Caveat> {
         self.tracer.iter().filter_map(Tracer::caveat).collect()
     }
 }

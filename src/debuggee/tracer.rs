@@ -18,6 +18,7 @@ use nix::sys::ptrace;
 use nix::unistd::{Pid, geteuid, gettid};
 use object::elf;
 
+use super::Caveat;
 use super::status::{Status, entry};
 use super::{Arch, Registers, Thread};
 
@@ -72,13 +73,10 @@ impl Tracer {
         })
     }
 
-    pub fn caveat(&self) -> Option<String> {
+    pub fn caveat(&self) -> Option<Caveat> {
         let asleep = self.tracees.iter().filter(|tracee| tracee.general.is_none());
-        let ids: Vec<_> = asleep.map(|tracee| tracee.tid.to_string()).collect();
-        (!ids.is_empty()).then(|| {
-            let ids = ids.join(", ");
-            format!("The registers of thread {ids} are unknown: it is blocked in the kernel.")
-        })
+        let ids: Vec<_> = asleep.map(|tracee| tracee.tid).collect();
+        (!ids.is_empty()).then_some(Caveat::BlockedThreads(ids))
     }
 }
 

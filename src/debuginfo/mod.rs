@@ -1,3 +1,92 @@
-//! What debug info adds: source lines and class definitions.
+//! What debug info adds: source lines and class definitions. Addresses here are file addresses.
 
-pub mod dwarf;
+mod cache;
+mod dwarf;
+mod model;
+
+use std::sync::Arc;
+
+pub use cache::DebugInfoCache;
+pub use model::{
+    BaseInfo, ClassInfo, EntryId, Function, Location, Member, Method, Placement, Problem, Reach,
+    SourceFrame,
+};
+
+use crate::image::Image;
+use crate::names::MemberName;
+
+/// Reads a linkage name. How names are mangled is for the ABI to know.
+pub type Demangler = fn(&str) -> Option<MemberName>;
+
+/// An image's debug info, in whichever format it has; `None` if it has none.
+pub fn open(image: &Arc<Image>, demangler: Demangler) -> Option<Arc<dyn DebugInfo>> {
+    Some(Arc::new(dwarf::Dwarf::open(image, demangler)?))
+}
+
+/// The debug info of one executable or library.
+pub trait DebugInfo: Send + Sync {
+    /// The class whose demangled name this is. `functions` are some of its own member functions,
+    /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
+    /// addresses of other code whose units are worth a look.
+    fn find_class(
+        &self,
+        name: &str,
+        functions: &[Function],
+        nearby: &[u64],
+        reach: Reach,
+    ) -> Option<Arc<ClassInfo>>;
+
+    /// The class of this name, with no function to lead to it.
+    fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<ClassInfo>>;
+
+    /// `None` for a mere declaration.
+    fn class(&self, id: EntryId) -> Option<Arc<ClassInfo>>;
+
+    /// The definition of a class that this entry may only declare.
+    fn completed(&self, id: EntryId, reach: Reach) -> Option<Arc<ClassInfo>>;
+
+    /// What a bare declaration tells of a class that may be defined nowhere.
+    fn declared_class(&self, name: &str) -> Option<Arc<ClassInfo>>;
+
+    /// The definitions of classes with a vptr, by name. One that units repeat comes once for each.
+    fn polymorphic_classes(&self) -> Vec<(String, EntryId)>;
+
+    /// The class's own data members, without those of its bases.
+    fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member>;
+
+    /// The method's name as its symbol would demangle, or else as its types spell it.
+    fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName>;
+
+    /// The method's symbol, where that is recorded.
+    fn linkage_name(&self, method: &Method) -> Option<String>;
+
+    /// Its parameters and qualifiers, with typedefs resolved: `(char const*) const`.
+    fn parameters(&self, method: &Method) -> String;
+
+    /// Whether the class has `using Base::name`. Only g++ records that.
+    fn has_using_declaration(&self, class: &ClassInfo, name: &str) -> bool;
+
+    /// As the compiler spelt it.
+    fn qualified_name(&self, id: EntryId) -> String;
+
+    /// Where a class or a method is declared.
+    fn location(&self, id: EntryId) -> Option<Location>;
+
+    /// Like [`Self::location`]; a bare declaration may tell only through its methods.
+    fn class_location(&self, id: EntryId) -> Option<Location>;
+
+    /// Where the function of this name is defined. Folded functions share an address, not a line.
+    fn definition_of(&self, function: Function) -> Option<Location>;
+
+    /// The function around an instruction, and those inlined there, innermost first.
+    fn frames(&self, address: u64) -> Vec<SourceFrame>;
+
+    /// The class behind the argument in one register of the function at an address.
+    fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId>;
+
+    /// The source files that were compiled.
+    fn sources(&self) -> Vec<String>;
+
+    /// What has gone wrong so far.
+    fn problems(&self) -> Vec<Problem>;
+}

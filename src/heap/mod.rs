@@ -24,7 +24,20 @@ pub enum Storage {
     Free(FreeBlock),
     InUse,
     /// Why it is not known.
-    Unchecked(String),
+    Unchecked(Unchecked),
+}
+
+/// Why it is not known whether some storage is free.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unchecked {
+    /// The program uses this allocator, whose state cannot be read.
+    OtherAllocator(&'static str),
+    /// No allocator's state was found.
+    NoState,
+    /// A free list is damaged, or leads into memory that is not at hand.
+    BrokenLists,
+    /// No allocator manages this address.
+    OutsideHeaps,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,12 +107,12 @@ impl<'a> Heap<'a> {
     }
 
     /// Why no object's storage can be checked, if that is so.
-    pub fn unreadable(&self) -> Option<String> {
+    pub fn unreadable(&self) -> Option<Unchecked> {
         let names = || self.space.modules().iter().map(|module| module.name());
         let is_loaded = |wanted: &&str| names().any(|name| name.contains(&format!("lib{wanted}")));
         match ALLOCATORS.into_iter().find(is_loaded) {
-            Some(other) => Some(format!("the program uses {other}")),
-            None => self.arenas().is_empty().then(|| "no state of glibc's malloc was found".into()),
+            Some(other) => Some(Unchecked::OtherAllocator(other)),
+            None => self.arenas().is_empty().then_some(Unchecked::NoState),
         }
     }
 
@@ -109,15 +122,11 @@ impl<'a> Heap<'a> {
         let arena = known.or(self.arenas().first().filter(|main| main.is_scattered));
         match arena.map(|arena| self.free_block_at(arena, address)) {
             Some(Ok(Some(block))) => Storage::Free(block),
-            Some(Err(Broken)) => {
-                Storage::Unchecked("malloc's lists are damaged or not dumped".into())
-            }
+            Some(Err(Broken)) => Storage::Unchecked(Unchecked::BrokenLists),
             _ if known.is_some() => Storage::InUse,
             _ => match self.unreadable() {
                 None if self.mapped_block(address).is_some() => Storage::InUse,
-                reason => {
-                    Storage::Unchecked(reason.unwrap_or("it is not in a heap of malloc's".into()))
-                }
+                reason => Storage::Unchecked(reason.unwrap_or(Unchecked::OutsideHeaps)),
             },
         }
     }

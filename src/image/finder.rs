@@ -19,7 +19,7 @@ pub struct Finder {
     pub sysroot: Option<PathBuf>,
     pub lib_dirs: Vec<PathBuf>,
     pub debug_dirs: Vec<PathBuf>,
-    pub no_dwarf: bool,
+    pub no_debug_info: bool,
     pub cache: ImageCache,
 }
 
@@ -55,7 +55,7 @@ impl Finder {
             known_file: module.debug_file.clone(),
             directories: self.debug_directories(module),
             original_path: module.path.clone(),
-            may_download: !self.no_dwarf,
+            may_download: !self.no_debug_info,
         };
         let stamp = Stamp::of(&path.metadata()?);
         let mut cache = crate::locked(&self.cache.0);

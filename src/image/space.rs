@@ -19,7 +19,7 @@ pub struct AddressSpace {
     arch: Arch,
     /// Sorted by base.
     modules: Vec<Module>,
-    pub no_dwarf: bool,
+    pub no_debug_info: bool,
     /// False if a dump lists no files, and the loader's own list cannot be read either.
     pub knows_modules: bool,
     /// Set for a file that is read on its own, with no process.
@@ -45,7 +45,7 @@ impl AddressSpace {
             .into_iter()
             .map(|loaded| Module::new(&*target, loaded, finder.clone()))
             .collect();
-        let mut space = Self::with_modules(target, modules, finder.no_dwarf);
+        let mut space = Self::with_modules(target, modules, finder.no_debug_info);
         if space.modules.is_empty() {
             space.modules.extend(link_map::executable(space.debuggee(), &finder)?);
             let libraries = space
@@ -70,10 +70,17 @@ impl AddressSpace {
     pub(super) fn with_modules(
         target: Box<dyn Debuggee>,
         mut modules: Vec<Module>,
-        no_dwarf: bool,
+        no_debug_info: bool,
     ) -> Self {
         modules.sort_by_key(Module::base);
-        Self { arch: target.arch(), target, modules, no_dwarf, knows_modules: true, imports: None }
+        Self {
+            arch: target.arch(),
+            target,
+            modules,
+            no_debug_info,
+            knows_modules: true,
+            imports: None,
+        }
     }
 
     pub(super) fn with_imports(self, imports: Imports) -> Self {

@@ -106,7 +106,7 @@ pub fn open(path: &Path, finder: &Finder, is_data: fn(&str) -> bool) -> Result<A
     let mut module =
         Module::new(&*target, loaded, Arc::new(finder.clone())).with_image(image.clone());
     module.is_executable = true;
-    Ok(AddressSpace::with_modules(target, vec![module], finder.no_dwarf).with_imports(imports))
+    Ok(AddressSpace::with_modules(target, vec![module], finder.no_debug_info).with_imports(imports))
 }
 
 impl Debuggee for Unloaded {

@@ -1,7 +1,7 @@
 //! The view of `vtbl call`.
 
+use super::notes::limits;
 use super::object::source;
-use super::show::limits;
 use super::text::{ADDRESS, CLASS, FUNCTION, Line, PLAIN, Text, WRONG, with_article};
 use super::thunks;
 use crate::report::call::{Call, Conversion};

@@ -2,7 +2,7 @@
 
 use indicatif::{HumanBytes, HumanCount};
 
-use super::show::limits;
+use super::notes::limits;
 use super::text::{
     ADDRESS, CLASS, FAINT, FUNCTION, Line, PLAIN, STRONG, Text, count, with_article,
 };

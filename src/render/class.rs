@@ -1,6 +1,7 @@
 //! The views of `vtbl class`.
 
-use super::show::{limits, title};
+use super::notes::limits;
+use super::show::title;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, Text, WIDTH, count};
 use super::{dot, object};
 use crate::report::class::{Class, ClassList};

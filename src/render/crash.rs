@@ -92,7 +92,7 @@ pub fn crash(text: &mut Text, crash: &Crash) {
         }
         show::verdict(text, &report);
     }
-    show::limits(text, &crash.limits);
+    super::notes::limits(text, &crash.limits);
 }
 
 fn site(text: &Text, site: &Site) -> Line {

@@ -1,7 +1,7 @@
 //! The view of `vtbl check` and `vtbl diff`.
 
+use super::notes::limits;
 use super::object::source;
-use super::show::limits;
 use super::text::{CLASS, Line, PLAIN, STRONG, Text, WRONG, count};
 use crate::report::findings::Findings;
 

@@ -1,6 +1,6 @@
 //! The view of `vtbl layout`.
 
-use super::show::limits;
+use super::notes::limits;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, THUNK, Text, count};
 use crate::report::layout::{Content, Entry, Layout};
 

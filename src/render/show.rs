@@ -1,8 +1,8 @@
 //! The view of `vtbl show`.
 
+use super::notes::limits;
 use super::object;
 use super::text::{ADDRESS, CLASS, FAINT, FUNCTION, Line, STRONG, Text, WRONG, count};
-use crate::report::Limits;
 use crate::report::object::Object;
 use crate::report::show::{Show, Storage, Verdict};
 
@@ -113,19 +113,4 @@ fn relation(text: &mut Text, report: &Show, object: &Object) {
         (None, _) => format!("{subject} points {place}"),
     };
     text.line(Line::plain(sentence));
-}
-
-pub fn limits(text: &mut Text, limits: &Limits) {
-    for file in &limits.missing_files {
-        let id = file.build_id.as_ref().map(|id| format!(" (build id {id})")).unwrap_or_default();
-        let option = if file.is_executable { "--exe" } else { "--sysroot or --lib-dir" };
-        text.labelled(
-            WRONG,
-            "Missing",
-            &format!("{}{id} {}. Supply it with {option}.", file.path, file.problem),
-        );
-    }
-    for note in &limits.notes {
-        text.labelled(STRONG, "Note", note);
-    }
 }

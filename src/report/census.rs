@@ -131,3 +131,16 @@ pub enum Holder {
     /// Memory that none of the above explains, such as another allocator's.
     Other,
 }
+
+/// What a pass over all memory could not see.
+#[derive(Clone, Debug)]
+pub enum ScanGap {
+    /// Freed memory cannot be told from live memory.
+    FreedMemoryUnknown(super::notes::Unchecked),
+    /// Some free list could not be followed to its end.
+    CorruptHeap,
+    /// So many bytes could not be read.
+    Unread(u64),
+    /// The debugger has no memory map.
+    NoMemoryMap,
+}

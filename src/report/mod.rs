@@ -6,6 +6,7 @@ pub mod class;
 pub mod crash;
 pub mod findings;
 pub mod layout;
+pub mod notes;
 pub mod object;
 pub mod show;
 
@@ -57,12 +58,24 @@ impl fmt::Display for ModuleOffset {
     }
 }
 
+/// Evidence is data in a report, and a sentence in JSON. The words are in `render`.
+fn as_words<S: Serializer>(evidence: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(evidence)
+}
+
+impl Serialize for notes::Note {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        as_words(self, serializer)
+    }
+}
+
 /// What held the answer back.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Limits {
     /// Files that the answer needed, and that could not be used.
     pub missing_files: Vec<MissingFile>,
-    pub notes: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub notes: Vec<notes::Note>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -71,7 +84,9 @@ pub struct MissingFile {
     pub path: String,
     pub build_id: Option<String>,
     pub is_executable: bool,
-    pub problem: String,
+    #[serde(serialize_with = "as_words")]
+    #[schemars(with = "String")]
+    pub problem: notes::Missing,
 }
 
 /// One line of `--json` output.

@@ -94,7 +94,9 @@ pub enum Storage {
     Stack,
     /// Whether it was freed was not checked.
     Unchecked {
-        reason: String,
+        #[serde(serialize_with = "super::as_words")]
+        #[schemars(with = "String")]
+        reason: super::notes::Unchecked,
     },
 }
 

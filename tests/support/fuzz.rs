@@ -49,7 +49,7 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
     let objects: Vec<_> = String::from_utf8(output.stdout).unwrap().lines().map(address).collect();
 
     let (headers, finder) =
-        (Headers::parse(&core).unwrap(), Finder { no_dwarf: true, ..Finder::default() });
+        (Headers::parse(&core).unwrap(), Finder { no_debug_info: true, ..Finder::default() });
     let space =
         AddressSpace::new(Box::new(Core::parse(core.clone().into()).unwrap()), finder.clone())
             .unwrap();

@@ -93,7 +93,12 @@ impl Inspector<'_> {
                     ),
                     false => None,
                 };
-                Some(Method { subobject, name, symbol: method.linkage_name(), slot })
+                Some(Method {
+                    subobject,
+                    name,
+                    symbol: definition.debug_info.linkage_name(method),
+                    slot,
+                })
             },
         );
         let mut found: Vec<_> = own.collect();

@@ -10,7 +10,7 @@ use super::limits::limits;
 use super::operand::Operand;
 use super::{Inspector, describe};
 use crate::abi::{OffsetKind, SlotKind, VirtualTable, VtableGroup};
-use crate::debuginfo::dwarf::Function;
+use crate::debuginfo::Function;
 use crate::image::SymbolKind;
 use crate::names::spelling::{canonical, may_be_same};
 use crate::names::stem;
@@ -151,7 +151,7 @@ impl Inspector<'_> {
                 .map(|it| it.address);
             let module = address.and_then(|it| self.space.module_at(it));
             let defined = |(module, address): (&crate::image::Module, u64)| {
-                program.dwarf_of(module)?.definition_of(Function {
+                program.debug_info_of(module)?.definition_of(Function {
                     address: module.to_file(address),
                     name: &method.name,
                 })

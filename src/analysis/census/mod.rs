@@ -15,7 +15,9 @@ use super::Inspector;
 use super::limits::limits;
 use super::lookup::Query;
 use crate::names::spelling::canonical;
+use crate::report::census::ScanGap;
 use crate::report::census::{Census, ClassCount};
+use crate::report::notes::Note;
 use crate::report::{Limits, SCHEMA};
 
 #[derive(Default)]
@@ -75,27 +77,13 @@ impl Inspector<'_> {
         let mut limits = limits(self.program);
         let (is_damaged, is_unmapped) =
             (self.heap.free_blocks().is_partial, self.space.debuggee().mappings().is_empty());
-        let notes = [
-            self.heap.unreadable().map(|why| {
-                format!(
-                    "Freed memory cannot be told from live memory, since {why}, so stale objects \
-                     are included."
-                )
-            }),
-            is_damaged.then(|| {
-                "The answer is partial: the heap is corrupt, so some freed memory counts as live."
-                    .into()
-            }),
-            (unread > 0).then(|| {
-                format!("The answer is partial: {unread} bytes of memory could not be read.")
-            }),
-            is_unmapped.then(|| {
-                "The answer is partial: the debugger has no memory map, so only globals and \
-                 malloc's heaps were read."
-                    .into()
-            }),
+        let gaps = [
+            self.heap.unreadable().map(ScanGap::FreedMemoryUnknown),
+            is_damaged.then_some(ScanGap::CorruptHeap),
+            (unread > 0).then_some(ScanGap::Unread(unread)),
+            is_unmapped.then_some(ScanGap::NoMemoryMap),
         ];
-        limits.notes.extend(notes.into_iter().flatten());
+        limits.notes.extend(gaps.into_iter().flatten().map(Note::Scan));
         let is_cut = self.space.debuggee().is_dump() && !self.space.debuggee().caveats().is_empty();
         (is_damaged || is_unmapped || is_cut || unread > 0, limits)
     }
@@ -142,7 +130,7 @@ pub fn since(old: Census, mut new: Census) -> Census {
     new.partial |= old.partial;
     new.limits
         .notes
-        .extend(old.limits.notes.iter().map(|note| format!("In the older dump: {note}")));
+        .extend(old.limits.notes.into_iter().map(|note| Note::InOlderDump(Box::new(note))));
     new.limits.missing_files.extend(old.limits.missing_files);
     new
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::inputs::{Inputs, source_of};
 use super::some_of;
 use crate::abi::Definition;
-use crate::debuginfo::dwarf::Reach;
+use crate::debuginfo::Reach;
 use crate::report::findings::{Code, Finding};
 
 const MAX_DEPTH: usize = 8;
@@ -42,7 +42,7 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
             some_of(&names)
         );
         Finding {
-            source: source_of(traps[name], &traps[name].class.die),
+            source: source_of(traps[name], traps[name].class.id),
             ..Finding::new(Code::NonVirtualDestructor, name, message)
         }
     };
@@ -67,28 +67,27 @@ fn is_trap(inputs: &Inputs, class: &Definition) -> bool {
 
 /// The members whose destructor has work to do.
 fn owning_members(class: &Definition) -> Vec<String> {
-    let members = class.dwarf.members(&class.class, Reach::Quick).into_iter();
-    let owning =
-        members.filter(|it| it.class.as_ref().is_some_and(|die| has_destructor(class, die, 0)));
+    let members = class.debug_info.members(&class.class, Reach::Quick).into_iter();
+    let owning = members.filter(|it| it.class.is_some_and(|id| has_destructor(class, id, 0)));
     owning
         .filter_map(|it| Some(format!("{}::{} ({})", class.class.name, it.name?, it.type_name)))
         .collect()
 }
 
-fn has_destructor(holder: &Definition, die: &crate::debuginfo::dwarf::Die, depth: usize) -> bool {
-    let Some(class) = holder.dwarf.class(die) else {
-        return holder.dwarf.qualified_name(die).starts_with("std::");
+fn has_destructor(holder: &Definition, id: crate::debuginfo::EntryId, depth: usize) -> bool {
+    let Some(class) = holder.debug_info.class(id) else {
+        return holder.debug_info.qualified_name(id).starts_with("std::");
     };
     let inner = || {
         let members =
-            holder.dwarf.members(&class, Reach::Quick).into_iter().filter_map(|it| it.class);
+            holder.debug_info.members(&class, Reach::Quick).into_iter().filter_map(|it| it.class);
         class
             .bases
             .iter()
-            .map(|it| it.die.clone())
+            .map(|it| it.id)
             .chain(members)
             .take(16)
-            .any(|it| has_destructor(holder, &it, depth + 1))
+            .any(|it| has_destructor(holder, it, depth + 1))
     };
     class.methods.iter().any(|it| it.is_destructor() && !it.is_defaulted)
         || (depth < MAX_DEPTH && inner())

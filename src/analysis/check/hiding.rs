@@ -2,7 +2,7 @@
 
 use super::inputs::{Inputs, source_of};
 use crate::abi::Definition;
-use crate::debuginfo::dwarf::Method;
+use crate::debuginfo::Method;
 use crate::report::findings::{Code, Finding};
 
 type Declared<'a> = (&'a Definition, &'a Method);
@@ -30,7 +30,7 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
                     || own.iter().any(|(_, it)| {
                         it.is_deleted || it.is_static || (it.is_virtual && !are_known)
                     })
-                    || class.dwarf.has_using_declaration(&class.class, name);
+                    || class.debug_info.has_using_declaration(&class.class, name);
             let same_count = |hidden: &&Declared| {
                 hidden.1.is_virtual
                     && own.iter().any(|it| it.1.parameter_count == hidden.1.parameter_count)
@@ -52,7 +52,7 @@ fn declared<'a>(class: &'a Definition, name: &'a str) -> impl Iterator<Item = De
 
 fn is_same((left, own): Declared, (right, other): Declared) -> bool {
     left.name_of(own).zip(right.name_of(other)).is_none_or(|(a, b)| a.has_signature_of(&b))
-        || left.dwarf.parameters(&own.die) == right.dwarf.parameters(&other.die)
+        || left.debug_info.parameters(own) == right.debug_info.parameters(other)
 }
 
 fn finding((class, method): Declared, (base, hidden): Declared) -> Option<Finding> {
@@ -70,7 +70,7 @@ fn finding((class, method): Declared, (base, hidden): Declared) -> Option<Findin
     );
     Some(Finding {
         function: Some(own.full),
-        source: source_of(class, &method.die),
+        source: source_of(class, method.id),
         ..Finding::new(Code::HiddenVirtual, &class.class.name, message)
     })
 }

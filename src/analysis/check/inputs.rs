@@ -9,14 +9,14 @@ use super::some_of;
 use crate::abi::symbol::member_name;
 use crate::abi::{Definition, MAX_SUBOBJECTS};
 use crate::analysis::describe::source_line;
-use crate::debuginfo::dwarf::{Base, Dwarf};
+use crate::debuginfo::{BaseInfo, DebugInfo};
 use crate::image::Image;
 use crate::names::is_internal;
 use crate::report::SourceLine;
 
 pub struct Input {
     pub image: Arc<Image>,
-    pub dwarf: Option<Arc<Dwarf>>,
+    pub debug_info: Option<Arc<dyn DebugInfo>>,
 }
 
 pub struct Inputs {
@@ -34,23 +34,25 @@ pub fn is_system_path(path: &str) -> bool {
 }
 
 impl Inputs {
-    pub fn read(images: &[Arc<Image>], no_dwarf: bool) -> Self {
+    pub fn read(images: &[Arc<Image>], no_debug_info: bool) -> Self {
         let input = |image: &Arc<Image>| Input {
             image: image.clone(),
-            dwarf: (!no_dwarf).then(|| Dwarf::open(image, member_name)).flatten().map(Arc::new),
+            debug_info: (!no_debug_info)
+                .then(|| crate::debuginfo::open(image, member_name))
+                .flatten(),
         };
         let files: Vec<_> = images.par_iter().map(input).collect();
         let mut classes = BTreeMap::new();
-        for dwarf in files.iter().flat_map(|file| &file.dwarf) {
-            for (name, die) in dwarf.polymorphic_classes() {
+        for debug_info in files.iter().flat_map(|file| &file.debug_info) {
+            for (name, id) in debug_info.polymorphic_classes() {
                 let place =
-                    Some(&name).filter(|it| is_internal(it)).and_then(|_| dwarf.location(&die));
+                    Some(&name).filter(|it| is_internal(it)).and_then(|_| debug_info.location(id));
                 if let std::collections::btree_map::Entry::Vacant(entry) =
                     classes.entry((name, place.map(|it| it.file).unwrap_or_default()))
                 {
-                    dwarf
-                        .class(&die)
-                        .map(|class| entry.insert(Definition { dwarf: dwarf.clone(), class }));
+                    debug_info.class(id).map(|class| {
+                        entry.insert(Definition { debug_info: debug_info.clone(), class })
+                    });
                 }
             }
         }
@@ -63,7 +65,7 @@ impl Inputs {
             ["std::", "__gnu_cxx::", "__cxxabiv1::"]
                 .iter()
                 .any(|prefix| it.class.name.starts_with(prefix))
-                || it.dwarf.location(&it.class.die).is_some_and(|at| is_system_path(&at.file))
+                || it.debug_info.location(it.class.id).is_some_and(|at| is_system_path(&at.file))
         };
         self.classes.values().filter(move |it| !is_system(it))
     }
@@ -72,16 +74,20 @@ impl Inputs {
         self.classes.get(&(name.to_owned(), String::new()))
     }
 
-    pub fn base(&self, derived: &Definition, base: &Base) -> Option<Definition> {
+    pub fn base(&self, derived: &Definition, base: &BaseInfo) -> Option<Definition> {
         let here = derived
-            .dwarf
-            .class(&base.die)
-            .map(|class| Definition { dwarf: derived.dwarf.clone(), class });
+            .debug_info
+            .class(base.id)
+            .map(|class| Definition { debug_info: derived.debug_info.clone(), class });
         here.or_else(|| self.named(&base.name).cloned())
     }
 
     /// All the bases that `follows` leads to, and whether every one of them is described.
-    pub fn bases(&self, class: &Definition, follows: fn(&Base) -> bool) -> (Vec<Definition>, bool) {
+    pub fn bases(
+        &self,
+        class: &Definition,
+        follows: fn(&BaseInfo) -> bool,
+    ) -> (Vec<Definition>, bool) {
         let (mut all, mut are_known, mut next) = (vec![class.clone()], true, 0);
         while let Some(derived) = all.get(next).filter(|_| next < MAX_SUBOBJECTS).cloned() {
             for base in derived.class.bases.iter().filter(|it| follows(it)) {
@@ -98,7 +104,7 @@ impl Inputs {
 
     /// Which checks could not run, and on what.
     pub fn gaps(&self) -> Vec<String> {
-        let bare = self.files.iter().filter(|it| it.dwarf.is_none());
+        let bare = self.files.iter().filter(|it| it.debug_info.is_none());
         let bare: Vec<_> = bare
             .map(|it| it.image.path().file_name().unwrap_or_default().display().to_string())
             .collect();
@@ -129,6 +135,6 @@ impl Inputs {
     }
 }
 
-pub fn source_of(class: &Definition, die: &crate::debuginfo::dwarf::Die) -> Option<SourceLine> {
-    class.dwarf.location(die).map(source_line)
+pub fn source_of(class: &Definition, id: crate::debuginfo::EntryId) -> Option<SourceLine> {
+    class.debug_info.location(id).map(source_line)
 }

@@ -9,7 +9,7 @@ use super::inputs::{Inputs, is_system_path};
 use super::some_of;
 use crate::abi::Definition;
 use crate::analysis::describe::source_line;
-use crate::debuginfo::dwarf::{Class, Dwarf, Reach};
+use crate::debuginfo::{ClassInfo, DebugInfo, Reach};
 use crate::image::{LinkSymbol, link_symbols};
 use crate::names::{MemberName, stem};
 
@@ -50,14 +50,15 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
             .filter_map(|it| Some((it, member_name(&it.name)?)))
             .filter(|(_, it)| it.scope() == name)
             .collect();
-        let dwarfs = || inputs.files.iter().flat_map(|it| &it.dwarf);
-        let found = |read: &dyn Fn(&Dwarf) -> Option<Arc<Class>>| {
-            dwarfs()
-                .find_map(|dwarf| Some(Definition { dwarf: dwarf.clone(), class: read(dwarf)? }))
+        let debug_infos = || inputs.files.iter().flat_map(|it| &it.debug_info);
+        let found = |read: &dyn Fn(&dyn DebugInfo) -> Option<Arc<ClassInfo>>| {
+            debug_infos().find_map(|debug_info| {
+                Some(Definition { debug_info: debug_info.clone(), class: read(&**debug_info)? })
+            })
         };
         let class = found(&|it| it.class_anywhere(&name, Reach::Everywhere))
-            .or_else(|| found(&|it| Some(Arc::new(it.declared_class(&it.declaration(&name)?)))));
-        let location = class.as_ref().and_then(|it| it.dwarf.class_location(&it.class.die));
+            .or_else(|| found(&|it| it.declared_class(&name)));
+        let location = class.as_ref().and_then(|it| it.debug_info.class_location(it.class.id));
         if location.as_ref().is_some_and(|it| is_system_path(&it.file)) {
             continue;
         }
@@ -99,7 +100,7 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
 
 /// Whether this is a source file of the inputs, or the header that is named like one.
 fn is_own_source(inputs: &Inputs, file: &str) -> bool {
-    let mut sources = inputs.files.iter().flat_map(|it| &it.dwarf).flat_map(|it| it.sources());
+    let mut sources = inputs.files.iter().flat_map(|it| &it.debug_info).flat_map(|it| it.sources());
     sources.any(|source| Path::new(&source).file_stem() == Path::new(file).file_stem())
 }
 

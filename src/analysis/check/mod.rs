@@ -21,7 +21,7 @@ use crate::report::{Limits, SCHEMA};
 pub fn files(paths: &[PathBuf], finder: &Finder) -> Result<Findings> {
     let images =
         paths.iter().map(|path| open_link_input(path, finder)).collect::<Result<Vec<_>>>()?;
-    Ok(classes(&images.concat(), finder.no_dwarf))
+    Ok(classes(&images.concat(), finder.no_debug_info))
 }
 
 /// The classes of the program's own modules, and then all its modules against each other.
@@ -32,7 +32,7 @@ pub fn process(program: &Program) -> Findings {
         .iter()
         .filter(|it| it.is_executable || !inputs::is_system_path(&it.path().to_string_lossy()));
     let images: Vec<_> = own.filter_map(|module| module.image().cloned()).collect();
-    let mut report = classes(&images, program.space.no_dwarf);
+    let mut report = classes(&images, program.space.no_debug_info);
     // The loader has found every vtable, or the process would not run.
     report.findings.retain(|it| it.code != crate::report::findings::Code::MissingKeyFunction);
     modules::check(program, &mut report);
@@ -41,8 +41,8 @@ pub fn process(program: &Program) -> Findings {
     report
 }
 
-fn classes(images: &[Arc<Image>], no_dwarf: bool) -> Findings {
-    let inputs = Inputs::read(images, no_dwarf);
+fn classes(images: &[Arc<Image>], no_debug_info: bool) -> Findings {
+    let inputs = Inputs::read(images, no_debug_info);
     let mut report = Findings {
         schema: SCHEMA,
         findings: Vec::new(),
@@ -66,8 +66,13 @@ fn classes(images: &[Arc<Image>], no_dwarf: bool) -> Findings {
     });
     report.unchecked = inputs.gaps();
     key_function::check(&inputs, &mut report);
-    report.limits.notes =
-        inputs.files.iter().flat_map(|it| &it.dwarf).flat_map(|it| it.problems()).collect();
+    report.limits.notes = inputs
+        .files
+        .iter()
+        .flat_map(|it| &it.debug_info)
+        .flat_map(|it| it.problems())
+        .map(crate::report::notes::Note::DebugInfo)
+        .collect();
     report
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::some_of;
 use crate::abi::{Program, VtablePrefix};
 use crate::analysis::class::Catalog;
-use crate::debuginfo::dwarf::Reach;
+use crate::debuginfo::Reach;
 use crate::image::Module;
 use crate::names::is_internal;
 use crate::report::findings::{Code, Finding, Findings};
@@ -38,7 +38,7 @@ pub fn check(program: &Program, report: &mut Findings) {
         .modules()
         .iter()
         .filter(|it| !super::inputs::is_system_path(&it.path().to_string_lossy()));
-    for module in own.filter(|it| program.dwarf_of(it).is_some()) {
+    for module in own.filter(|it| program.debug_info_of(it).is_some()) {
         uses.values_mut()
             .for_each(|modules| _ = modules.entry(module.base()).or_insert((module, Vec::new())));
     }
@@ -110,14 +110,14 @@ impl Version {
                 version.own.extend(named);
             }
         }
-        let dwarf = program
-            .dwarf_of(module)
+        let debug_info = program
+            .debug_info_of(module)
             .filter(|_| !super::inputs::is_system_path(&module.path().to_string_lossy()));
-        if let Some((dwarf, class)) =
-            dwarf.and_then(|it| Some((it.clone(), it.class_anywhere(class, Reach::Quick)?)))
+        if let Some((debug_info, class)) =
+            debug_info.and_then(|it| Some((it.clone(), it.class_anywhere(class, Reach::Quick)?)))
         {
             let slots = class.methods.iter().filter_map(|it| {
-                Some((it.slot? as usize, dwarf.method_name(&class, it)?.signature()))
+                Some((it.slot? as usize, debug_info.method_name(&class, it)?.signature()))
             });
             version.own.extend(slots);
         }

@@ -46,11 +46,12 @@ impl Inspector<'_> {
                 // A specialised copy, such as `f.isra.0`, takes other arguments than its source.
                 let is_whole =
                     module.symbols_at(function.start).iter().all(|it| !it.name.contains('.'));
-                let dwarf = self.program.dwarf_of(module).filter(|_| is_whole)?;
-                let declared = dwarf.argument_pointee(module.to_file(function.start), position)?;
+                let debug_info = self.program.debug_info_of(module).filter(|_| is_whole)?;
+                let declared =
+                    debug_info.argument_pointee(module.to_file(function.start), position)?;
                 Definition {
-                    class: dwarf.completed(&declared, self.program.reach)?,
-                    dwarf: Arc::clone(&dwarf),
+                    class: debug_info.completed(declared, self.program.reach)?,
+                    debug_info: Arc::clone(&debug_info),
                 }
             }
             Origin::Loaded { from, .. } => {

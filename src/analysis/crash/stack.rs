@@ -8,7 +8,7 @@ use crate::abi::Program;
 use crate::abi::symbol::readable;
 use crate::analysis::describe;
 use crate::cpu::{self, Activation, Frame, Function};
-use crate::debuginfo::dwarf;
+use crate::debuginfo;
 use crate::report::Address;
 use crate::report::crash::Site;
 
@@ -62,10 +62,10 @@ impl<'a> Stacks<'a> {
     }
 
     /// The functions at an address, innermost first, by debug info.
-    pub fn inlined(&self, address: u64) -> Vec<dwarf::Frame> {
+    pub fn inlined(&self, address: u64) -> Vec<debuginfo::SourceFrame> {
         let module = self.program.space.module_at(address);
         module
-            .and_then(|it| Some(self.program.dwarf_of(it)?.frames(it.to_file(address))))
+            .and_then(|it| Some(self.program.debug_info_of(it)?.frames(it.to_file(address))))
             .unwrap_or_default()
     }
 
@@ -74,9 +74,9 @@ impl<'a> Stacks<'a> {
     }
 
     /// `frames` start at the function to name.
-    pub fn site_within(&self, address: u64, frames: &[dwarf::Frame]) -> Site {
+    pub fn site_within(&self, address: u64, frames: &[debuginfo::SourceFrame]) -> Site {
         let space = &self.program.space;
-        let name = |frame: &dwarf::Frame| frame.function.as_deref().map(readable);
+        let name = |frame: &debuginfo::SourceFrame| frame.function.as_deref().map(readable);
         let outer =
             describe::sole_name(space, address).map(|it| it.0).or_else(|| name(frames.last()?));
         let inner = frames.first().filter(|_| frames.len() > 1).and_then(name);

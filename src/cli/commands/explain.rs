@@ -8,7 +8,7 @@ use crate::analysis::Inspector;
 use crate::analysis::class::Catalog;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
-use crate::debuginfo::dwarf::Reach;
+use crate::debuginfo::Reach;
 use crate::render;
 
 #[derive(clap::Subcommand)]

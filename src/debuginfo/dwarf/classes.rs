@@ -5,86 +5,14 @@ use std::sync::Arc;
 use gimli::{AttributeValue, Operation};
 
 use super::outline::is_class;
+use super::{BaseInfo, ClassInfo, Member, Method, Placement};
 use super::{Die, Dwarf, Location, Reach};
 use crate::locked;
 use crate::names::MemberName;
 
-pub struct Class {
-    pub die: Die,
-    /// Qualified, as the compiler spelt it.
-    pub name: String,
-    pub size: u64,
-    /// Direct bases, in declaration order.
-    pub bases: Vec<Base>,
-    /// It has a vptr of its own, rather than sharing a base's or having none.
-    pub declares_vptr: bool,
-    pub methods: Vec<Method>,
-}
-
-pub struct Base {
-    pub name: String,
-    /// Perhaps only a declaration.
-    pub die: Die,
-    pub placement: Placement,
-    pub is_public: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    Fixed {
-        offset: i64,
-    },
-    /// Its offset is stored this far from the derived class's vptr.
-    Virtual {
-        stored_at: i64,
-    },
-}
-
-pub struct Method {
-    pub die: Die,
-    pub name: String,
-    pub is_virtual: bool,
-    /// `None` for a destructor, for which compilers record nothing useful.
-    pub slot: Option<u64>,
-    pub is_public: bool,
-    pub is_pure: bool,
-    /// The compiler declared it.
-    pub is_implicit: bool,
-    pub is_defaulted: bool,
-    pub is_deleted: bool,
-    pub is_static: bool,
-    /// Without `this`.
-    pub parameter_count: usize,
-}
-
-/// A non-static data member other than the vptr.
-pub struct Member {
-    pub name: Option<String>,
-    pub type_name: String,
-    pub bit_offset: u64,
-    pub bit_size: Option<u64>,
-    pub is_bit_field: bool,
-    /// Set for an array.
-    pub element_size: Option<u64>,
-    /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
-    pub class: Option<Die>,
-    /// The class that it points or refers to.
-    pub pointee: Option<Die>,
-}
-
-impl Method {
-    pub fn is_destructor(&self) -> bool {
-        self.name.starts_with('~')
-    }
-
-    pub fn linkage_name(&self) -> Option<String> {
-        self.die.linkage_name()
-    }
-}
-
 impl Dwarf {
     /// `None` for a mere declaration.
-    pub fn class(&self, die: &Die) -> Option<Arc<Class>> {
+    pub(super) fn class(&self, die: &Die) -> Option<Arc<ClassInfo>> {
         let die = self.reference(die, gimli::DW_AT_signature).unwrap_or_else(|| die.clone());
         if let Some(known) = locked(&self.classes).get(&die) {
             return known.clone();
@@ -93,32 +21,35 @@ impl Dwarf {
         locked(&self.classes).entry(die).or_insert(class).clone()
     }
 
-    fn read_class(&self, die: &Die) -> Option<Class> {
+    fn read_class(&self, die: &Die) -> Option<ClassInfo> {
         if !is_class(die.tag()) || die.has(gimli::DW_AT_declaration) {
             return None;
         }
         let bases = die.children(gimli::DW_TAG_inheritance);
         let methods = die.children(gimli::DW_TAG_subprogram);
-        Some(Class {
+        Some(ClassInfo {
             name: self.qualified_name(die),
             size: die.number(gimli::DW_AT_byte_size)?,
             bases: bases.iter().map(|base| self.base(die, base)).collect::<Option<_>>()?,
             declares_vptr: die.children(gimli::DW_TAG_member).iter().any(is_vptr),
-            methods: methods.into_iter().filter_map(|it| method(die, it)).collect(),
-            die: die.clone(),
+            methods: methods.into_iter().filter_map(|it| self.method(die, it)).collect(),
+            id: self.id(die),
         })
     }
 
     /// What a bare declaration tells. g++ lists the virtual functions that are not pure in one.
-    pub fn declared_class(&self, die: &Die) -> Class {
-        let methods =
-            die.children(gimli::DW_TAG_subprogram).into_iter().filter_map(|it| method(die, it));
+    pub(super) fn declared_class(&self, die: &Die) -> ClassInfo {
+        let methods = die
+            .children(gimli::DW_TAG_subprogram)
+            .into_iter()
+            .filter_map(|it| self.method(die, it));
         let mut methods: Vec<_> = methods.collect();
         methods.sort_by_key(|it| {
-            [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column].map(|name| it.die.number(name))
+            [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column]
+                .map(|name| self.die(it.id).number(name))
         });
-        Class {
-            die: die.clone(),
+        ClassInfo {
+            id: self.id(die),
             name: self.qualified_name(die),
             size: 0,
             bases: Vec::new(),
@@ -127,7 +58,7 @@ impl Dwarf {
         }
     }
 
-    fn base(&self, derived: &Die, base: &Die) -> Option<Base> {
+    fn base(&self, derived: &Die, base: &Die) -> Option<BaseInfo> {
         let die = self.underlying(&self.reference(base, gimli::DW_AT_type)?)?;
         let at =
             i64::try_from(constant(base, gimli::DW_AT_data_member_location).unwrap_or(0)).ok()?;
@@ -137,12 +68,12 @@ impl Dwarf {
             false => Placement::Fixed { offset: at },
         };
         let is_public = is_public(derived, base);
-        Some(Base { name: self.qualified_name(&die), die, placement, is_public })
+        Some(BaseInfo { name: self.qualified_name(&die), id: self.id(&die), placement, is_public })
     }
 
-    pub fn members(&self, class: &Class, reach: Reach) -> Vec<Member> {
+    pub(super) fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member> {
         let is_field = |die: &Die| !die.has(gimli::DW_AT_declaration) && !is_vptr(die);
-        let fields = class.die.children(gimli::DW_TAG_member).into_iter().filter(is_field);
+        let fields = self.die(class.id).children(gimli::DW_TAG_member).into_iter().filter(is_field);
         fields.filter_map(|field| self.member(&field, reach)).collect()
     }
 
@@ -176,32 +107,34 @@ impl Dwarf {
                 .as_ref()
                 .filter(|it| Some(*it) != self.underlying(&of_type).as_ref())
                 .and_then(|it| self.size_of(it, reach, 0)),
-            pointee: self.pointee(&of_type),
-            class: element.filter(|die| is_class(die.tag())),
+            pointee: self.pointee(&of_type).map(|die| self.id(&die)),
+            class: element.filter(|die| is_class(die.tag())).map(|die| self.id(&die)),
         })
     }
 
     /// The method's name as its symbol would demangle, or else as its types spell it.
-    pub fn method_name(&self, class: &Class, method: &Method) -> Option<MemberName> {
-        method.linkage_name().and_then(|symbol| (self.demangler)(&symbol)).or_else(|| {
-            MemberName::parse(format!(
-                "{}::{}{}",
-                class.name,
-                method.name,
-                self.parameters(&method.die)
-            ))
-        })
+    pub(super) fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName> {
+        self.die(method.id).linkage_name().and_then(|symbol| (self.demangler)(&symbol)).or_else(
+            || {
+                MemberName::parse(format!(
+                    "{}::{}{}",
+                    class.name,
+                    method.name,
+                    self.parameters(&self.die(method.id))
+                ))
+            },
+        )
     }
 
     /// Where a class is declared. A bare declaration may tell only through its methods.
-    pub fn class_location(&self, die: &Die) -> Option<Location> {
+    pub(super) fn class_location(&self, die: &Die) -> Option<Location> {
         let methods = || die.children(gimli::DW_TAG_subprogram);
         self.location(die).or_else(|| methods().iter().find_map(|method| self.location(method)))
     }
 
     /// Whether the class has `using Base::name`. Only g++ records that.
-    pub fn has_using_declaration(&self, class: &Class, name: &str) -> bool {
-        let declarations = class.die.children(gimli::DW_TAG_imported_declaration);
+    pub(super) fn has_using_declaration(&self, class: &ClassInfo, name: &str) -> bool {
+        let declarations = self.die(class.id).children(gimli::DW_TAG_imported_declaration);
         declarations.iter().any(|it| {
             self.reference(it, gimli::DW_AT_import).and_then(|it| it.name()).as_deref()
                 == Some(name)
@@ -209,24 +142,28 @@ impl Dwarf {
     }
 }
 
-fn method(class: &Die, die: Die) -> Option<Method> {
-    let name = die.name()?;
-    let parameters = die.children(gimli::DW_TAG_formal_parameter);
-    let has_this = parameters.first().is_some_and(|it| it.has(gimli::DW_AT_artificial));
-    let virtuality = die.value(gimli::DW_AT_virtuality);
-    Some(Method {
-        is_virtual: is_virtual(&die),
-        slot: constant(&die, gimli::DW_AT_vtable_elem_location).filter(|_| !name.starts_with('~')),
-        is_public: is_public(class, &die),
-        is_pure: virtuality == Some(AttributeValue::Virtuality(gimli::DW_VIRTUALITY_pure_virtual)),
-        is_implicit: die.has(gimli::DW_AT_artificial),
-        is_defaulted: die.number(gimli::DW_AT_defaulted) == Some(1),
-        is_deleted: die.has(gimli::DW_AT_deleted),
-        is_static: !has_this,
-        parameter_count: parameters.len() - usize::from(has_this),
-        name,
-        die,
-    })
+impl Dwarf {
+    fn method(&self, class: &Die, die: Die) -> Option<Method> {
+        let name = die.name()?;
+        let parameters = die.children(gimli::DW_TAG_formal_parameter);
+        let has_this = parameters.first().is_some_and(|it| it.has(gimli::DW_AT_artificial));
+        let virtuality = die.value(gimli::DW_AT_virtuality);
+        Some(Method {
+            is_virtual: is_virtual(&die),
+            slot: constant(&die, gimli::DW_AT_vtable_elem_location)
+                .filter(|_| !name.starts_with('~')),
+            is_public: is_public(class, &die),
+            is_pure: virtuality
+                == Some(AttributeValue::Virtuality(gimli::DW_VIRTUALITY_pure_virtual)),
+            is_implicit: die.has(gimli::DW_AT_artificial),
+            is_defaulted: die.number(gimli::DW_AT_defaulted) == Some(1),
+            is_deleted: die.has(gimli::DW_AT_deleted),
+            is_static: !has_this,
+            parameter_count: parameters.len() - usize::from(has_this),
+            name,
+            id: self.id(&die),
+        })
+    }
 }
 
 fn is_vptr(member: &Die) -> bool {

@@ -130,7 +130,7 @@ impl Dwarf {
     }
 
     /// An entry leaves out whichever of file and line is the same as in its declaration.
-    pub fn location(&self, die: &Die) -> Option<Location> {
+    pub(super) fn location(&self, die: &Die) -> Option<Location> {
         let line = self.origins(die).find_map(|die| die.number(gimli::DW_AT_decl_line))?;
         let file = self.origins(die).find(|die| die.has(gimli::DW_AT_decl_file))?.file()?;
         (line > 0).then_some(Location { file, line })
@@ -143,7 +143,7 @@ impl Dwarf {
     }
 
     /// As the compiler spelt it.
-    pub fn qualified_name(&self, die: &Die) -> String {
+    pub(super) fn qualified_name(&self, die: &Die) -> String {
         let own_name = |die: Die| match (self.origins(&die).find_map(|die| die.name()), die.tag()) {
             (Some(name), gimli::DW_TAG_subprogram) if name != "main" => format!("{name}()"),
             (Some(name), _) => name,

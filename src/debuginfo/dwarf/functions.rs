@@ -6,26 +6,13 @@ use std::sync::Mutex;
 use addr2line::{Context, LookupContinuation, LookupResult};
 
 use super::{Die, Dwarf, Location};
+use super::{Function, SourceFrame};
 use crate::locked;
 use crate::names::{MemberName, stem};
 
-/// A member function, by which its own entry and its class's unit are found.
-#[derive(Clone, Copy)]
-pub struct Function<'a> {
-    pub address: u64,
-    pub name: &'a MemberName,
-}
-
-#[derive(Clone, Debug)]
-pub struct Frame {
-    /// Mangled where the debug info has that.
-    pub function: Option<String>,
-    pub location: Option<Location>,
-}
-
 impl Dwarf {
     /// Where the function of this name is defined. Folded functions share an address, not a line.
-    pub fn definition_of(&self, function: Function) -> Option<Location> {
+    pub(super) fn definition_of(&self, function: Function) -> Option<Location> {
         self.location(&self.function(function)?)
     }
 
@@ -55,7 +42,7 @@ impl Dwarf {
     }
 
     /// The function around an instruction, and those inlined there, innermost first.
-    pub fn frames(&self, address: u64) -> Vec<Frame> {
+    pub(super) fn frames(&self, address: u64) -> Vec<SourceFrame> {
         let open = || self.noting(Context::from_dwarf(self.whole()?)).map(Mutex::new);
         let Some(context) = self.lines.get_or_init(open) else { return Vec::new() };
         let context = locked(context);
@@ -73,7 +60,7 @@ impl Dwarf {
             }
         };
         let Some(mut found) = self.noting(found) else { return Vec::new() };
-        let frame = |frame: addr2line::Frame<_>| Frame {
+        let frame = |frame: addr2line::Frame<_>| SourceFrame {
             function: frame.function.and_then(|name| Some(name.raw_name().ok()?.into_owned())),
             location: frame
                 .location

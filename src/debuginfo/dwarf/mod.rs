@@ -6,6 +6,7 @@
 mod classes;
 mod die;
 mod functions;
+mod interface;
 mod outline;
 mod search;
 mod sections;
@@ -13,13 +14,11 @@ mod types;
 mod units;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use classes::{Base, Class, Member, Method, Placement};
-pub use die::Die;
-pub use functions::{Frame, Function};
-pub use search::Reach;
+use super::Demangler;
+pub(super) use super::model::*;
+use die::Die;
 use sections::{Reader, Sections};
 use units::Units;
 
@@ -27,44 +26,16 @@ use crate::image::Supplement;
 use crate::image::{DebugFile, Image};
 use crate::locked;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub file: String,
-    pub line: u64,
-}
-
-/// Parsed debug info, kept from one debugger command to the next.
-#[derive(Clone, Default)]
-pub struct DwarfCache(Arc<Mutex<HashMap<PathBuf, Arc<Dwarf>>>>);
-
-impl DwarfCache {
-    pub fn of(&self, image: &Arc<Image>, demangler: Demangler) -> Option<Arc<Dwarf>> {
-        let mut cache = locked(&self.0);
-        if !cache.get(image.path()).is_some_and(|dwarf| Arc::ptr_eq(&dwarf.image, image)) {
-            cache.insert(image.path().to_owned(), Arc::new(Dwarf::open(image, demangler)?));
-        }
-        cache.get(image.path()).cloned()
-    }
-
-    /// What went wrong so far in reading this image's debug info.
-    pub fn problems(&self, image: &Image) -> Vec<String> {
-        let cache = locked(&self.0);
-        let dwarf = cache.get(image.path());
-        dwarf.map(|dwarf| dwarf.problems()).unwrap_or_default()
-    }
-}
-
-/// Reads a linkage name. How names are mangled is for the ABI to know.
-pub type Demangler = fn(&str) -> Option<crate::names::MemberName>;
-
 pub struct Dwarf {
+    /// The units that some [`EntryId`] names, by address.
+    numbered: Mutex<HashMap<usize, Arc<units::Unit>>>,
     demangler: Demangler,
     image: Arc<Image>,
     file: DebugFile,
     units: Units,
     lines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
-    classes: Mutex<HashMap<Die, Option<Arc<Class>>>>,
-    problems: Mutex<BTreeSet<String>>,
+    classes: Mutex<HashMap<Die, Option<Arc<ClassInfo>>>>,
+    problems: Mutex<BTreeSet<Problem>>,
 }
 
 impl Dwarf {
@@ -84,10 +55,10 @@ impl Dwarf {
         };
         let main = sections_of(&file);
         if matches!(found, Supplement::Missing) {
-            let path = file.path().display();
-            problems.insert(format!("The dwz file of {path} is missing; try --debug-dir."));
+            problems.insert(Problem::SupplementMissing { file: file.path().to_owned() });
         }
         Some(Self {
+            numbered: Mutex::default(),
             demangler,
             image: image.clone(),
             units: Units::new(main, supplement),
@@ -99,7 +70,7 @@ impl Dwarf {
     }
 
     /// What has gone wrong so far.
-    pub fn problems(&self) -> Vec<String> {
+    pub fn problems(&self) -> Vec<Problem> {
         locked(&self.problems).iter().cloned().collect()
     }
 
@@ -108,7 +79,7 @@ impl Dwarf {
         result.map_err(|error| self.note(unreadable(&self.file, &error.into()))).ok()
     }
 
-    fn note(&self, problem: String) {
+    fn note(&self, problem: Problem) {
         let mut problems = locked(&self.problems);
         if problems.len() < 3 {
             problems.insert(problem);
@@ -116,6 +87,6 @@ impl Dwarf {
     }
 }
 
-fn unreadable(file: &DebugFile, error: &anyhow::Error) -> String {
-    format!("Some debug info in {} cannot be read: {error:#}.", file.path().display())
+fn unreadable(file: &DebugFile, error: &anyhow::Error) -> Problem {
+    Problem::Damaged { file: file.path().to_owned(), error: format!("{error:#}") }
 }

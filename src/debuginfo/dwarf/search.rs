@@ -5,34 +5,26 @@ use std::sync::Arc;
 use gimli::SectionId;
 use rayon::prelude::*;
 
+use super::Reach;
 use super::units::Unit;
-use super::{Class, Die, Dwarf, Function};
+use super::{ClassInfo, Die, Dwarf, Function};
 use crate::names::spelling::canonical;
 use crate::names::{is_internal, stem};
 
 /// Debug info of up to this size is searched whole in a fraction of a second.
 const SMALL: usize = 48 << 20;
 
-/// How far to look for a class that is not in the units of its own functions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
-    /// Through all units, if that is quick.
-    #[default]
-    Quick,
-    Everywhere,
-}
-
 impl Dwarf {
     /// The class whose demangled name this is. `functions` are some of its own member functions,
     /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
     /// addresses of other code whose units are worth a look.
-    pub fn find_class(
+    pub(super) fn find_class(
         &self,
         name: &str,
         functions: &[Function],
         nearby: &[u64],
         reach: Reach,
-    ) -> Option<Arc<Class>> {
+    ) -> Option<Arc<ClassInfo>> {
         let through_function =
             |function: &Function| self.class(&self.scope(&self.function(*function)?)?);
         let nearby = nearby.iter().filter(|_| !is_internal(name));
@@ -46,11 +38,11 @@ impl Dwarf {
     }
 
     /// The definition of a class that this entry may only declare.
-    pub fn completed(&self, die: &Die, reach: Reach) -> Option<Arc<Class>> {
+    pub(super) fn completed(&self, die: &Die, reach: Reach) -> Option<Arc<ClassInfo>> {
         self.class(die).or_else(|| self.class_anywhere(&self.qualified_name(die), reach))
     }
 
-    pub fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<Class>> {
+    pub(super) fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<ClassInfo>> {
         // With split units only the line tables tell how large the program is.
         let size = |id| self.units.main.size(id);
         let is_small = size(SectionId::DebugInfo).max(6 * size(SectionId::DebugLine)) <= SMALL;
@@ -59,13 +51,14 @@ impl Dwarf {
         }
         let mut found = self.definitions(name, self.all_units());
         let first = found.next()?;
-        let is_twin = |other: Arc<Class>| {
-            (other.size, self.location(&other.die)) == (first.size, self.location(&first.die))
+        let is_twin = |other: Arc<ClassInfo>| {
+            (other.size, self.location(&self.die(other.id)))
+                == (first.size, self.location(&self.die(first.id)))
         };
         (!is_internal(name) || found.all(is_twin)).then_some(first)
     }
 
-    fn definitions(&self, name: &str, units: &[Arc<Unit>]) -> impl Iterator<Item = Arc<Class>> {
+    fn definitions(&self, name: &str, units: &[Arc<Unit>]) -> impl Iterator<Item = Arc<ClassInfo>> {
         let (stem, spelling) = (stem(name), canonical(name));
         let is_it = move |die: &Die| {
             // Only a mangled name settles how a template's arguments are to be spelt.
@@ -87,7 +80,7 @@ impl Dwarf {
     }
 
     /// The definitions of classes with a vptr, by name. One that units repeat comes once for each.
-    pub fn polymorphic_classes(&self) -> Vec<(String, Die)> {
+    pub(super) fn polymorphic_classes(&self) -> Vec<(String, Die)> {
         let is_polymorphic = |die: &Die| die.has(gimli::DW_AT_containing_type);
         let in_unit = |unit| {
             Unit::classes(unit).filter(is_polymorphic).map(|die| (self.qualified_name(&die), die))
@@ -96,14 +89,14 @@ impl Dwarf {
     }
 
     /// The source files that were compiled.
-    pub fn sources(&self) -> impl Iterator<Item = String> {
+    pub(super) fn sources(&self) -> impl Iterator<Item = String> {
         self.all_units().iter().filter_map(|unit| {
             Some(String::from_utf8_lossy(unit.inner.name.as_ref()?).into_owned())
         })
     }
 
     /// A declaration of a class that may be defined nowhere.
-    pub fn declaration(&self, name: &str) -> Option<Die> {
+    pub(super) fn declaration(&self, name: &str) -> Option<Die> {
         let (stem_wanted, spelling) = (stem(name), canonical(name));
         self.all_units().iter().flat_map(Unit::declared_classes).find(|die| {
             die.name().is_some_and(|own| stem(&own) == stem_wanted)

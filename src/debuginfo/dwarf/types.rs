@@ -56,7 +56,7 @@ impl Dwarf {
 
     /// The class behind the argument in one register of the function at an address. Classes and
     /// floating-point numbers are passed otherwise, so nothing is known past one.
-    pub fn argument_pointee(&self, address: u64, position: usize) -> Option<Die> {
+    pub(super) fn argument_pointee(&self, address: u64, position: usize) -> Option<Die> {
         let mut functions =
             self.units_at(address).flat_map(|unit| unit.functions_at(address).collect::<Vec<_>>());
         let function = self.origins(&functions.next()?).last()?;
@@ -113,7 +113,7 @@ impl Dwarf {
     }
 
     /// A function's parameters and qualifiers, with typedefs resolved: `(char const*) const`.
-    pub fn parameters(&self, function: &Die) -> String {
+    pub(super) fn parameters(&self, function: &Die) -> String {
         Speller::new(self, false).parameters(function)
     }
 }

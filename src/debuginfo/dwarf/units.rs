@@ -159,8 +159,7 @@ impl Dwarf {
             })
         });
         if found.is_none() {
-            let path = recorded.display();
-            self.note(format!("{path} is missing or from another build; try --debug-dir."));
+            self.note(super::Problem::SplitUnitMissing { file: recorded.to_owned() });
         }
         found.map(Arc::new)
     }

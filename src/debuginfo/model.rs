@@ -1,0 +1,122 @@
+//! What debug info says, as owned data that names no format.
+
+use std::path::PathBuf;
+
+use crate::names::MemberName;
+
+/// A class or a method within one [`super::DebugInfo`]. It means nothing to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EntryId {
+    pub(super) unit: usize,
+    pub(super) offset: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: String,
+    pub line: u64,
+}
+
+/// A member function, by which its own entry and its class's unit are found.
+#[derive(Clone, Copy)]
+pub struct Function<'a> {
+    pub address: u64,
+    pub name: &'a MemberName,
+}
+
+/// A function that is running at an address, perhaps inlined in another.
+#[derive(Clone, Debug)]
+pub struct SourceFrame {
+    /// Mangled where the debug info has that.
+    pub function: Option<String>,
+    pub location: Option<Location>,
+}
+
+/// How far to look for a class that is not in the units of its own functions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Through all units, if that is quick.
+    #[default]
+    Quick,
+    Everywhere,
+}
+
+/// Why some debug info could not be used.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Problem {
+    /// `error` is the parser's own account.
+    Damaged { file: PathBuf, error: String },
+    /// The file that holds what `file` shares with others is not at hand.
+    SupplementMissing { file: PathBuf },
+    /// A split unit's file is absent, or is of another build.
+    SplitUnitMissing { file: PathBuf },
+}
+
+pub struct ClassInfo {
+    pub id: EntryId,
+    /// Qualified, as the compiler spelt it.
+    pub name: String,
+    pub size: u64,
+    /// Direct bases, in declaration order.
+    pub bases: Vec<BaseInfo>,
+    /// It has a vptr of its own, rather than sharing a base's or having none.
+    pub declares_vptr: bool,
+    pub methods: Vec<Method>,
+}
+
+pub struct BaseInfo {
+    pub name: String,
+    /// Perhaps only a declaration.
+    pub id: EntryId,
+    pub placement: Placement,
+    pub is_public: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    Fixed {
+        offset: i64,
+    },
+    /// Its offset is stored this far from the derived class's vptr.
+    Virtual {
+        stored_at: i64,
+    },
+}
+
+pub struct Method {
+    pub id: EntryId,
+    pub name: String,
+    pub is_virtual: bool,
+    /// `None` for a destructor, for which compilers record nothing useful.
+    pub slot: Option<u64>,
+    pub is_public: bool,
+    pub is_pure: bool,
+    /// The compiler declared it.
+    pub is_implicit: bool,
+    pub is_defaulted: bool,
+    pub is_deleted: bool,
+    pub is_static: bool,
+    /// Without `this`.
+    pub parameter_count: usize,
+}
+
+/// A non-static data member other than the vptr.
+pub struct Member {
+    pub name: Option<String>,
+    pub type_name: String,
+    pub bit_offset: u64,
+    pub bit_size: Option<u64>,
+    pub is_bit_field: bool,
+    /// Set for an array.
+    pub element_size: Option<u64>,
+    /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
+    pub class: Option<EntryId>,
+    /// The class that it points or refers to.
+    pub pointee: Option<EntryId>,
+}
+
+impl Method {
+    pub fn is_destructor(&self) -> bool {
+        self.name.starts_with('~')
+    }
+}
