@@ -9,6 +9,7 @@ pub mod debuginfo;
 pub mod heap;
 pub mod host;
 pub mod image;
+pub mod memory;
 pub mod names;
 pub mod render;
 pub mod report;

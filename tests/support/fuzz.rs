@@ -8,12 +8,13 @@ use std::sync::LazyLock;
 
 use vtbl::abi::Program;
 use vtbl::abi::itanium::mangling::{self, ThunkName};
-use vtbl::analysis::Inspector;
 use vtbl::analysis::operand::Operand;
+use vtbl::analysis::{self, census};
 use vtbl::cli::bridge::{line, value::Value};
 use vtbl::debuggee::core::Core;
 use vtbl::debuggee::headers::Headers;
 use vtbl::image::{AddressSpace, Finder};
+use vtbl::memory::Memory;
 use vtbl::names::{self, MemberName, spelling};
 
 /// A real core of a stripped program, with objects in every state.
@@ -98,9 +99,9 @@ fn patched(regions: &[Range<usize>], input: &[u8]) -> Option<Program> {
 }
 
 fn show_all(program: &Program) {
-    let inspector = Inspector::new(program);
+    let memory = Memory::new(&program.space);
     for address in &SAMPLE.objects {
-        let report = inspector.show(&Operand::at(*address));
+        let report = analysis::show::show(&program, &memory, &Operand::at(*address));
         vtbl::render::show::show(&mut vtbl::render::text::Text::new(false, String::new()), &report);
     }
 }
@@ -108,8 +109,12 @@ fn show_all(program: &Program) {
 pub fn core_notes(input: &[u8]) {
     Core::parse(input.to_vec().into()).ok();
     if let Some(program) = patched(&[0..2048, SAMPLE.notes.clone()], input) {
-        Inspector::new(&program).crash().ok();
-        Inspector::new(&program).show(&Operand::at(SAMPLE.objects[0]));
+        analysis::crash::crash(&program, &Memory::new(&program.space)).ok();
+        analysis::show::show(
+            &program,
+            &Memory::new(&program.space),
+            &Operand::at(SAMPLE.objects[0]),
+        );
     }
 }
 
@@ -129,9 +134,9 @@ pub fn vtables(input: &[u8]) {
 pub fn heap(input: &[u8]) {
     let Some(program) = patched(&SAMPLE.heap, input) else { return };
     show_all(&program);
-    let inspector = Inspector::new(&program);
-    inspector.census(&Default::default()).ok();
-    inspector.references(&Operand::at(SAMPLE.objects[0]), 10);
+    let memory = Memory::new(&program.space);
+    census::census(&program, &memory, &Default::default()).ok();
+    census::references(&program, &memory, &Operand::at(SAMPLE.objects[0]), 10);
 }
 
 pub fn mangled_names(input: &[u8]) {
@@ -155,6 +160,9 @@ pub fn bridge_messages(input: &[u8]) {
         vtbl::analysis::operand::plain_address(&word);
     }
     if let Ok(value) = serde_json::from_slice::<Value>(input) {
-        value.operand(&PROGRAM.space, "value").map(|it| Inspector::new(&PROGRAM).show(&it)).ok();
+        value
+            .operand(&PROGRAM.space, "value")
+            .map(|it| analysis::show::show(&PROGRAM, &Memory::new(&PROGRAM.space), &it))
+            .ok();
     }
 }

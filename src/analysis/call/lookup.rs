@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 
+use crate::abi::Program;
 use crate::abi::symbol::identifier_as_mangled;
 use crate::abi::symbol::member_name;
 use crate::abi::{SlotKind, VtableGroup};
-use crate::analysis::Inspector;
 use crate::image::SymbolKind;
 use crate::names::spelling::canonical;
 use crate::names::{MemberName, Special, components};
@@ -67,108 +67,116 @@ fn is_named(own: &str, wanted: &str) -> bool {
     (own.starts_with('~') && wanted.starts_with('~')) || canonical(own) == canonical(wanted)
 }
 
-impl Inspector<'_> {
-    /// As C++ looks a name up: a class that declares it hides it in all its bases.
-    pub(super) fn look_up(&self, group: &VtableGroup, subobject: usize, name: &str) -> Vec<Method> {
-        let layout = &group.layout;
-        let Some(definition) = self.program.definition(layout, subobject) else {
-            return self.look_up_in_tables(group, subobject, name);
-        };
-        let table = group.table_at(layout.subobjects[subobject].offset);
-        let own = definition.class.methods.iter().filter(|it| is_named(&it.name, name)).filter_map(
-            |method| {
-                let name = definition.name_of(method)?;
-                let is_deleting = |slot: &crate::abi::Slot| {
-                    slot.function
-                        .as_ref()
-                        .is_some_and(|it| it.special == Some(Special::DeletingDestructor))
-                };
-                let slot = match method.is_virtual {
-                    true => Some(
-                        method
-                            .slot
-                            .map(|it| it as usize)
-                            .or_else(|| table?.slots.iter().position(is_deleting))
-                            .filter(|it| table.is_some_and(|table| *it < table.slots.len()))?,
-                    ),
-                    false => None,
-                };
-                Some(Method {
-                    subobject,
-                    name,
-                    symbol: definition.debug_info.linkage_name(method),
-                    slot,
-                })
-            },
-        );
-        let mut found: Vec<_> = own.collect();
-        if found.is_empty() {
-            found = layout.subobjects[subobject]
-                .bases
-                .iter()
-                .flat_map(|base| self.look_up(group, *base, name))
-                .collect();
-            let owners: Vec<_> = found.iter().map(|it| it.subobject).collect();
-            found.retain(|it| {
-                !owners
-                    .iter()
-                    .any(|other| *other != it.subobject && layout.contains(*other, it.subobject))
-            });
-            found.sort_by_key(|it| (it.subobject, it.name.full.clone()));
-            found.dedup_by_key(|it| (it.subobject, it.name.full.clone()));
-        }
-        found
-    }
-
-    /// Without debug info: the subobject's own table, those of its bases, and then its symbols.
-    fn look_up_in_tables(&self, group: &VtableGroup, subobject: usize, name: &str) -> Vec<Method> {
-        let layout = &group.layout;
-        let mut found: Vec<Method> = Vec::new();
-        for table in &group.tables {
-            let holder = table.sharers.iter().copied().find(|it| layout.contains(subobject, *it));
-            // A covariant override adds a slot, which a call through the derived class uses.
-            for (index, slot) in table.slots.iter().enumerate().rev() {
-                let function = slot.function.as_ref().filter(|it| is_named(it.name(), name));
-                if let Some((holder, function)) = holder
-                    .zip(function)
-                    .filter(|(_, new)| !found.iter().any(|it| it.name.has_signature_of(new)))
-                {
-                    found.push(Method {
-                        subobject: holder,
-                        name: function.clone(),
-                        symbol: None,
-                        slot: Some(index),
-                    });
-                }
-            }
-        }
-        let module = self
-            .space
-            .module_at(layout.prefix.vptr - 1)
-            .filter(|_| group.slots().all(|it| it.function.is_some() || it.kind == SlotKind::Null));
-        let mangled = identifier_as_mangled(name);
-        for symbol in module
-            .map(|it| it.symbols_where(SymbolKind::Function, |symbol| symbol.contains(&mangled)))
-            .unwrap_or_default()
-        {
-            let Some(member) = member_name(symbol.name).filter(|it| it.name() == name) else {
-                continue;
+/// As C++ looks a name up: a class that declares it hides it in all its bases.
+pub(super) fn look_up(
+    program: &Program,
+    group: &VtableGroup,
+    subobject: usize,
+    name: &str,
+) -> Vec<Method> {
+    let layout = &group.layout;
+    let Some(definition) = program.definition(layout, subobject) else {
+        return look_up_in_tables(program, group, subobject, name);
+    };
+    let table = group.table_at(layout.subobjects[subobject].offset);
+    let own = definition.class.methods.iter().filter(|it| is_named(&it.name, name)).filter_map(
+        |method| {
+            let name = definition.name_of(method)?;
+            let is_deleting = |slot: &crate::abi::Slot| {
+                slot.function
+                    .as_ref()
+                    .is_some_and(|it| it.special == Some(Special::DeletingDestructor))
             };
-            let owner = layout.subobjects[subobject]
-                .parts
+            let slot = match method.is_virtual {
+                true => Some(
+                    method
+                        .slot
+                        .map(|it| it as usize)
+                        .or_else(|| table?.slots.iter().position(is_deleting))
+                        .filter(|it| table.is_some_and(|table| *it < table.slots.len()))?,
+                ),
+                false => None,
+            };
+            Some(Method {
+                subobject,
+                name,
+                symbol: definition.debug_info.linkage_name(method),
+                slot,
+            })
+        },
+    );
+    let mut found: Vec<_> = own.collect();
+    if found.is_empty() {
+        found = layout.subobjects[subobject]
+            .bases
+            .iter()
+            .flat_map(|base| look_up(program, group, *base, name))
+            .collect();
+        let owners: Vec<_> = found.iter().map(|it| it.subobject).collect();
+        found.retain(|it| {
+            !owners
                 .iter()
-                .find(|it| layout.subobjects[**it].class.name.as_deref() == Some(member.scope()));
-            if let Some(&subobject) =
-                owner.filter(|_| !found.iter().any(|it| it.name.has_signature_of(&member)))
+                .any(|other| *other != it.subobject && layout.contains(*other, it.subobject))
+        });
+        found.sort_by_key(|it| (it.subobject, it.name.full.clone()));
+        found.dedup_by_key(|it| (it.subobject, it.name.full.clone()));
+    }
+    found
+}
+
+/// Without debug info: the subobject's own table, those of its bases, and then its symbols.
+fn look_up_in_tables(
+    program: &Program,
+    group: &VtableGroup,
+    subobject: usize,
+    name: &str,
+) -> Vec<Method> {
+    let layout = &group.layout;
+    let mut found: Vec<Method> = Vec::new();
+    for table in &group.tables {
+        let holder = table.sharers.iter().copied().find(|it| layout.contains(subobject, *it));
+        // A covariant override adds a slot, which a call through the derived class uses.
+        for (index, slot) in table.slots.iter().enumerate().rev() {
+            let function = slot.function.as_ref().filter(|it| is_named(it.name(), name));
+            if let Some((holder, function)) = holder
+                .zip(function)
+                .filter(|(_, new)| !found.iter().any(|it| it.name.has_signature_of(new)))
             {
                 found.push(Method {
-                    subobject,
-                    name: member,
-                    symbol: Some(symbol.name.into()),
-                    slot: None,
+                    subobject: holder,
+                    name: function.clone(),
+                    symbol: None,
+                    slot: Some(index),
                 });
             }
         }
-        found
     }
+    let module = program
+        .space
+        .module_at(layout.prefix.vptr - 1)
+        .filter(|_| group.slots().all(|it| it.function.is_some() || it.kind == SlotKind::Null));
+    let mangled = identifier_as_mangled(name);
+    for symbol in module
+        .map(|it| it.symbols_where(SymbolKind::Function, |symbol| symbol.contains(&mangled)))
+        .unwrap_or_default()
+    {
+        let Some(member) = member_name(symbol.name).filter(|it| it.name() == name) else {
+            continue;
+        };
+        let owner = layout.subobjects[subobject]
+            .parts
+            .iter()
+            .find(|it| layout.subobjects[**it].class.name.as_deref() == Some(member.scope()));
+        if let Some(&subobject) =
+            owner.filter(|_| !found.iter().any(|it| it.name.has_signature_of(&member)))
+        {
+            found.push(Method {
+                subobject,
+                name: member,
+                symbol: Some(symbol.name.into()),
+                slot: None,
+            });
+        }
+    }
+    found
 }

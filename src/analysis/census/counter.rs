@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::scan::Piece;
 use super::tally::{Counts, Row, least};
 use crate::abi::ClassLayout;
+use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
-use crate::analysis::Inspector;
-use crate::analysis::instance::Instance;
+use crate::memory::Memory;
+use crate::memory::instance::Instance;
+use crate::memory::instance::{disagreement, has_expired, may_be_vptr};
+use crate::memory::scan::Piece;
 
 /// How many values are remembered in front of the map of all.
 const RECENT: usize = 256;
@@ -31,7 +33,8 @@ pub struct Tally {
 }
 
 pub struct Counter<'a> {
-    inspector: &'a Inspector<'a>,
+    program: &'a Program,
+    memory: &'a Memory<'a>,
     /// Where vtables can be: sorted, and as two ranges that cover them all.
     modules: Vec<Range<u64>>,
     outline: [Range<u64>; 2],
@@ -48,11 +51,12 @@ struct Region {
 
 impl<'a> Counter<'a> {
     pub fn new(
-        inspector: &'a Inspector<'a>,
+        program: &'a Program,
+        memory: &'a Memory<'a>,
         keep: usize,
         is_wanted: &'a (dyn Fn(&ClassLayout) -> bool + Sync),
     ) -> Self {
-        let modules: Vec<_> = inspector
+        let modules: Vec<_> = program
             .space
             .modules()
             .iter()
@@ -65,19 +69,19 @@ impl<'a> Counter<'a> {
             part.first().zip(part.last()).map_or(0..0, |(first, last)| first.start..last.end)
         };
         let outline = [cover(&modules[..widest]), cover(&modules[widest..])];
-        Self { inspector, modules, outline, keep, is_wanted }
+        Self { program, memory, modules, outline, keep, is_wanted }
     }
 
     #[cold]
     fn learn(&self, tally: &mut Tally, value: u64) -> Option<Meaning> {
-        let (program, space) = (self.inspector.program, self.inspector.space);
+        let (program, space) = (self.program, &self.program.space);
         let after = self.modules.partition_point(|range| range.start <= value);
         self.modules[..after]
             .last()
             .filter(|range| range.contains(&value) && value.is_multiple_of(4))?;
         let mut read = || {
             let prefix =
-                program.prefix(Some(value).filter(|it| self.inspector.may_be_vptr(*it))?).ok()?;
+                program.prefix(Some(value).filter(|it| may_be_vptr(self.program, *it))?).ok()?;
             let layout = program.layout(&prefix, None).ok().filter(|it| !it.is_type_info())?;
             let offset = layout.address_points.iter().find(|point| point.vptr == value)?.offset;
             let row = *tally.places.entry(layout.prefix.vptr).or_insert_with(|| {
@@ -97,9 +101,9 @@ impl<'a> Counter<'a> {
     }
 
     pub fn count(&self, tally: &mut Tally, piece: &Piece) {
-        let Inspector { heap, space, .. } = self.inspector;
+        let (heap, space) = (&self.memory.heap, &self.program.space);
         let (word, end) = (space.arch().word, piece.start + piece.bytes.len() as u64);
-        let stacks = self.inspector.stacks().iter().map(|it| it.range.clone());
+        let stacks = self.memory.stacks().iter().map(|it| it.range.clone());
         let region = Region {
             stacks: stacks.filter(|it| it.start < end && piece.start < it.end).collect(),
             is_global: space.module_at(piece.start).is_some(),
@@ -167,7 +171,7 @@ impl<'a> Counter<'a> {
     /// Says whether a first vptr outside freed memory is a live object's, and counts it if not.
     #[inline(never)]
     fn examine(&self, piece: &Piece, region: &Region, row: &mut Row, top: u64) -> bool {
-        let (heap, word) = (&self.inspector.heap, self.inspector.space.arch().word);
+        let (heap, word) = (&self.memory.heap, self.program.space.arch().word);
         if region.stacks.iter().any(|stack| stack.contains(&top)) {
             row.counts.stack += 1;
             return false;
@@ -176,7 +180,7 @@ impl<'a> Counter<'a> {
             return false;
         }
         let is_intact = has_own_vptrs(piece, row, top)
-            || self.inspector.disagreement(&Instance { top, layout: row.layout.clone() }).is_none();
+            || disagreement(self.program, &Instance { top, layout: row.layout.clone() }).is_none();
         // A vptr can outlast its object in a block that malloc has since handed out again.
         let field = piece.word(top.wrapping_sub(word));
         let is_leftover = || {
@@ -185,7 +189,7 @@ impl<'a> Counter<'a> {
                 .map(|index| index * word)
                 .take_while(|at| *at < size)
                 .map(|at| (top + at, piece.word(top + at)));
-            self.inspector.has_expired(top, |at| piece.word(at))
+            has_expired(self.program, top, |at| piece.word(at))
                 || heap.is_in_former_block(top, field, row.size)
                 || heap.overruns(top..top.saturating_add(size), inside)
         };
@@ -211,7 +215,7 @@ impl<'a> Counter<'a> {
     /// Among constants, VTTs and the compiler's own literals hold vptrs too. Only a name tells.
     #[cold]
     fn is_global_object(&self, address: u64, counts: &mut Counts) -> bool {
-        let Some(module) = self.inspector.space.module_at(address) else { return true };
+        let Some(module) = self.program.space.module_at(address) else { return true };
         match module.symbols_containing(address).first() {
             Some(symbol) if is_type_metadata(symbol.name) => false,
             Some(symbol) => {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::counter::{Counter, Tally};
 use crate::abi::ClassLayout;
-use crate::analysis::Inspector;
+use crate::abi::Program;
+use crate::memory::Memory;
 use crate::names::is_internal;
 
 #[derive(Default)]
@@ -36,16 +37,15 @@ pub fn least<T: Ord + Copy>(known: Option<T>, other: Option<T>) -> Option<T> {
 
 impl Row {
     /// That of its blocks if it mostly has its own, and otherwise the way to its neighbours.
-    pub fn estimated_size(&self, inspector: &Inspector) -> u64 {
+    pub fn estimated_size(&self, program: &Program, memory: &Memory) -> u64 {
         let Counts { live, embedded, block, gap, .. } = self.counts;
-        let is_real = |(size, start): &(u64, u64)| {
-            inspector.heap.block_at(*start) == Some(*start..start + size)
-        };
+        let is_real =
+            |(size, start): &(u64, u64)| memory.heap.block_at(*start) == Some(*start..start + size);
         let block = block.filter(|_| 2 * embedded < live).filter(is_real).map(|(size, _)| size);
         block
             .or(gap.filter(|gap| *gap < 4096))
             .unwrap_or(0)
-            .max(self.layout.least_size(inspector.space))
+            .max(self.layout.least_size(&program.space))
     }
 
     /// Whether its class is one of these, or derives from one.
@@ -69,50 +69,48 @@ impl Row {
     }
 }
 
-impl Inspector<'_> {
-    /// A row for each class that was met, with up to `keep` addresses for those that are wanted;
-    /// and how many bytes could not be read.
-    pub(super) fn tally(
-        &self,
-        keep: usize,
-        is_wanted: &(dyn Fn(&ClassLayout) -> bool + Sync),
-    ) -> (Vec<Row>, u64) {
-        let counter = Counter::new(self, keep, is_wanted);
-        self.heap.free_blocks();
-        let (tallies, unread) =
-            self.scan(Tally::default, |tally, piece| counter.count(tally, piece));
+/// A row for each class that was met, with up to `keep` addresses for those that are wanted;
+/// and how many bytes could not be read.
+pub(super) fn tally_objects(
+    program: &Program,
+    memory: &Memory,
+    keep: usize,
+    is_wanted: &(dyn Fn(&ClassLayout) -> bool + Sync),
+) -> (Vec<Row>, u64) {
+    let counter = Counter::new(program, memory, keep, is_wanted);
+    memory.heap.free_blocks();
+    let (tallies, unread) = memory.scan(Tally::default, |tally, piece| counter.count(tally, piece));
 
-        // Modules can each have a copy of one class's vtable.
-        let mut merged: HashMap<(String, u64), Row> = HashMap::new();
-        for mut row in tallies.into_iter().flat_map(|tally| tally.rows) {
-            let counts = &mut row.counts;
-            if counts.live > 0
-                && (row.layout.construction.is_some() || self.program.is_abstract(&row.layout))
-            {
-                *counts = Counts {
-                    freed: counts.freed + counts.live,
-                    stack: counts.stack,
-                    ..Counts::default()
-                };
-            }
-            let name = row.layout.class().label();
-            let identity = if is_internal(&name) || row.layout.class().name.is_none() {
-                row.layout.prefix.vptr
-            } else {
-                0
+    // Modules can each have a copy of one class's vtable.
+    let mut merged: HashMap<(String, u64), Row> = HashMap::new();
+    for mut row in tallies.into_iter().flat_map(|tally| tally.rows) {
+        let counts = &mut row.counts;
+        if counts.live > 0
+            && (row.layout.construction.is_some() || program.is_abstract(&row.layout))
+        {
+            *counts = Counts {
+                freed: counts.freed + counts.live,
+                stack: counts.stack,
+                ..Counts::default()
             };
-            let counts = std::mem::take(counts);
-            let size = row.size;
-            let sum = merged.entry((name, identity)).or_insert(row);
-            sum.size = sum.size.or(size);
-            sum.add(counts);
         }
-        (
-            merged
-                .into_values()
-                .filter(|it| it.counts.live + it.counts.freed + it.counts.stack > 0)
-                .collect(),
-            unread,
-        )
+        let name = row.layout.class().label();
+        let identity = if is_internal(&name) || row.layout.class().name.is_none() {
+            row.layout.prefix.vptr
+        } else {
+            0
+        };
+        let counts = std::mem::take(counts);
+        let size = row.size;
+        let sum = merged.entry((name, identity)).or_insert(row);
+        sum.size = sum.size.or(size);
+        sum.add(counts);
     }
+    (
+        merged
+            .into_values()
+            .filter(|it| it.counts.live + it.counts.freed + it.counts.stack > 0)
+            .collect(),
+        unread,
+    )
 }

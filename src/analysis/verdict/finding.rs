@@ -1,6 +1,6 @@
 //! A verdict with its reasons, built up sentence by sentence.
 
-use crate::analysis::instance::Instance;
+use crate::memory::instance::Instance;
 use crate::report::show::{CodePointer, Explanation, Transition, Verdict};
 
 pub struct Finding {

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::Answer;
-use crate::analysis::Inspector;
+use crate::analysis;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
+use crate::memory::Memory;
 use crate::render;
 use crate::report::crash::Cause;
 
@@ -24,7 +25,8 @@ impl Crash {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
         let mut common = self.common.clone();
         common.source.core = common.source.core.or(self.dump.clone());
-        let report = Inspector::new(&session.running(&common.source)?).crash()?;
+        let program = session.running(&common.source)?;
+        let report = analysis::crash::crash(&program, &Memory::new(&program.space))?;
         Answer::of(&common, &[report], render::crash::crash, |it| it.cause != Cause::Other)
     }
 }

@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use super::Answer;
 use crate::abi::Program;
-use crate::analysis::Inspector;
+use crate::analysis;
 use crate::analysis::class::Catalog;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::debuginfo::Reach;
+use crate::memory::Memory;
 use crate::render;
 
 #[derive(clap::Subcommand)]
@@ -69,30 +70,43 @@ impl ExplainCommand {
                     }
                     method => (object.clone(), method),
                 };
-                let (operand, inspector) =
-                    (session.operand(&program, &common.source, &object)?, Inspector::new(&program));
-                let Some(instance) = inspector.sound_object(&operand) else {
-                    return Answer::on_verdict(common, inspector.show(&operand));
+                let (operand, memory) = (
+                    session.operand(&program, &common.source, &object)?,
+                    Memory::new(&program.space),
+                );
+                let Some(instance) = analysis::verdict::sound_object(&program, &memory, &operand)
+                else {
+                    return Answer::on_verdict(
+                        common,
+                        analysis::show::show(&program, &memory, &operand),
+                    );
                 };
                 Answer::of(
                     common,
-                    &[inspector.call(&operand, &instance, &method.join(" "))?],
+                    &[analysis::call::call(&program, &operand, &instance, &method.join(" "))?],
                     render::call::call,
                     |_| false,
                 )
             }
             Self::Layout { object, common } => {
                 let program = thorough(session.running(&common.source)?);
-                let (operand, inspector) = (
+                let (operand, memory) = (
                     session.operand(&program, &common.source, &object.join(" "))?,
-                    Inspector::new(&program),
+                    Memory::new(&program.space),
                 );
-                let Some(instance) = inspector.sound_object(&operand) else {
-                    return Answer::on_verdict(common, inspector.show(&operand));
+                let Some(instance) = analysis::verdict::sound_object(&program, &memory, &operand)
+                else {
+                    return Answer::on_verdict(
+                        common,
+                        analysis::show::show(&program, &memory, &operand),
+                    );
                 };
-                Answer::of(common, &[inspector.layout(&instance)], render::layout::layout, |_| {
-                    false
-                })
+                Answer::of(
+                    common,
+                    &[analysis::layout::layout(&program, &instance)],
+                    render::layout::layout,
+                    |_| false,
+                )
             }
             Self::Class { name, dot, common } => {
                 let program = session.program(&common.source)?;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Answer;
-use crate::analysis::Inspector;
+use crate::analysis;
 use crate::analysis::census::{self, Filter};
 use crate::cli::args::{Common, Source};
 use crate::cli::session::Session;
+use crate::memory::Memory;
 use crate::render;
 
 /// Classes in a census that is read by a person.
@@ -73,8 +74,10 @@ impl HeapCommand {
         match self {
             Self::Census { name, base, top, since, common } => {
                 let filter = Filter { name: name.clone(), base: base.clone() };
-                let count =
-                    |source: &Source| Inspector::new(&session.running(source)?).census(&filter);
+                let count = |source: &Source| {
+                    let program = session.running(source)?;
+                    census::census(&program, &Memory::new(&program.space), &filter)
+                };
                 let older = |core: &PathBuf| {
                     count(&Source { pid: None, core: Some(core.clone()), ..common.source.clone() })
                 };
@@ -88,18 +91,26 @@ impl HeapCommand {
                 Answer::of(common, &[report], render::census::census, |_| false)
             }
             Self::Find { class, limit, common } => {
-                let report = Inspector::new(&session.running(&common.source)?)
-                    .find(&class.join(" "), or_all(limit.limit))?;
+                let program = session.running(&common.source)?;
+                let report = census::find(
+                    &program,
+                    &Memory::new(&program.space),
+                    &class.join(" "),
+                    or_all(limit.limit),
+                )?;
                 Answer::of(common, &[report], render::census::found, |_| false)
             }
             Self::Refs { object, limit, common } => {
                 let program = session.running(&common.source)?;
                 let operand = session.operand(&program, &common.source, &object.join(" "))?;
-                let inspector = Inspector::new(&program);
+                let memory = Memory::new(&program.space);
                 if program.space.arch().untagged(operand.address) < 1 << 16 {
-                    return Answer::on_verdict(common, inspector.show(&operand));
+                    return Answer::on_verdict(
+                        common,
+                        analysis::show::show(&program, &memory, &operand),
+                    );
                 }
-                let report = inspector.references(&operand, or_all(limit.limit));
+                let report = census::references(&program, &memory, &operand, or_all(limit.limit));
                 Answer::of(common, &[report], render::census::references, |_| false)
             }
         }

@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::Answer;
-use crate::analysis::Inspector;
+use crate::analysis;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
+use crate::memory::Memory;
 use crate::render;
 
 /// Show what an object is, and what each virtual call on it will do (the default command)
@@ -28,8 +29,11 @@ impl Show {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
         let program = session.running(&self.common.source)?;
         let operands = session.operands(&program, &self.common.source, &self.objects)?;
-        let inspector = Inspector::new(&program);
-        let reports: Vec<_> = operands.iter().map(|operand| inspector.show(operand)).collect();
+        let memory = Memory::new(&program.space);
+        let reports: Vec<_> = operands
+            .iter()
+            .map(|operand| analysis::show::show(&program, &memory, operand))
+            .collect();
         let view = if self.dot { render::dot::show } else { render::show::show };
         Answer::of(&self.common, &reports, view, |report| report.verdict.is_wrong())
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Inspector;
+use super::Memory;
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Cpu, Mapping, Thread};
 
@@ -21,7 +21,7 @@ pub struct Stack {
     pub live_from: u64,
 }
 
-impl Inspector<'_> {
+impl Memory<'_> {
     pub fn stacks(&self) -> &[Stack] {
         self.stacks.get_or_init(|| {
             let threads = self.space.debuggee().threads().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::analysis::Inspector;
+use super::Memory;
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Arch, Mapping};
 use crate::host::progress::Progress;
@@ -118,7 +118,7 @@ fn mark<W>(runs: &[[W; 64]], is_hit: impl Fn(&W) -> bool) -> [u64; MARKED_RUNS] 
     portable(runs, is_hit)
 }
 
-impl Inspector<'_> {
+impl Memory<'_> {
     fn regions(&self) -> Vec<Range<u64>> {
         let (space, mappings) = (self.space, self.space.debuggee().mappings());
         // A mapped data file or device holds no vptrs, and may be vast or act when it is read.
@@ -155,7 +155,7 @@ impl Inspector<'_> {
 
     /// Gives each thread a state from `start`, and its pieces in address order. Returns the
     /// states, and how many bytes could not be read.
-    pub(super) fn scan<T: Send>(
+    pub fn scan<T: Send>(
         &self,
         start: impl Fn() -> T + Sync,
         visit: impl Fn(&mut T, &Piece) + Sync,
