@@ -1,21 +1,28 @@
-//! Shows what a C++ object really is. `docs/architecture.md` says which module may import which.
+//! Shows what a C++ object really is. [`main`] is the program, and [`report`] has the types of its
+//! JSON. `docs/architecture.md` describes the layers behind them.
 
-pub mod abi;
-pub mod analysis;
-pub mod cli;
-pub mod cpu;
-pub mod debuggee;
-pub mod debuginfo;
-pub mod heap;
-pub mod host;
-pub mod image;
-pub mod memory;
-pub mod names;
-pub mod render;
+mod abi;
+mod analysis;
+mod bridge;
+mod cli;
+mod cpu;
+mod debuggee;
+mod debuginfo;
+#[doc(hidden)]
+pub mod fuzz;
+mod heap;
+mod host;
+mod image;
+mod memory;
+mod names;
+mod render;
 pub mod report;
+mod runtime;
 mod slices;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use cli::main;
 
 /// Locks guard only caches here, which stay usable after a panic elsewhere.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    vtbl::cli::main()
+    vtbl::main()
 }

@@ -9,6 +9,7 @@ use crate::cpu;
 use crate::image::SymbolKind;
 use crate::image::without_clone_suffix;
 use crate::names::{MemberName, Special};
+use crate::runtime::library::{DELETED_CALL_HANDLER, Handler, PURE_CALL_HANDLER};
 
 pub struct Code {
     /// Past any PLT stub, where the function can be found.
@@ -70,15 +71,15 @@ impl Program {
     }
 
     /// Whether the code is the runtime's function of this name, which prints this message.
-    fn is_handler(&self, pointer: u64, symbol: &str, messages: [&str; 2]) -> bool {
+    fn is_handler(&self, pointer: u64, handler: &Handler) -> bool {
         let (address, names) = self.names_at(self.space.arch().code_address(pointer));
         let is_message = |address: &u64| {
             let text = self.space.c_string(*address, 64).unwrap_or_default();
-            messages.iter().any(|message| text == message.as_bytes())
+            handler.messages.iter().any(|message| text == message.as_bytes())
         };
         let may_be_nameless =
             || self.space.module_at(address).is_none_or(|module| !self.shares_runtime(module));
-        names.contains(&symbol)
+        names.contains(&handler.symbol)
             || (names.is_empty()
                 && may_be_nameless()
                 && cpu::constants_used(&self.space, address).iter().any(is_message))
@@ -92,12 +93,10 @@ impl Program {
     }
 
     pub fn is_pure_handler(&self, pointer: u64) -> bool {
-        let messages = ["pure virtual method called\n", "Pure virtual function called!"];
-        self.is_handler(pointer, "__cxa_pure_virtual", messages)
+        self.is_handler(pointer, &PURE_CALL_HANDLER)
     }
 
     pub(super) fn is_deleted_handler(&self, pointer: u64) -> bool {
-        let messages = ["deleted virtual method called\n", "Deleted virtual function called!"];
-        self.is_handler(pointer, "__cxa_deleted_virtual", messages)
+        self.is_handler(pointer, &DELETED_CALL_HANDLER)
     }
 }

@@ -20,7 +20,6 @@ pub struct Class {
 pub struct Base {
     pub class: Arc<Class>,
     pub placement: Placement,
-    pub is_public: bool,
 }
 
 impl Class {

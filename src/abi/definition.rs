@@ -149,7 +149,7 @@ impl Program {
                 })
             });
             known.insert(base.name.clone(), class.clone());
-            bases.push(Base { class, placement: base.placement, is_public: base.is_public });
+            bases.push(Base { class, placement: base.placement });
         }
         Some(bases)
     }

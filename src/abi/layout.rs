@@ -9,6 +9,7 @@ use super::{
 };
 use crate::debuginfo::Placement;
 use crate::image::AddressSpace;
+use crate::runtime::library::is_type_info_class;
 
 pub struct ClassLayout {
     /// Of the first table.
@@ -57,8 +58,9 @@ impl ClassLayout {
     }
 
     pub fn is_type_info(&self) -> bool {
-        let is_it = |name: &str| name == "std::type_info" || name.starts_with("__cxxabiv1::");
-        self.subobjects.iter().any(|part| part.class.name.as_deref().is_some_and(is_it))
+        self.subobjects
+            .iter()
+            .any(|part| part.class.name.as_deref().is_some_and(is_type_info_class))
     }
 
     /// The subobjects at an offset.

@@ -30,7 +30,7 @@ pub use layout::{ClassLayout, Subobject};
 pub use overrides::Overrides;
 pub use prefix::{Format, NoVtable, VtablePrefix};
 use rustc_hash::FxHashMap;
-pub use slots::{Slot, SlotKind, Thunk};
+pub use slots::{Slot, SlotKind};
 pub use vtt::Construction;
 
 use crate::debuginfo::{DebugInfo, DebugInfoCache, Reach};

@@ -64,7 +64,7 @@ impl Program {
                 0 => Placement::Fixed { offset: flags >> 8 },
                 _ => Placement::Virtual { stored_at: flags >> 8 },
             };
-            Some(Base { class, placement, is_public: flags & PUBLIC != 0 })
+            Some(Base { class, placement })
         };
         let bases = match kind {
             Kind::NoBases => Vec::new(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::abi::{ClassLayout, Definition, Program};
 use crate::debuginfo::{Member, Placement};
+use crate::runtime::library::is_standard_class;
 
 const MAX_DEPTH: usize = 16;
 
@@ -107,7 +108,7 @@ pub fn member_at(program: &Program, layout: &ClassLayout, offset: u64) -> Option
         }
         parts.extend(Some(name).filter(|name| !name.is_empty() && !is_private));
         let Some(class) = field.class else { break };
-        is_private |= class.class.name.starts_with("std::");
+        is_private |= is_standard_class(&class.class.name);
         starts_polymorphic |= offset == 0 && has_vptr(program, &class);
         fields = with_bases(program, &class)
             .iter()

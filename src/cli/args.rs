@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use super::bridge::BridgeCommand;
 use super::commands::Question;
+use super::debuggers::BridgeCommand;
 
 /// Shows what a C++ object really is: its vptrs, slots and thunks.
 #[derive(Parser)]

@@ -1,8 +1,9 @@
 //! The command line, in a shell and in a debugger.
 
 mod args;
-pub mod bridge;
 mod commands;
+mod debuggers;
+mod log;
 mod session;
 
 use std::io::Write;
@@ -17,6 +18,7 @@ use crate::render::text::escape_lines;
 /// The exit status when there is no answer.
 const NO_ANSWER: u8 = 2;
 
+/// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(args::with_default_command(std::env::args_os().collect()));
     run(cli.command).unwrap_or_else(|error| {
@@ -26,6 +28,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    log::start()?;
     let (text, is_wrong) = match command {
         Command::Question(question) => {
             let answer = question.answer(&Session::default())?;

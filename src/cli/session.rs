@@ -5,20 +5,14 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::Source;
 use crate::abi::Program;
 use crate::analysis::operand::{self, Operand};
+use crate::bridge::Debugger;
 use crate::debuggee::{dump, process};
 use crate::debuginfo::DebugInfoCache;
 use crate::image::{AddressSpace, Finder, ImageCache, open_unloaded};
 
-/// The debugger in which a command was typed.
-pub trait Debugger {
-    /// The address space of the program that it holds now.
-    fn space(&self, finder: Finder) -> Result<AddressSpace>;
-    fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand>;
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Session<'a> {
-    pub debugger: Option<&'a dyn Debugger>,
+    pub debugger: Option<&'a Debugger>,
     /// These two outlive a command in a debugger, which makes later commands quick.
     pub images: ImageCache,
     pub debug_info: DebugInfoCache,

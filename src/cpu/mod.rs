@@ -11,7 +11,7 @@ mod x86;
 
 pub use calls::{Activation, Stage, VirtualCall};
 pub use function::Function;
-pub use instruction::{Convention, Flow, Instruction};
+pub use instruction::{Convention, Flow};
 pub use stubs::{cannot_adjust_result, constants_used, decode_thunk, plt_slot};
 pub use symbolic::{Origin, Value};
 pub use unwind::{Frame, frames, function_range};

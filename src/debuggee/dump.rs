@@ -37,11 +37,15 @@ pub fn open(path: &Path) -> Result<Box<dyn Debuggee>> {
         } else if let Some(inflated) = inflate(&data)? {
             data = last.insert((stamp, inflated)).1.clone();
         }
-        let core =
-            if data.starts_with(b"MDMP") { minidump::parse(data) } else { Core::parse(data) }?;
-        Ok(Box::new(core))
+        parse(data)
     };
     open().with_context(|| format!("cannot read the core {}", path.display()))
+}
+
+/// Reads a dump that is not compressed.
+pub fn parse(data: Bytes) -> Result<Box<dyn Debuggee>> {
+    let core = if data.starts_with(b"MDMP") { minidump::parse(data) } else { Core::parse(data) }?;
+    Ok(Box::new(core))
 }
 
 struct Counted<'a>(&'a [u8], &'a Progress);

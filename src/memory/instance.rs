@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::abi::Program;
 use crate::abi::{AddressPoint, ClassLayout, NoVtable, Subobject, VtablePrefix};
 use crate::memory::Memory;
+use crate::runtime::smart_pointer;
 
 /// How far from an address the vptrs of its object are sought.
 const BEFORE: u64 = 64 << 10;
@@ -61,20 +62,13 @@ pub fn disagreement(program: &Program, instance: &Instance) -> Option<AddressPoi
 /// destroyed, though its vptr may be intact. `word_at` reads the words before it.
 #[inline]
 pub fn has_expired(program: &Program, top: u64, word_at: impl Fn(u64) -> u64) -> bool {
-    let arch = program.space.arch();
-    let is_block = |distance: u64, name: &str| {
-        let prefix = program.prefix(word_at(top.wrapping_sub(distance)));
-        prefix.is_ok_and(|prefix| prefix.class.name.as_ref().is_some_and(|it| it.contains(name)))
+    let is_vptr_of = |word: u64, name_part: &str| {
+        let prefix = program.prefix(word);
+        prefix.is_ok_and(|prefix| {
+            prefix.class.name.as_ref().is_some_and(|name| name.contains(name_part))
+        })
     };
-    // libstdc++ has two ints, for owners and for weak pointers. libc++ has longs, from -1.
-    let counts = word_at(top.wrapping_sub(8));
-    let owners =
-        if arch.big_endian { counts >> (8 * arch.word - 32) } else { counts & 0xffff_ffff };
-    (owners == 0
-        && (counts != 0 || arch.word == 4)
-        && is_block(arch.word + 8, "_Sp_counted_ptr_inplace<"))
-        || (word_at(top.wrapping_sub(2 * arch.word)) == arch.offset(0, -1)
-            && is_block(3 * arch.word, "__shared_ptr_emplace<"))
+    smart_pointer::is_in_expired_block(program.space.arch(), top, word_at, is_vptr_of)
 }
 
 /// The objects whose vptrs are within these distances of an address, nearest first.

@@ -13,6 +13,7 @@ use crate::debuginfo::{BaseInfo, DebugInfo};
 use crate::image::Image;
 use crate::names::is_internal;
 use crate::report::SourceLine;
+use crate::runtime::library::is_runtime_class;
 
 pub struct Input {
     pub image: Arc<Image>,
@@ -62,9 +63,7 @@ impl Inputs {
     /// The classes that the user can change.
     pub fn own_classes(&self) -> impl Iterator<Item = &Definition> {
         let is_system = |it: &Definition| {
-            ["std::", "__gnu_cxx::", "__cxxabiv1::"]
-                .iter()
-                .any(|prefix| it.class.name.starts_with(prefix))
+            is_runtime_class(&it.class.name)
                 || it.debug_info.location(it.class.id).is_some_and(|at| is_system_path(&at.file))
         };
         self.classes.values().filter(move |it| !is_system(it))

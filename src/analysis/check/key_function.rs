@@ -17,6 +17,7 @@ use crate::abi::symbol::class_of_metadata;
 use crate::abi::symbol::is_mangled;
 use crate::abi::symbol::member_name;
 use crate::report::findings::{Code, Finding, Findings};
+use crate::runtime::library::is_runtime_class;
 
 pub fn check(inputs: &Inputs, report: &mut Findings) {
     let symbols: Vec<_> = inputs
@@ -35,11 +36,7 @@ pub fn check(inputs: &Inputs, report: &mut Findings) {
         .flat_map(|(_, symbols)| symbols);
     let wanted = open.filter(|it| !defined.contains(it.name.as_str()));
     let missing = wanted.filter_map(|it| class_of_metadata(&it.name));
-    let missing: BTreeSet<_> = missing
-        .filter(|it| {
-            !["std::", "__cxxabiv1::", "__gnu_cxx::"].iter().any(|own| it.starts_with(own))
-        })
-        .collect();
+    let missing: BTreeSet<_> = missing.filter(|it| !is_runtime_class(it)).collect();
     let mut elsewhere = Vec::new();
     // A template's vtable is missing only where `extern template` promises it from a library.
     for name in missing.into_iter().filter(|it| !it.contains('<')) {

@@ -9,6 +9,7 @@ use crate::debuginfo::Reach;
 use crate::image::Module;
 use crate::names::is_internal;
 use crate::report::findings::{Code, Finding, Findings};
+use crate::runtime::library::{Library, is_libcxx_class};
 
 pub fn check(program: &Program, report: &mut Findings) {
     let catalog = Catalog::of(program);
@@ -172,12 +173,10 @@ fn duplicate_typeinfo(
             }
         }
     }
-    let is_libcxx = |name: &str| name.starts_with("libc++");
-    let runtimes: Vec<_> =
-        kinds.iter().filter_map(|it| space.module_at(*it)).map(Module::name).collect();
-    let compares_addresses = runtimes.iter().any(|it| is_libcxx(it))
-        || (!runtimes.iter().any(|it| it.starts_with("libstdc++"))
-            && catalog.names().any(|it| it.starts_with("std::__1::")));
+    let modules = kinds.iter().filter_map(|it| space.module_at(*it));
+    let libraries: Vec<_> = modules.filter_map(|module| Library::of_file(&module.name())).collect();
+    let compares_addresses = libraries.contains(&Library::Libcxx)
+        || (libraries.is_empty() && catalog.names().any(|name| is_libcxx_class(&name)));
     for (name, modules) in
         copies.into_iter().filter(|(_, modules)| modules.len() > 1 && compares_addresses)
     {

@@ -25,6 +25,7 @@ use crate::memory::instance::instance_at;
 use crate::memory::instance::owner_of_vptr;
 use crate::report::crash::{Cause, Crash, Stage};
 use crate::report::{Address, SCHEMA};
+use crate::runtime::library::is_runtime_file;
 
 /// How many tail calls in a row are followed.
 const MAX_TAIL_CALLS: usize = 3;
@@ -83,7 +84,7 @@ pub fn crash(program: &Program, memory: &Memory) -> Result<Crash> {
 fn stopped_at(program: &Program, thread: &Thread) -> u64 {
     let is_runtime = |address| {
         let name = program.space.module_at(address).map(|it| it.name()).unwrap_or_default();
-        ["libc.so", "libstdc++", "libc++", "libgcc_s"].iter().any(|it| name.starts_with(it))
+        is_runtime_file(&name)
     };
     let has_aborted = thread.signal.is_some_and(|it| it.is_abort());
     let frames =

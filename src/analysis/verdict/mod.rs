@@ -24,6 +24,7 @@ use crate::memory::instance::owner_of_vptr;
 use crate::names::spelling::may_be_same;
 use crate::report::Address;
 use crate::report::show::{Storage, Transition, Verdict};
+use crate::runtime::smart_pointer::is_inplace_block;
 
 /// The object that an operand means, if it is one whose tables are in force.
 pub fn sound_object(program: &Program, memory: &Memory, operand: &Operand) -> Option<Instance> {
@@ -304,8 +305,7 @@ fn as_interior(
     let (name, offset) = (around.label(), around.offset_of(address));
     let member = member_at(program, &around.layout, offset as u64);
     // A member or a make_shared object that should start here is broken, not merely inside.
-    let is_holder =
-        name.contains("_Sp_counted_ptr_inplace<") || name.contains("__shared_ptr_emplace<");
+    let is_holder = is_inplace_block(&name);
     if is_holder || member.as_ref().is_some_and(|it| it.starts_polymorphic) {
         return None;
     }

@@ -5,10 +5,9 @@ use serde::Deserialize;
 
 use crate::analysis::operand::{Operand, StaticClass};
 use crate::image::AddressSpace;
-use crate::names::stem;
-
-/// The member that holds a smart pointer's pointer, in libstdc++ and in libc++.
-const HELD: [&str; 4] = ["_M_ptr", "_M_head_impl", "__ptr_", "__value_"];
+use crate::runtime::smart_pointer::{
+    CONTROL_BLOCK_MEMBERS, POINTER_MEMBERS, SmartPointer, has_no_owners,
+};
 
 #[derive(Deserialize)]
 pub struct Value {
@@ -44,26 +43,27 @@ impl Value {
         named().find(|it| it.class.is_some()).or(named().next_back())
     }
 
-    fn template(&self) -> Option<&str> {
-        let name = self.class.as_ref()?.name.as_deref().filter(|_| self.pointer.is_none())?;
-        name.starts_with("std::").then(|| stem(name))
+    fn smart_pointer(&self) -> Option<SmartPointer> {
+        if self.pointer.is_some() {
+            return None;
+        }
+        SmartPointer::of_class(self.class.as_ref()?.name.as_deref()?)
     }
 
     pub fn is_smart_pointer(&self) -> bool {
-        matches!(self.template(), Some("unique_ptr" | "shared_ptr" | "weak_ptr"))
+        self.smart_pointer().is_some()
     }
 
-    /// The count of owners follows the control block's vptr. libc++ counts from -1.
     fn is_expired(&self, space: &AddressSpace) -> bool {
-        let word = space.arch().word;
-        let count =
-            |name, size| space.signed(self.member(&[name])?.pointer?.wrapping_add(word), size).ok();
-        self.template() == Some("weak_ptr")
-            && (count("_M_pi", 4) == Some(0) || count("__cntrl_", word) == Some(-1))
+        self.smart_pointer() == Some(SmartPointer::Weak)
+            && CONTROL_BLOCK_MEMBERS.iter().any(|(name, library)| {
+                let block = self.member(&[name]).and_then(|member| member.pointer);
+                block.is_some_and(|block| has_no_owners(space, block, *library))
+            })
     }
 
     pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
-        let meant = match self.member(&HELD) {
+        let meant = match self.member(&POINTER_MEMBERS) {
             _ if !self.is_smart_pointer() => self,
             Some(held) => held,
             None => bail!(

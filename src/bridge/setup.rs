@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use memchr::memmem::find;
 
-use super::launch::Host;
+use super::launch::DebuggerKind;
 
 const BEGIN: &str = "# >>> vtbl setup >>>";
 const END: &str = "# <<< vtbl setup <<<";
@@ -15,13 +15,14 @@ const END: &str = "# <<< vtbl setup <<<";
 pub fn run(remove: bool) -> Result<String> {
     let home = std::env::home_dir().context("HOME is not set")?;
     let mut report = String::new();
-    for host in [Host::Gdb, Host::Lldb] {
+    for host in [DebuggerKind::Gdb, DebuggerKind::Lldb] {
         let default = home.join(format!(".{}init", host.name()));
         let preferred = preferred_files(host, &home);
         let block = format!("{BEGIN}\n{}\n{END}\n", host.load_command()?);
         for path in preferred.iter().chain([&default]) {
             // gdb reads only the first file that exists. Which one lldb reads depends on its name.
-            let is_read = host == Host::Lldb || *path == *preferred.first().unwrap_or(&default);
+            let is_read =
+                host == DebuggerKind::Lldb || *path == *preferred.first().unwrap_or(&default);
             let wanted = if is_read && !remove { block.as_str() } else { "" };
             let changed = edit(path, wanted, *path == default)
                 .with_context(|| format!("cannot update {}", path.display()))?;
@@ -38,15 +39,17 @@ pub fn run(remove: bool) -> Result<String> {
 }
 
 /// Existing files that the debugger reads instead of its usual one.
-fn preferred_files(host: Host, home: &Path) -> Vec<PathBuf> {
+fn preferred_files(host: DebuggerKind, home: &Path) -> Vec<PathBuf> {
     let config = std::env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty());
     let is_for_lldb = |path: &PathBuf| {
         let version = path.file_name().and_then(|it| it.to_str()?.strip_prefix(".lldbinit-lldb"));
         version.is_some_and(|it| it.chars().all(|c| c == '-' || c.is_ascii_digit()))
     };
     let files = match host {
-        Host::Gdb => vec![config.map_or(home.join(".config"), PathBuf::from).join("gdb/gdbinit")],
-        Host::Lldb => fs::read_dir(home)
+        DebuggerKind::Gdb => {
+            vec![config.map_or(home.join(".config"), PathBuf::from).join("gdb/gdbinit")]
+        }
+        DebuggerKind::Lldb => fs::read_dir(home)
             .into_iter()
             .flatten()
             .flatten()

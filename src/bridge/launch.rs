@@ -8,12 +8,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::cli::args::usage_in_debugger;
-
-const CLIENT: &str = include_str!("../../../scripts/vtbl_client.py");
+const CLIENT: &str = include_str!("../../scripts/vtbl_client.py");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Host {
+pub enum DebuggerKind {
     Gdb,
     Lldb,
 }
@@ -33,7 +31,7 @@ fn own_path() -> Result<String> {
     Ok(literal(path.to_str().context("the path of vtbl is not UTF-8; install it elsewhere")?))
 }
 
-impl Host {
+impl DebuggerKind {
     pub fn name(self) -> &'static str {
         if self == Self::Gdb { "gdb" } else { "lldb" }
     }
@@ -47,13 +45,12 @@ impl Host {
         ))
     }
 
-    pub fn script(self) -> Result<String> {
+    pub fn script(self, usage: &str) -> Result<String> {
         let source = match self {
-            Self::Gdb => include_str!("../../../scripts/vtbl_gdb.py"),
-            Self::Lldb => include_str!("../../../scripts/vtbl_lldb.py"),
+            Self::Gdb => include_str!("../../scripts/vtbl_gdb.py"),
+            Self::Lldb => include_str!("../../scripts/vtbl_lldb.py"),
         };
-        let (client, source, usage) =
-            (literal(CLIENT), literal(source), literal(&usage_in_debugger()));
+        let (client, source, usage) = (literal(CLIENT), literal(source), literal(usage));
         Ok(format!(
             "def _load_vtbl(session):
     import sys, types

@@ -1,0 +1,69 @@
+//! Telling the runtime's own code and classes from the program's.
+
+/// The starts of the file names of the libraries in which an abort or a throw ends.
+const RUNTIME_FILES: [&str; 4] = ["libc.so", "libstdc++", "libc++", "libgcc_s"];
+const RUNTIME_NAMESPACES: [&str; 3] = ["std::", "__gnu_cxx::", "__cxxabiv1::"];
+
+/// The inline namespace of libc++'s classes.
+const LIBCXX_NAMESPACE: &str = "std::__1::";
+
+/// A function that the runtime puts in the slots which no call may reach.
+pub struct Handler {
+    pub symbol: &'static str,
+    /// What it prints in libstdc++ and in libc++abi. That tells a copy which has no symbol.
+    pub messages: [&'static str; 2],
+}
+
+pub const PURE_CALL_HANDLER: Handler = Handler {
+    symbol: "__cxa_pure_virtual",
+    messages: ["pure virtual method called\n", "Pure virtual function called!"],
+};
+
+pub const DELETED_CALL_HANDLER: Handler = Handler {
+    symbol: "__cxa_deleted_virtual",
+    messages: ["deleted virtual method called\n", "Deleted virtual function called!"],
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Libstdcxx,
+    Libcxx,
+}
+
+impl Library {
+    /// The library that a file of this name is part of.
+    pub fn of_file(file_name: &str) -> Option<Self> {
+        if file_name.starts_with("libc++") {
+            Some(Self::Libcxx)
+        } else if file_name.starts_with("libstdc++") {
+            Some(Self::Libstdcxx)
+        } else {
+            None
+        }
+    }
+}
+
+/// Whether a library of this file name is the C or C++ runtime.
+pub fn is_runtime_file(file_name: &str) -> bool {
+    RUNTIME_FILES.iter().any(|start| file_name.starts_with(start))
+}
+
+/// Whether a class belongs to the standard library, or to its implementation.
+pub fn is_runtime_class(class: &str) -> bool {
+    RUNTIME_NAMESPACES.iter().any(|namespace| class.starts_with(namespace))
+}
+
+/// Whether a class is one that the standard names.
+pub fn is_standard_class(class: &str) -> bool {
+    class.starts_with("std::")
+}
+
+/// Whether a class is libc++'s. That tells the library where it is linked statically.
+pub fn is_libcxx_class(class: &str) -> bool {
+    class.starts_with(LIBCXX_NAMESPACE)
+}
+
+/// Whether a class is `std::type_info`, or one of the runtime's kinds of it.
+pub fn is_type_info_class(class: &str) -> bool {
+    class == "std::type_info" || class.starts_with("__cxxabiv1::")
+}

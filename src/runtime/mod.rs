@@ -1,0 +1,4 @@
+//! What is known of the C++ standard libraries, libstdc++ and libc++: their names and layouts.
+
+pub mod library;
+pub mod smart_pointer;
