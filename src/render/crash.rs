@@ -4,6 +4,7 @@ use super::object::source;
 use super::show;
 use super::text::{ADDRESS, CLASS, FUNCTION, Line, PLAIN, STRONG, Text, WRONG};
 use crate::report::crash::{Cause, Crash, Role, Site, Stage};
+use crate::report::show::NextCommand;
 
 pub fn crash(text: &mut Text, crash: &Crash) {
     let thread = crash.thread.map(|id| format!(" in thread {id}")).unwrap_or_default();
@@ -83,9 +84,9 @@ pub fn crash(text: &mut Text, crash: &Crash) {
         report
             .explanation
             .iter_mut()
-            .filter(|it| it.next_command.as_deref() == Some("vtbl crash"))
+            .filter(|it| it.next_command == Some(NextCommand::Crash))
             .for_each(|it| {
-                it.next_command = Some(format!("vtbl {}", report.address));
+                it.next_command = Some(NextCommand::Show(report.address));
             });
         if report.explanation.is_none() || text.verbose {
             return show::show(text, &report);

@@ -1,10 +1,12 @@
 //! The view of `vtbl show`.
 
+use std::fmt;
+
 use super::notes::limits;
 use super::object;
 use super::text::{ADDRESS, CLASS, FAINT, FUNCTION, Line, STRONG, Text, WRONG, count};
 use crate::report::object::Object;
-use crate::report::show::{Show, Storage, Verdict};
+use crate::report::show::{NextCommand, Show, Storage, Verdict};
 
 pub fn show(text: &mut Text, report: &Show) {
     verdict(text, report);
@@ -113,4 +115,15 @@ fn relation(text: &mut Text, report: &Show, object: &Object) {
         (None, _) => format!("{subject} points {place}"),
     };
     text.line(Line::plain(sentence));
+}
+
+impl fmt::Display for NextCommand {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Crash => write!(out, "vtbl crash"),
+            Self::Show(address) => write!(out, "vtbl {address}"),
+            Self::Refs(address) => write!(out, "vtbl refs {address}"),
+            Self::Layout(address) => write!(out, "vtbl layout {address}"),
+        }
+    }
 }

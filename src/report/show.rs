@@ -1,7 +1,7 @@
 //! What is at an address, and whether it is sound.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::object::Object;
 use super::{Address, Limits, ModuleOffset, Schema};
@@ -70,7 +70,23 @@ pub struct Explanation {
     pub evidence: String,
     pub likely_cause: Option<String>,
     /// A `vtbl` command, without its source.
-    pub next_command: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub next_command: Option<NextCommand>,
+}
+
+/// The command that would tell more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextCommand {
+    Crash,
+    Show(Address),
+    Refs(Address),
+    Layout(Address),
+}
+
+impl Serialize for NextCommand {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        super::as_words(self, serializer)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -8,7 +8,7 @@ use crate::analysis::describe;
 use crate::debuggee::Fault;
 use crate::memory::instance::instance_at;
 use crate::report::Address;
-use crate::report::show::{CodePointer, Verdict};
+use crate::report::show::{CodePointer, NextCommand, Verdict};
 
 const MAX_LISTED: u64 = 64;
 const MAX_RUN: u64 = 4096;
@@ -228,7 +228,7 @@ fn plain_pointer(program: &Program, pointer: u64, is: &str) -> Option<Finding> {
         return Some(
             finding
                 .likely("this is the address of a pointer, not of its object")
-                .next(format!("{pointer:#x}")),
+                .next(NextCommand::Show(Address(pointer))),
         );
     }
     let what = match program.space.module_at(pointer) {

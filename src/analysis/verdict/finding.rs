@@ -1,7 +1,7 @@
 //! A verdict with its reasons, built up sentence by sentence.
 
 use crate::memory::instance::Instance;
-use crate::report::show::{CodePointer, Explanation, Transition, Verdict};
+use crate::report::show::{CodePointer, Explanation, NextCommand, Transition, Verdict};
 
 pub struct Finding {
     pub verdict: Verdict,
@@ -31,8 +31,8 @@ impl Finding {
     }
 
     /// Suggests a command, unless one is suggested already.
-    pub(super) fn next(self, arguments: String) -> Self {
-        self.edit(|it| _ = it.next_command.get_or_insert(format!("vtbl {arguments}")))
+    pub(super) fn next(self, command: NextCommand) -> Self {
+        self.edit(|it| _ = it.next_command.get_or_insert(command))
     }
 
     pub(super) fn and(self, sentence: String) -> Self {

@@ -23,7 +23,7 @@ use crate::memory::instance::instance_starting_block;
 use crate::memory::instance::owner_of_vptr;
 use crate::names::spelling::may_be_same;
 use crate::report::Address;
-use crate::report::show::{Storage, Transition, Verdict};
+use crate::report::show::{NextCommand, Storage, Transition, Verdict};
 use crate::runtime::smart_pointer::is_inplace_block;
 
 /// The object that an operand means, if it is one whose tables are in force.
@@ -58,7 +58,10 @@ pub fn examine(
     let is_plain = operand.class.as_ref().is_some_and(|it| it.has_vptr == Some(false));
     let has_holders =
         finding.verdict.is_wrong() && finding.verdict != Verdict::NotDumped && !is_plain;
-    (if has_holders { finding.next(format!("refs {address:#x}")) } else { finding }, Some(storage))
+    (
+        if has_holders { finding.next(NextCommand::Refs(Address(address))) } else { finding },
+        Some(storage),
+    )
 }
 
 fn storage_at(program: &Program, memory: &Memory, address: u64) -> (Storage, Option<FreeBlock>) {
@@ -176,7 +179,7 @@ fn in_transition(
     if !pure_calls.is_empty() {
         finding = finding
             .and(format!("A call of {} would be pure.", pure_calls.join(" or ")))
-            .next("crash".into());
+            .next(NextCommand::Crash);
     }
     finding.transition =
         Some(Transition { in_charge: instance.layout.class().name.clone(), complete, pure_calls });
@@ -244,7 +247,7 @@ fn type_mismatch(operand: &Operand, address: u64, instance: &Instance) -> Option
                 "a cast through void*, a C-style cast of an incomplete type or a \
                      reinterpret_cast skipped the offset",
             )
-            .next(format!("{there:#x}"))
+            .next(NextCommand::Show(Address(there)))
         }
         None => Finding::new(
             Verdict::TypeMismatch,
@@ -323,7 +326,7 @@ fn as_interior(
     );
     Some(
         Finding::new(Verdict::Interior, evidence)
-            .next(format!("layout {:#x}", around.top))
+            .next(NextCommand::Layout(Address(around.top)))
             .about(around),
     )
 }
