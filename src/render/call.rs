@@ -1,115 +1,143 @@
-//! The view of `vtbl call`.
+//! The view of `vtbl call`: a numbered list of what the processor does.
+
+use std::fmt;
 
 use super::notes::limits;
-use super::object::source;
-use super::text::{ADDRESS, CLASS, FUNCTION, Line, PLAIN, Text, WRONG, with_article};
-use super::thunks;
-use crate::report::call::{Call, Conversion};
-use crate::report::object::SlotKind;
+use super::text::{ADDRESS, CLASS, FUNCTION, Line, PLAIN, Text, WIDTH, WRONG, with_article};
+use super::{object, thunks};
+use crate::report::call::{Call, Conversion, Lookup, Through};
+use crate::report::object::{SlotKind, Thunk};
+
+/// The room for the two class names that share the title's line.
+const THROUGH_WIDTH: usize = 36;
+const CLASS_WIDTH: usize = 30;
+const FUNCTION_WIDTH: usize = 80;
+const NAMELESS_WIDTH: usize = 60;
+/// That of "1. ", under which a step's text goes on.
+const STEP_INDENT: usize = 3;
+
+impl fmt::Display for Through {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Class(name) => write!(out, "{name}"),
+            Self::UnknownBase { offset } => write!(out, "the base at {offset:+}"),
+        }
+    }
+}
 
 pub fn call(text: &mut Text, call: &Call) {
-    let pointer = format!("{}*", text.name_within(&call.through, 36));
-    let kind = if call.lookup.is_some() { "virtual" } else { "static" };
-    let object = Some(&call.class)
-        .filter(|it| **it != call.through)
-        .map(|it| format!(", on {}", with_article(&text.name_within(it, 30))));
-    text.line(
-        Line::plain(format!("A {kind} call through "))
-            .then(CLASS, pointer)
-            .and(" ")
-            .then(ADDRESS, call.address)
-            .and(object.unwrap_or_default()),
-    );
+    text.line(title(text, call));
     text.gap();
-    let mut steps: Vec<String> = call.conversions.iter().map(|it| conversion(text, it)).collect();
-    let slot = call.lookup.as_ref().map(|it| &it.slot);
+
+    let thunk = call.lookup.as_ref().and_then(|lookup| lookup.slot.thunk.as_ref());
+    let mut steps: Vec<_> = call.conversions.iter().map(|step| conversion(text, step)).collect();
     match &call.lookup {
-        Some(lookup) => {
-            let (index, distance) = (lookup.slot.index, lookup.slot_address.0 - lookup.vptr.0);
-            steps.push(format!("Load the vptr from {}: {}.", lookup.vptr_address, lookup.vptr));
-            steps.push(format!(
-                "Load slot {index} from vptr+{distance:#x} ({}): {}.",
-                lookup.slot_address, lookup.slot.address
-            ));
-        }
-        None => steps.push(match &call.hides {
-            Some(hidden) => format!(
-                "Read no vtable: the method only hides the virtual {}, so the pointer's type \
-                 chooses it.",
-                text.name(hidden)
-            ),
-            None => "Read no vtable: the method is not virtual, so the pointer's type chooses it."
-                .into(),
-        }),
+        Some(lookup) => steps.extend(loads(lookup)),
+        None => steps.push(static_choice(text, call)),
     }
-    let thunk = slot.and_then(|it| it.thunk.as_ref());
-    steps.extend(thunk.map(|thunk| {
-        match thunk.this_out.filter(|_| thunk.this_total != 0 || thunk.vcall.is_some()) {
-            Some(out) => {
-                format!("Run the thunk there. It {}: this becomes {out}.", thunks::steps(thunk))
-            }
-            None => "Run the thunk there. It leaves this as it is.".into(),
-        }
-    }));
-    let number = |index: usize| Line::plain(format!("{}. ", index + 1));
-    steps.iter().enumerate().for_each(|(index, step)| text.hanging(number(index), 3, PLAIN, step));
-    let arrival = number(steps.len());
-    let target = call
-        .function
-        .as_ref()
-        .map(|it| Line::new(FUNCTION, text.name_within(it, 80)))
-        .or(slot.map(|it| super::object::target(text, it, 60)))
-        .unwrap_or_default();
-    match slot.map(|it| it.kind) {
-        Some(SlotKind::Pure) => {
-            text.line(arrival.then(WRONG, "Abort").and(": the function is pure virtual."))
-        }
-        Some(SlotKind::Deleted) => {
-            text.line(arrival.then(WRONG, "Abort").and(": the function is deleted."))
-        }
-        Some(SlotKind::Null) => text.line(
-            arrival.then(WRONG, "Crash").and(": the slot is null. No valid call reaches it."),
-        ),
-        _ => {
-            let line =
-                call.source.iter().fold(arrival.and("Arrive in ").join(&target), |line, at| {
-                    line.and(" at ").join(&source(text, at))
-                });
-            let this =
-                call.this.map_or(Line::plain("which has no name and may be a thunk."), |it| {
-                    Line::plain("with this = ").then(ADDRESS, it).and(".")
-                });
-            match line.width() + this.width() + 2 <= super::text::WIDTH {
-                true => text.line(line.and(", ").join(&this)),
-                false => [(0, line.and(",")), (3, this)]
-                    .into_iter()
-                    .for_each(|(indent, line)| text.indented(indent, line)),
-            }
-        }
+    steps.extend(thunk.map(thunk_entry));
+    for (index, step) in steps.iter().enumerate() {
+        text.hanging(step_number(index), STEP_INDENT, PLAIN, step);
     }
-    if let Some(result) = thunk.and_then(|it| it.result.as_ref()) {
-        text.hanging(
-            number(steps.len() + 1),
-            3,
-            PLAIN,
-            &format!(
-                "Return to the thunk. Unless the result is null, it {}.",
-                thunks::result_steps(result)
-            ),
-        );
+
+    arrival(text, call, step_number(steps.len()));
+    if let Some(result) = thunk.and_then(|thunk| thunk.result.as_ref()) {
+        let adjustment = thunks::result_steps(result);
+        let step = format!("Return to the thunk. Unless the result is null, it {adjustment}.");
+        text.hanging(step_number(steps.len() + 1), STEP_INDENT, PLAIN, &step);
     }
     text.gap();
     limits(text, &call.limits);
 }
 
+fn title(text: &Text, call: &Call) -> Line {
+    let through = call.through.to_string();
+    let kind = if call.lookup.is_some() { "virtual" } else { "static" };
+    let line = Line::plain(format!("A {kind} call through "))
+        .then(CLASS, format!("{}*", text.name_within(&through, THROUGH_WIDTH)))
+        .and(" ")
+        .then(ADDRESS, call.address);
+    if call.class == through {
+        return line;
+    }
+    line.and(format!(", on {}", with_article(&text.name_within(&call.class, CLASS_WIDTH))))
+}
+
+fn step_number(index: usize) -> Line {
+    Line::plain(format!("{}. ", index + 1))
+}
+
 fn conversion(text: &Text, step: &Conversion) -> String {
-    let (to, result) = (text.name(&step.to), step.result);
     let how = match (step.vbase_at, step.added) {
         (Some(at), added) => format!("add the vbase offset {added}, read at vptr{at}"),
         (None, 0) => "the address stays the same".into(),
-        (None, added) => format!("{} {}", if added < 0 { "subtract" } else { "add" }, added.abs()),
+        (None, added @ ..0) => format!("subtract {}", added.unsigned_abs()),
+        (None, added) => format!("add {added}"),
     };
     let verb =
         if step.is_downcast { "The pointer's class lacks the method, so cast" } else { "Convert" };
-    format!("{verb} to {to}*: {how}, giving {result}.")
+    format!("{verb} to {}*: {how}, giving {}.", text.name(&step.to), step.result)
+}
+
+fn loads(lookup: &Lookup) -> [String; 2] {
+    let Lookup { vptr_address, vptr, slot_address, slot } = lookup;
+    let distance = slot_address.0 - vptr.0;
+    [
+        format!("Load the vptr from {vptr_address}: {vptr}."),
+        format!(
+            "Load slot {} from vptr+{distance:#x} ({slot_address}): {}.",
+            slot.index, slot.address
+        ),
+    ]
+}
+
+fn static_choice(text: &Text, call: &Call) -> String {
+    let reason = match &call.hides {
+        Some(hidden) => format!("only hides the virtual {}", text.name(hidden)),
+        None => "is not virtual".into(),
+    };
+    format!("Read no vtable: the method {reason}, so the pointer's type chooses it.")
+}
+
+fn thunk_entry(thunk: &Thunk) -> String {
+    match thunk.this_out {
+        Some(adjusted) if thunk.this_total != 0 || thunk.vcall.is_some() => {
+            format!("Run the thunk there. It {}: this becomes {adjusted}.", thunks::steps(thunk))
+        }
+        _ => "Run the thunk there. It leaves this as it is.".into(),
+    }
+}
+
+fn arrival(text: &mut Text, call: &Call, number: Line) {
+    let (outcome, reason) = match call.lookup.as_ref().map(|lookup| lookup.slot.kind) {
+        Some(SlotKind::Pure) => ("Abort", "the function is pure virtual."),
+        Some(SlotKind::Deleted) => ("Abort", "the function is deleted."),
+        Some(SlotKind::Null) => ("Crash", "the slot is null. No valid call reaches it."),
+        _ => return arrival_in_function(text, call, number),
+    };
+    text.line(number.then(WRONG, outcome).and(format!(": {reason}")));
+}
+
+fn arrival_in_function(text: &mut Text, call: &Call, number: Line) {
+    let function = match (&call.function, &call.lookup) {
+        (Some(name), _) => Line::new(FUNCTION, text.name_within(name, FUNCTION_WIDTH)),
+        (None, Some(lookup)) => object::target(text, &lookup.slot, NAMELESS_WIDTH),
+        (None, None) => Line::default(),
+    };
+    let mut line = number.and("Arrive in ").join(&function);
+    if let Some(source) = &call.source {
+        line = line.and(" at ").join(&object::source(text, source));
+    }
+    line = line.and(",");
+
+    let this = match call.this {
+        Some(this) => Line::plain("with this = ").then(ADDRESS, this).and("."),
+        None => Line::plain("which has no name and may be a thunk."),
+    };
+    if line.width() + 1 + this.width() <= WIDTH {
+        text.line(line.and(" ").join(&this));
+    } else {
+        text.line(line);
+        text.indented(STEP_INDENT, this);
+    }
 }

@@ -10,6 +10,7 @@ mod heap;
 pub mod layout;
 mod notes;
 pub mod object;
+mod refusal;
 pub mod show;
 pub mod text;
 mod thunks;

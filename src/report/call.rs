@@ -13,7 +13,9 @@ pub struct Call {
     /// The pointer that the call is made through.
     pub address: Address,
     /// The class that it points at.
-    pub through: String,
+    #[serde(serialize_with = "super::as_words")]
+    #[schemars(with = "String")]
+    pub through: Through,
     /// The dynamic type.
     #[serde(rename = "type")]
     pub class: String,
@@ -58,4 +60,14 @@ pub struct Lookup {
     pub vptr: Address,
     pub slot_address: Address,
     pub slot: Slot,
+}
+
+/// What a call is made through.
+#[derive(Clone, Debug)]
+pub enum Through {
+    Class(String),
+    /// No known base starts at this offset of the object.
+    UnknownBase {
+        offset: i64,
+    },
 }

@@ -8,6 +8,7 @@ pub mod findings;
 pub mod layout;
 pub mod notes;
 pub mod object;
+pub mod refusal;
 pub mod show;
 
 use std::fmt;

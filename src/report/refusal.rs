@@ -1,0 +1,53 @@
+//! Why a question about a named class or method has no answer. `render` has the words.
+
+/// Why a name does not lead to one class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClassRefusal {
+    /// `similar` are the names that may have been meant, likeliest first.
+    Unknown {
+        typed: String,
+        similar: Vec<String>,
+    },
+    Ambiguous {
+        typed: String,
+        classes: Vec<String>,
+    },
+    /// The class is known only as a base. `derived` is one that has a vtable.
+    NoOwnVtable {
+        class: String,
+        derived: Option<String>,
+    },
+}
+
+/// Why METHOD does not lead to one call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CallRefusal {
+    /// It looks like an instruction's operand, but its offset is no number.
+    Malformed {
+        typed: String,
+    },
+    /// A slot was given, but no table belongs to the place that the pointer points at.
+    NotAtVptr,
+    NoSuchSlot {
+        index: u64,
+        count: usize,
+    },
+    BetweenSlots {
+        bytes: u64,
+        slot_size: u64,
+    },
+    NoSuchBase {
+        base: String,
+        class: String,
+    },
+    NoSuchMethod {
+        name: String,
+        class: String,
+        object: u64,
+    },
+    /// No overload has the parameters that were given, or several have.
+    Overloaded {
+        name: String,
+        overloads: Vec<String>,
+    },
+}
