@@ -1,7 +1,7 @@
 //! Taking a member function's name apart.
 
-use super::is_word_character;
 use super::spelling::canonical;
+use super::{components, stem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Special {
@@ -22,22 +22,21 @@ pub struct MemberName {
 }
 
 impl MemberName {
+    /// `None` for a name with no scope or no parameters. Text alone does not tell a deleting
+    /// destructor from a complete one.
     pub fn parse(full: String) -> Option<Self> {
-        let (mut depth, close) = (0, full.rfind(')')?);
-        if full[close..].contains(['[', ':']) {
-            return None;
-        }
-        let parameters_at = full[..=close].rfind(|character| {
-            depth += i32::from(character == ')') - i32::from(character == '(');
-            depth == 0
-        })?;
+        let parameters_at = start_of_parameters(&full)?;
         let path = components(&full[..parameters_at]);
         let [.., class, name] = path[..] else { return None };
-        let special = match name.starts_with('~') {
-            true => Some(Special::CompleteDestructor),
-            false => (stem(name) == stem(class)).then_some(Special::Constructor),
+        let special = if name.starts_with('~') {
+            Some(Special::CompleteDestructor)
+        } else if stem(name) == stem(class) {
+            Some(Special::Constructor)
+        } else {
+            None
         };
-        Some(Self { scope_end: parameters_at - name.len() - 2, parameters_at, special, full })
+        let scope_end = parameters_at - name.len() - "::".len();
+        Some(Self { full, scope_end, parameters_at, special })
     }
 
     /// `Pipe`
@@ -47,7 +46,7 @@ impl MemberName {
 
     /// `write`
     pub fn name(&self) -> &str {
-        &self.full[self.scope_end + 2..self.parameters_at]
+        &self.full[self.scope_end + "::".len()..self.parameters_at]
     }
 
     /// `Pipe::write`
@@ -66,10 +65,14 @@ impl MemberName {
 
     /// Whether one would override the other, whichever tools spelt them.
     pub fn has_signature_of(&self, other: &Self) -> bool {
-        let (own, other) = (self.signature(), other.signature());
-        own == other
-            || (own.split('(').next() == other.split('(').next()
-                && canonical(&own) == canonical(&other))
+        let own = self.signature();
+        let theirs = other.signature();
+        if own == theirs {
+            return true;
+        }
+        // Respelling is slow, and only parameters can need it.
+        let has_same_name = own.split('(').next() == theirs.split('(').next();
+        has_same_name && canonical(&own) == canonical(&theirs)
     }
 
     /// What a function shares with those that it overrides: `write(int) const`, or `~`.
@@ -78,47 +81,30 @@ impl MemberName {
             return "~".into();
         }
         let name = self.name();
-        format!("{}{}", &name[..name.find("[abi:").unwrap_or(name.len())], self.parameters())
+        let untagged = name.split_once("[abi:").map_or(name, |(untagged, _)| untagged);
+        format!("{untagged}{}", self.parameters())
     }
 }
 
-/// Splits a qualified name at each `::` that is outside brackets and outside an operator's name.
-pub fn components(name: &str) -> Vec<&str> {
-    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0i32);
-    let mut resume = 0;
-    for (at, character) in name.char_indices() {
-        let rest = &name[at..];
-        if at < resume {
-            continue;
-        }
-        let operator = rest.strip_prefix("operator").filter(|after| {
-            !after.starts_with(is_word_character) && !name[..at].ends_with(is_word_character)
-        });
-        match (character, operator) {
-            // A conversion's type may be qualified. Only a local class can follow its parameters.
-            (_, Some(after)) if depth == 0 && after.starts_with(' ') => {
-                resume = name.len() - after.len() + after.find("()").unwrap_or(after.len());
-            }
-            (_, Some(after)) => {
-                resume = name.len() - after.trim_start_matches(['<', '>', '-', '=']).len();
-            }
-            ('<' | '(' | '[' | '{', _) => depth += 1,
-            ('>' | ')' | ']' | '}', _) => depth -= 1,
-            (':', _) if depth == 0 && rest.starts_with("::") => {
-                parts.push(&name[start..at]);
-                (start, resume) = (at + 2, at + 2);
-            }
+/// The position of the `(` that starts a function's own parameters.
+fn start_of_parameters(full: &str) -> Option<usize> {
+    let close = full.rfind(')')?;
+    // Only qualifiers follow parameters. Otherwise this is a function's local, or a clone of it.
+    if full[close..].contains(['[', ':']) {
+        return None;
+    }
+    let mut depth = 0;
+    for (position, character) in full[..=close].char_indices().rev() {
+        match character {
+            ')' => depth += 1,
+            '(' => depth -= 1,
             _ => {}
         }
+        if depth == 0 {
+            return Some(position);
+        }
     }
-    parts.push(&name[start..]);
-    parts
-}
-
-/// A name without its scope, template arguments or ABI tags.
-pub fn stem(name: &str) -> &str {
-    let last = components(name).pop().unwrap_or(name);
-    &last[..last.find(['<', '[']).unwrap_or(last.len())]
+    None
 }
 
 #[cfg(test)]

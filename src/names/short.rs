@@ -1,5 +1,9 @@
 //! Shortening C++ names for reading.
 
+use super::{
+    ANONYMOUS_NAMESPACE, OPERATOR, OPERATOR_SIGNS, SHORT_ANONYMOUS_NAMESPACE, is_word_character,
+};
+
 /// Inline namespaces and ABI tags, which nobody writes.
 const NOISE: [&str; 6] = ["__cxx11::", "__1::", "__ndk1::", "_V2::", "[abi:cxx11]", "[abi:v15]"];
 
@@ -14,101 +18,95 @@ const DEFAULTS: [&str; 7] = [
     "(__gnu_cxx::_Lock_policy)2",
 ];
 
+/// `std::basic_string<char>` is `std::string`, and with `wchar_t` it is `std::wstring`.
+const BASIC: &str = "std::basic_";
+const ALIASES: [(&str, &str); 2] = [("<char>", "std::"), ("<wchar_t>", "std::w")];
+
+const ELLIPSIS: &str = "...";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Brackets {
+    open: char,
+    close: char,
+}
+
+const ARGUMENTS: Brackets = Brackets { open: '<', close: '>' };
+const PARAMETERS: Brackets = Brackets { open: '(', close: ')' };
+
 /// Standard names as people write them. While the result is wider than `width`, template
 /// arguments go, innermost first, and then parameters. The name itself is never cut.
 pub fn shorten(full: &str, width: usize) -> String {
-    let mut name = NOISE.iter().fold(full.to_owned(), |name, noise| name.replace(noise, ""));
-    name = without_defaults(&name.replace("(anonymous namespace)", "{anon}").replace(" >", ">"));
-    for (character, prefix) in [("<char>", "std::"), ("<wchar_t>", "std::w")] {
-        while let Some((start, stem)) = standard_alias(&name, character) {
-            let end = start + "std::basic_".len() + stem.len() + character.len();
-            name.replace_range(start..end, &format!("{prefix}{stem}"));
+    let cuts: [&dyn Fn(&str) -> String; 5] = [
+        &|name| elided(name, ARGUMENTS, 3, 0),
+        &without_inner_scopes,
+        &|name| elided(name, ARGUMENTS, 2, 0),
+        &|name| with_arguments_cut_to(name, width),
+        &|name| elided(name, PARAMETERS, 1, 0),
+    ];
+    let mut name = as_people_write(full);
+    for cut in cuts {
+        if name.chars().count() <= width {
+            break;
         }
+        name = cut(&name);
     }
-    let mut cut = |shorter: &dyn Fn(&str) -> String| {
-        if name.chars().count() > width {
-            name = shorter(&name);
-        }
-    };
-    cut(&|name| elided(name, '<', '>', 3, 0));
-    cut(&without_inner_scopes);
-    cut(&|name| elided(name, '<', '>', 2, 0));
-    cut(&|name| {
-        elided(
-            name,
-            '<',
-            '>',
-            1,
-            width.saturating_sub(elided(name, '<', '>', 1, 0).chars().count()),
-        )
-    });
-    cut(&|name| elided(name, '(', ')', 1, 0));
     name
 }
 
-/// Drops the namespaces of template arguments and parameters, other than `std`.
-fn without_inner_scopes(name: &str) -> String {
-    let (mut out, mut depth) = (String::new(), 0);
-    for character in name.chars() {
-        depth += i32::from("<(".contains(character)) - i32::from(">)".contains(character));
-        let scope = out
-            .strip_suffix(':')
-            .filter(|it| character == ':' && depth > 0 && !it.ends_with("std"));
-        match scope
-            .map(|it| it.trim_end_matches(super::is_word_character).len())
-            .filter(|at| *at < out.len() - 1)
-        {
-            Some(start) => out.truncate(start),
-            None => out.push(character),
+fn as_people_write(full: &str) -> String {
+    let mut name = full.to_owned();
+    for noise in NOISE {
+        name = name.replace(noise, "");
+    }
+    name = name.replace(ANONYMOUS_NAMESPACE, SHORT_ANONYMOUS_NAMESPACE).replace(" >", ">");
+    name = without_defaults(&name);
+
+    for (argument, alias_prefix) in ALIASES {
+        while let Some((start, stem)) = find_basic_template(&name, argument) {
+            let end = start + BASIC.len() + stem.len() + argument.len();
+            name.replace_range(start..end, &format!("{alias_prefix}{stem}"));
         }
     }
-    out
+    name
 }
 
-/// Finds `std::basic_STEM<char>`.
-fn standard_alias(name: &str, character: &str) -> Option<(usize, String)> {
-    name.match_indices("std::basic_").find_map(|(start, prefix)| {
-        let rest = &name[start + prefix.len()..];
-        let stem = &rest[..rest.find(|c: char| !c.is_ascii_lowercase() && c != '_')?];
-        rest[stem.len()..].starts_with(character).then(|| (start, stem.to_owned()))
+/// The position and the STEM of the first `std::basic_STEM` that has this argument list.
+fn find_basic_template(name: &str, argument: &str) -> Option<(usize, String)> {
+    name.match_indices(BASIC).find_map(|(start, _)| {
+        let rest = &name[start + BASIC.len()..];
+        let stem_length =
+            rest.find(|character: char| !character.is_ascii_lowercase() && character != '_')?;
+        let (stem, after) = rest.split_at(stem_length);
+        after.starts_with(argument).then(|| (start, stem.to_owned()))
     })
+}
+
+/// A list of template arguments that has not ended yet.
+struct OpenList {
+    may_have_defaults: bool,
+    /// Their positions in the output.
+    commas: Vec<usize>,
 }
 
 fn without_defaults(name: &str) -> String {
     let mut out = String::new();
-    // For each open argument list: whether it is a standard template's, and where its commas are.
-    let mut open: Vec<(bool, Vec<usize>)> = Vec::new();
+    let mut open_lists: Vec<OpenList> = Vec::new();
     for character in name.chars() {
         match character {
-            '<' => {
-                let start = out
-                    .rfind(|c: char| !c.is_alphanumeric() && c != '_' && c != ':')
-                    .map_or(0, |at| at + 1);
-                open.push((
-                    out.get(start..).is_some_and(|template| {
-                        template.starts_with("std::")
-                            && !template.contains("tuple")
-                            && !template.contains("pair")
-                    }),
-                    Vec::new(),
-                ));
+            '<' => open_lists.push(OpenList {
+                may_have_defaults: ends_in_template_with_defaults(&out),
+                commas: Vec::new(),
+            }),
+            ',' => {
+                if let Some(list) = open_lists.last_mut() {
+                    list.commas.push(out.len());
+                }
             }
-            ',' => open.last_mut().into_iter().for_each(|(_, commas)| commas.push(out.len())),
             '>' => {
-                for comma in open
-                    .pop()
-                    .filter(|(is_standard, _)| *is_standard)
-                    .into_iter()
-                    .flat_map(|(_, commas)| commas)
-                    .rev()
+                if let Some(list) = open_lists.pop()
+                    && list.may_have_defaults
                 {
-                    if !DEFAULTS
-                        .iter()
-                        .any(|default| out[comma + 1..].trim_start().starts_with(default))
-                    {
-                        break;
-                    }
-                    out.truncate(comma);
+                    drop_trailing_defaults(&mut out, &list.commas);
                 }
             }
             _ => {}
@@ -118,27 +116,96 @@ fn without_defaults(name: &str) -> String {
     out
 }
 
+/// A tuple or a pair may well hold an allocator or a comparison as a value.
+fn ends_in_template_with_defaults(text: &str) -> bool {
+    let is_in_name =
+        |character: char| character.is_alphanumeric() || matches!(character, '_' | ':');
+    let template = &text[text.trim_end_matches(is_in_name).len()..];
+    template.starts_with("std::") && !template.contains("tuple") && !template.contains("pair")
+}
+
+fn drop_trailing_defaults(text: &mut String, commas: &[usize]) {
+    for &comma in commas.iter().rev() {
+        let argument = text[comma + 1..].trim_start();
+        if !DEFAULTS.iter().any(|default| argument.starts_with(default)) {
+            break;
+        }
+        text.truncate(comma);
+    }
+}
+
+/// Drops the namespaces of template arguments and parameters, other than `std`.
+fn without_inner_scopes(name: &str) -> String {
+    let mut out = String::new();
+    let mut depth = 0;
+    for character in name.chars() {
+        match character {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth -= 1,
+            _ => {}
+        }
+        if character == ':'
+            && depth > 0
+            && let Some(start) = start_of_droppable_scope(&out)
+        {
+            out.truncate(start);
+        } else {
+            out.push(character);
+        }
+    }
+    out
+}
+
+/// For a text that ends in a word and the first colon of a `::`, where that word starts.
+fn start_of_droppable_scope(text: &str) -> Option<usize> {
+    let scope = text.strip_suffix(':').filter(|scope| !scope.ends_with("std"))?;
+    let start = scope.trim_end_matches(is_word_character).len();
+    (start < scope.len()).then_some(start)
+}
+
+/// Keeps as much of the first template argument as there is room for.
+fn with_arguments_cut_to(name: &str, width: usize) -> String {
+    let least = elided(name, ARGUMENTS, 1, 0).chars().count();
+    elided(name, ARGUMENTS, 1, width.saturating_sub(least))
+}
+
 /// Replaces what stands `depth` or more brackets deep with an ellipsis. Up to `spare` characters
 /// of the first such stretch stay, up to its first inner bracket.
-fn elided(name: &str, open: char, close: char, depth: usize, mut spare: usize) -> String {
-    let (mut out, mut level, mut is_cut) = (String::new(), 0, false);
-    for (at, character) in name.char_indices() {
-        let is_operator =
-            open == '<' && name[..at].trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
-        if character == close && !is_operator && level > 0 {
+fn elided(name: &str, brackets: Brackets, depth: usize, mut spare: usize) -> String {
+    let mut out = String::new();
+    let mut level = 0;
+    let mut is_cutting = false;
+    for (position, character) in name.char_indices() {
+        let is_in_operator = brackets == ARGUMENTS
+            && name[..position].trim_end_matches(OPERATOR_SIGNS).ends_with(OPERATOR);
+
+        if character == brackets.close && !is_in_operator && level > 0 {
             if level == depth {
-                out += if std::mem::take(&mut is_cut) { "..." } else { "" };
+                if is_cutting {
+                    out += ELLIPSIS;
+                }
+                is_cutting = false;
                 spare = 0;
             }
             level -= 1;
         }
-        is_cut |= level >= depth && (spare == 0 || character == open);
-        if !is_cut {
-            out.push(character);
-            spare -= usize::from(level >= depth);
+
+        let is_deep = level >= depth;
+        if is_deep && (spare == 0 || character == brackets.open) {
+            is_cutting = true;
         }
-        level += usize::from(character == open && !is_operator);
+        if !is_cutting {
+            out.push(character);
+            if is_deep {
+                spare -= 1;
+            }
+        }
+
+        if character == brackets.open && !is_in_operator {
+            level += 1;
+        }
     }
+    // Brackets that do not match were no brackets, so nothing may be cut by them.
     if level == 0 { out } else { name.to_owned() }
 }
 
