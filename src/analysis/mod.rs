@@ -1,6 +1,7 @@
 //! The questions, one to a file or directory. Each turns what `abi` reads into a report.
 
 pub mod call;
+mod catalog;
 pub mod census;
 pub mod check;
 pub mod class;

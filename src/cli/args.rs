@@ -8,6 +8,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use super::commands::Question;
 use super::debuggers::BridgeCommand;
 
+const DEFAULT_COMMAND: &str = "show";
+
 /// Shows what a C++ object really is: its vptrs, slots and thunks.
 #[derive(Parser)]
 #[command(
@@ -93,13 +95,15 @@ impl Source {
             ("lib-dir", &self.lib_dir),
             ("debug-dir", &self.debug_dir),
         ];
-        let quoted = |path: &PathBuf| {
-            shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
-        };
-        let options = paths.iter().flat_map(|(name, paths)| {
-            paths.iter().map(move |it| format!(" --{name} {}", quoted(it)))
-        });
-        self.pid.map(|pid| format!(" --pid {pid}")).into_iter().chain(options).collect()
+        let mut typed = self.pid.map(|pid| format!(" --pid {pid}")).unwrap_or_default();
+        for (option, paths) in paths {
+            for path in paths {
+                // Only a NUL cannot be quoted, and no path has one.
+                let path = path.to_string_lossy();
+                typed += &format!(" --{option} {}", shlex::try_quote(&path).unwrap_or_default());
+            }
+        }
+        typed
     }
 }
 
@@ -124,33 +128,42 @@ Every command takes --json and --verbose. `vtbl COMMAND --help` has more.
 }
 
 /// Puts the command first, where options came before it, and makes it `show` where there is none.
+/// The first word is the program's own name.
 pub fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {
-    let cli = Cli::command();
-    let show = cli.find_subcommand("show").expect("show is a command");
-    let takes_value = |word: &str| {
-        show.get_opts().any(|option| {
-            option.get_action().takes_values()
-                && (option.get_long().is_some_and(|long| word == format!("--{long}"))
-                    || option.get_short().is_some_and(|short| word == format!("-{short}")))
-        })
-    };
-    let mut position = 1;
-    while let Some(word) = words
-        .get(position)
-        .and_then(|word| word.to_str())
-        .filter(|word| word.starts_with('-') && *word != "--")
-    {
-        if matches!(word, "-h" | "--help" | "-V" | "--version") && position == 1 {
-            return words;
-        }
-        position += 1 + usize::from(takes_value(word));
+    let Some(first) = words.get(1) else { return words };
+    if matches!(first.to_str(), Some("-h" | "--help" | "-V" | "--version")) {
+        return words;
     }
-    match words.get(position) {
-        Some(word) if word == "help" || cli.find_subcommand(word).is_some() => {
-            words[1..=position].rotate_right(1)
-        }
-        _ if words.len() > 1 => words.insert(1, "show".into()),
-        _ => {}
+
+    let cli = Cli::command();
+    let position = past_options(&cli, &words);
+    let is_command = |word: &OsString| word == "help" || cli.find_subcommand(word).is_some();
+    if words.get(position).is_some_and(is_command) {
+        words[1..=position].rotate_right(1);
+    } else {
+        words.insert(1, DEFAULT_COMMAND.into());
     }
     words
+}
+
+/// The position of the first word that is neither an option nor an option's value.
+fn past_options(cli: &clap::Command, words: &[OsString]) -> usize {
+    // It has every option that the commands share.
+    let default = cli.find_subcommand(DEFAULT_COMMAND).expect("the default is a command");
+    let mut position = 1;
+    while let Some(word) = words.get(position).and_then(|word| word.to_str())
+        && word.starts_with('-')
+        && word != "--"
+    {
+        position += if takes_value(default, word) { 2 } else { 1 };
+    }
+    position
+}
+
+fn takes_value(command: &clap::Command, word: &str) -> bool {
+    let is_named = |option: &clap::Arg| {
+        option.get_long().is_some_and(|long| word == format!("--{long}"))
+            || option.get_short().is_some_and(|short| word == format!("-{short}"))
+    };
+    command.get_opts().any(|option| option.get_action().takes_values() && is_named(option))
 }

@@ -6,15 +6,18 @@ mod debuggers;
 mod log;
 mod session;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
+use commands::Answer;
 use session::Session;
 
 use crate::render::text::escape_lines;
 
+/// The exit status when the answer is that the program is broken.
+const SOMETHING_IS_WRONG: u8 = 1;
 /// The exit status when there is no answer.
 const NO_ANSWER: u8 = 2;
 
@@ -22,27 +25,32 @@ const NO_ANSWER: u8 = 2;
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(args::with_default_command(std::env::args_os().collect()));
     run(cli.command).unwrap_or_else(|error| {
-        writeln!(std::io::stderr(), "vtbl: {}", escape_lines(&format!("{error:#}"))).ok();
+        let message = escape_lines(&format!("{error:#}"));
+        // If even this cannot be written, the exit status still tells.
+        let _ = writeln!(std::io::stderr(), "vtbl: {message}");
         ExitCode::from(NO_ANSWER)
     })
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     log::start()?;
-    let (text, is_wrong) = match command {
-        Command::Question(question) => {
-            let answer = question.answer(&Session::default())?;
-            (answer.text, answer.is_wrong)
-        }
-        Command::Bridge(command) => (command.run()?, false),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "vtbl", &mut script);
-            (String::from_utf8(script)?, false)
-        }
+    let answer = match command {
+        Command::Question(question) => question.answer(&Session::default())?,
+        Command::Bridge(command) => Answer::plain(command.run()?),
+        Command::Completions { shell } => Answer::plain(completions(shell)?),
     };
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::from(u8::from(is_wrong))),
+
+    // A reader such as `head` may leave early, which is no failure of ours.
+    if let Err(error) = anstream::stdout().write_all(answer.text.as_bytes())
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        return Err(error.into());
     }
+    Ok(if answer.is_wrong { ExitCode::from(SOMETHING_IS_WRONG) } else { ExitCode::SUCCESS })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<String> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "vtbl", &mut script);
+    Ok(String::from_utf8(script)?)
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Source;
 use crate::abi::Program;
+use crate::abi::symbol::is_type_metadata;
 use crate::analysis::operand::{self, Operand};
 use crate::bridge::Debugger;
 use crate::debuggee::{dump, process};
@@ -36,16 +37,20 @@ impl Session<'_> {
     /// The program to ask about. A process stays stopped until this is dropped.
     pub fn program(&self, source: &Source) -> Result<Program> {
         let finder = self.finder(source)?;
-        let space = match (source.pid, &source.core, self.debugger, &source.exe) {
-            (Some(pid), ..) => AddressSpace::new(process::attach(pid)?, finder)?,
-            (_, Some(core), ..) => AddressSpace::new(dump::open(core)?, finder)?,
-            (_, _, Some(debugger), None) => debugger.space(finder)?,
-            (.., Some(exe)) => open_unloaded(exe, &finder, crate::abi::symbol::is_type_metadata)
-                .with_context(|| format!("cannot read {}", exe.display()))?,
-            _ => bail!(
+        let space = if let Some(pid) = source.pid {
+            AddressSpace::new(process::attach(pid)?, finder)?
+        } else if let Some(core) = &source.core {
+            AddressSpace::new(dump::open(core)?, finder)?
+        } else if let Some(exe) = &source.exe {
+            open_unloaded(exe, &finder, is_type_metadata)
+                .with_context(|| format!("cannot read {}", exe.display()))?
+        } else if let Some(debugger) = self.debugger {
+            debugger.space(finder)?
+        } else {
+            bail!(
                 "say what to read: --core FILE or --pid PID, or start a debugger with `vtbl gdb \
                  PROGRAM`"
-            ),
+            );
         };
         Ok(Program::new(space, self.debug_info.for_command()))
     }
@@ -64,16 +69,17 @@ impl Session<'_> {
 
     /// In a debugger an object is any expression. In a shell it is an address or a global's name.
     pub fn operand(&self, program: &Program, source: &Source, text: &str) -> Result<Operand> {
-        match self.debugger.filter(|_| !source.is_given() && operand::plain_address(text).is_none())
-        {
-            // Bare hex is no expression, and without debug info neither is a global's name.
-            Some(debugger) => {
-                debugger.evaluate(&program.space, text).or_else(|error| match text.contains(' ') {
-                    true => Err(error),
-                    false => operand::resolve(program, text).map_err(|_| error),
-                })
+        let Some(debugger) = self.debugger else { return Ok(operand::resolve(program, text)?) };
+        if source.is_given() || operand::plain_address(text).is_some() {
+            return Ok(operand::resolve(program, text)?);
+        }
+        match debugger.evaluate(&program.space, text) {
+            // Bare hex is no expression, and without debug info neither is a global's name. If it is
+            // neither of those, the debugger's own complaint is the more useful.
+            Err(complaint) if !text.contains(' ') => {
+                operand::resolve(program, text).map_err(|_| complaint)
             }
-            None => operand::resolve(program, text),
+            evaluated => evaluated,
         }
     }
 
@@ -84,11 +90,15 @@ impl Session<'_> {
         source: &Source,
         words: &[String],
     ) -> Result<Vec<Operand>> {
-        let each = || words.iter().map(|word| self.operand(program, source, word)).collect();
+        let one_by_one = || -> Result<Vec<_>> {
+            words.iter().map(|word| self.operand(program, source, word)).collect()
+        };
         if words.len() == 1 || self.debugger.is_none() {
-            return each();
+            return one_by_one();
         }
-        let whole = self.operand(program, source, &words.join(" "));
-        whole.map(|operand| vec![operand]).or_else(|error| each().map_err(|_: anyhow::Error| error))
+        match self.operand(program, source, &words.join(" ")) {
+            Ok(whole) => Ok(vec![whole]),
+            Err(complaint) => one_by_one().map_err(|_| complaint),
+        }
     }
 }

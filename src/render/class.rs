@@ -4,100 +4,117 @@ use super::notes::limits;
 use super::show::title;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, Text, WIDTH, count};
 use super::{dot, object};
-use crate::report::class::{Class, ClassList};
+use crate::report::class::{ClassList, ClassReport, ConstructionVtable, Listed, VttEntry};
+use crate::report::object::Object;
 
+/// How many derived classes are named, unless the view is verbose.
 const USUAL_DERIVED: usize = 20;
+const LIST_INDENT: usize = 2;
+/// The VTT's entries line up with the slots of the tables above it.
+const VTT_INDENT: usize = 5;
+const LISTED_NAME_WIDTH: usize = 70;
+const BEFORE_BASES: &str = " : ";
 
-pub fn class(text: &mut Text, class: &Class) {
-    let found = &class.object;
+pub fn class(text: &mut Text, class: &ClassReport) {
     let kind = if class.is_abstract { ", abstract" } else { "" };
-    text.line(title(text, found).and(format!("{kind}, in {}", class.module)));
-    let base = |index: &usize| {
-        let base = &found.subobjects[*index];
-        format!(
-            "{}{}",
-            if base.is_virtual { "virtual " } else { "" },
-            text.name(base.class.as_deref().unwrap_or("?"))
-        )
-    };
-    let bases: Vec<_> = found.subobjects[0].bases.iter().map(base).collect();
-    let shown = if text.verbose { usize::MAX } else { USUAL_DERIVED };
-    let mut derived: Vec<_> = class.derived.iter().take(shown).map(|it| text.name(it)).collect();
-    derived.sort();
-    derived.dedup();
-    derived.extend(
-        class
-            .derived
-            .len()
-            .checked_sub(shown)
-            .filter(|it| *it > 0)
-            .map(|more| format!("and {more} more")),
-    );
-    for (label, names) in [("Bases: ", bases), ("Derived: ", derived)]
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty())
-    {
-        text.hanging(Line::new(STRONG, label), 2, PLAIN, &names.join(", "));
-    }
-    object::tables(text, found, None);
+    text.line(title(text, &class.object).and(format!("{kind}, in {}", class.module)));
+    name_list(text, "Bases: ", &direct_bases(text, &class.object));
+    name_list(text, "Derived: ", &derived_classes(text, &class.derived));
+    object::tables(text, &class.object, None);
     text.gap();
+
     if text.verbose && !class.vtt.is_empty() {
-        text.line(
-            Line::new(STRONG, "VTT")
-                .and(": the vptrs that its constructors and destructors hand to its bases"),
-        );
-        let row = |(index, entry): (usize, &crate::report::class::VttEntry)| {
-            let kind = if entry.is_construction { "construction vtable" } else { "vtable" };
-            vec![
-                Line::plain(format!("[{index}]")),
-                Line::new(ADDRESS, entry.vptr),
-                Line::plain(format!("{kind} of {}, for {:+}", entry.class, entry.offset)),
-            ]
-        };
-        let rows: Vec<_> = class.vtt.iter().enumerate().map(row).collect();
-        text.table(5, &rows);
-        for built in &class.construction_vtables {
-            text.gap();
-            let place = built.offset.map(|it| format!(" at {it:+}")).unwrap_or_default();
-            text.line(
-                Line::new(STRONG, "Construction vtable")
-                    .and(" of the base ")
-                    .join(&title(text, &built.object))
-                    .and(place),
-            );
-            object::tables(text, &built.object, None);
+        vtt(text, &class.vtt);
+        for vtable in &class.construction_vtables {
+            construction_vtable(text, vtable);
         }
     } else if !class.construction_vtables.is_empty() {
-        text.line(Line::new(
-            FAINT,
-            format!(
-                "--verbose shows its VTT and {}.",
-                count(class.construction_vtables.len(), "construction vtable")
-            ),
-        ));
+        let hidden = count(class.construction_vtables.len(), "construction vtable");
+        text.line(Line::new(FAINT, format!("--verbose shows its VTT and {hidden}.")));
     }
     limits(text, &class.limits);
 }
 
-pub fn graph(text: &mut Text, class: &Class) {
+pub fn graph(text: &mut Text, class: &ClassReport) {
     dot::graph(text, Some(&class.object), None);
 }
 
 pub fn list(text: &mut Text, list: &ClassList) {
-    let has_several_modules = list.classes.iter().any(|it| it.module != list.classes[0].module);
+    let has_several_modules =
+        list.classes.iter().any(|class| class.module != list.classes[0].module);
     for class in &list.classes {
         let module =
             if has_several_modules { format!("  {}", class.module) } else { String::new() };
-        let line = Line::new(CLASS, text.name_within(&class.class, 70));
-        let room = WIDTH.saturating_sub(line.width() + module.len() + 3) / class.bases.len().max(1);
-        let bases: Vec<_> = class.bases.iter().map(|it| text.name_within(it, room)).collect();
-        text.line(
-            line.and(if bases.is_empty() { "" } else { " : " })
-                .and(bases.join(", "))
-                .then(FAINT, module),
-        );
+        text.line(with_bases(text, class, WIDTH.saturating_sub(module.len())).then(FAINT, module));
     }
     text.gap();
     text.line(Line::plain(format!("{} with a vtable.", count(list.classes.len(), "class"))));
     limits(text, &list.limits);
+}
+
+/// `Pipe : Reader, Writer`, in about `width` columns.
+fn with_bases(text: &Text, class: &Listed, width: usize) -> Line {
+    let line = Line::new(CLASS, text.name_within(&class.class, LISTED_NAME_WIDTH));
+    if class.bases.is_empty() {
+        return line;
+    }
+    let room = width.saturating_sub(line.width() + BEFORE_BASES.len()) / class.bases.len();
+    let bases: Vec<_> = class.bases.iter().map(|base| text.name_within(base, room)).collect();
+    line.and(BEFORE_BASES).and(bases.join(", "))
+}
+
+fn name_list(text: &mut Text, label: &str, names: &[String]) {
+    if !names.is_empty() {
+        text.hanging(Line::new(STRONG, label), LIST_INDENT, PLAIN, &names.join(", "));
+    }
+}
+
+fn direct_bases(text: &Text, object: &Object) -> Vec<String> {
+    let name_of = |index: &usize| {
+        let base = &object.subobjects[*index];
+        let name = text.name(base.class.as_deref().unwrap_or("?"));
+        if base.is_virtual { format!("virtual {name}") } else { name }
+    };
+    object.subobjects[0].bases.iter().map(name_of).collect()
+}
+
+fn derived_classes(text: &Text, derived: &[String]) -> Vec<String> {
+    let shown = if text.verbose { derived.len() } else { USUAL_DERIVED };
+    let mut names: Vec<_> = derived.iter().take(shown).map(|name| text.name(name)).collect();
+    // Shortening can make two names alike.
+    names.sort();
+    names.dedup();
+    if derived.len() > shown {
+        names.push(format!("and {} more", derived.len() - shown));
+    }
+    names
+}
+
+fn vtt(text: &mut Text, entries: &[VttEntry]) {
+    text.line(
+        Line::new(STRONG, "VTT")
+            .and(": the vptrs that its constructors and destructors hand to its bases"),
+    );
+    let mut rows = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let kind = if entry.is_construction { "construction vtable" } else { "vtable" };
+        rows.push(vec![
+            Line::plain(format!("[{index}]")),
+            Line::new(ADDRESS, entry.vptr),
+            Line::plain(format!("{kind} of {}, for {:+}", entry.class, entry.offset)),
+        ]);
+    }
+    text.table(VTT_INDENT, &rows);
+}
+
+fn construction_vtable(text: &mut Text, vtable: &ConstructionVtable) {
+    let mut heading = Line::new(STRONG, "Construction vtable")
+        .and(" of the base ")
+        .join(&title(text, &vtable.object));
+    if let Some(offset) = vtable.offset {
+        heading = heading.and(format!(" at {offset:+}"));
+    }
+    text.gap();
+    text.line(heading);
+    object::tables(text, &vtable.object, None);
 }

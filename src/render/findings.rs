@@ -3,31 +3,45 @@
 use super::notes::limits;
 use super::object::source;
 use super::text::{CLASS, Line, PLAIN, STRONG, Text, WRONG, count};
-use crate::report::findings::Findings;
+use crate::report::findings::{Finding, Findings};
+
+const MESSAGE_INDENT: usize = 2;
 
 pub fn findings(text: &mut Text, report: &Findings) {
     for finding in &report.findings {
-        let code = serde_json::to_value(finding.code).unwrap_or_default();
-        let line = Line::new(
-            if finding.breaks { WRONG } else { STRONG },
-            code.as_str().unwrap_or_default(),
-        );
-        let line = line.and("  ").then(CLASS, text.name(&finding.class));
-        text.line(
-            finding.source.iter().fold(line, |line, at| line.and("  ").join(&source(text, at))),
-        );
-        text.paragraph(2, PLAIN, &text.name_within(&finding.message, usize::MAX));
+        text.line(heading(text, finding));
+        let message = text.name_within(&finding.defect.to_string(), usize::MAX);
+        text.paragraph(MESSAGE_INDENT, PLAIN, &message);
         text.gap();
     }
-    let (all, harmless) =
-        (report.findings.len(), report.findings.iter().filter(|it| !it.breaks).count());
-    let found = if all == 0 { "No findings".into() } else { count(all, "finding") };
-    let harmless = if harmless > 0 {
-        format!(" Old callers survive {harmless} of them.")
-    } else {
-        String::new()
-    };
-    text.line(Line::plain(format!("{found} in {}.{harmless}", count(report.classes, "class"))));
-    report.unchecked.iter().for_each(|gap| text.labelled(STRONG, "Not checked", gap));
+    text.line(summary(report));
+    for gap in &report.unchecked {
+        text.labelled(STRONG, "Not checked", &gap.to_string());
+    }
     limits(text, &report.limits);
+}
+
+fn heading(text: &Text, finding: &Finding) -> Line {
+    // The view shows the very code that JSON has, so that one can be searched for by the other.
+    let code = serde_json::to_value(finding.code).unwrap_or_default();
+    let style = if finding.breaks { WRONG } else { STRONG };
+    let line = Line::new(style, code.as_str().unwrap_or_default())
+        .and("  ")
+        .then(CLASS, text.name(&finding.class));
+    match &finding.source {
+        Some(place) => line.and("  ").join(&source(text, place)),
+        None => line,
+    }
+}
+
+fn summary(report: &Findings) -> Line {
+    let found = match report.findings.len() {
+        0 => "No findings".into(),
+        total => count(total, "finding"),
+    };
+    let line = Line::plain(format!("{found} in {}.", count(report.classes, "class")));
+    match report.findings.iter().filter(|finding| !finding.breaks).count() {
+        0 => line,
+        harmless => line.and(format!(" Old callers survive {harmless} of them.")),
+    }
 }

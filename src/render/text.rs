@@ -4,8 +4,8 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
 
+pub use super::escape::{escape, escape_lines, json_line};
 use crate::names;
 
 pub const PLAIN: Style = Style::new();
@@ -20,6 +20,13 @@ pub const WRONG: Style = AnsiColor::Red.on_default().bold();
 
 /// Views are laid out for a terminal of this many columns.
 pub const WIDTH: usize = 100;
+/// The room for a name that shares its line with a few words.
+const USUAL_NAME_WIDTH: usize = 60;
+/// Under a label such as `Note:`.
+const LABEL_INDENT: usize = 2;
+const COLUMN_GAP: usize = 2;
+/// Smaller numbers read well without a separator.
+const LEAST_WITH_SEPARATORS: u64 = 10_000;
 
 /// Styled text within one line.
 #[derive(Clone, Default)]
@@ -37,6 +44,7 @@ impl Line {
         Self::new(PLAIN, text)
     }
 
+    /// Appends text in a style.
     pub fn then(mut self, style: Style, text: impl ToString) -> Self {
         let text = escape(&text.to_string());
         if !text.is_empty() {
@@ -46,6 +54,7 @@ impl Line {
         self
     }
 
+    /// Appends plain text.
     pub fn and(self, text: impl ToString) -> Self {
         self.then(PLAIN, text)
     }
@@ -70,6 +79,7 @@ impl Line {
     }
 }
 
+/// A view that is being written.
 pub struct Text {
     out: String,
     pub verbose: bool,
@@ -90,15 +100,15 @@ impl Text {
 
     /// A class or function name, shortened unless the view is verbose.
     pub fn name(&self, full: &str) -> String {
-        self.name_within(full, 60)
+        self.name_within(full, USUAL_NAME_WIDTH)
     }
 
     /// Like [`Self::name`], giving up template arguments and parameters to approach `width`.
     pub fn name_within(&self, full: &str, width: usize) -> String {
-        match self.verbose {
-            true => full.to_owned(),
-            false => names::shorten(full.strip_prefix(&self.implied_scope).unwrap_or(full), width),
+        if self.verbose {
+            return full.to_owned();
         }
+        names::shorten(full.strip_prefix(&self.implied_scope).unwrap_or(full), width)
     }
 
     pub fn line(&mut self, line: Line) {
@@ -125,7 +135,7 @@ impl Text {
     /// `Label: prose`, with standard names in the prose shortened.
     pub fn labelled(&mut self, style: Style, label: &str, prose: &str) {
         let prose = self.name_within(prose, usize::MAX);
-        self.hanging(Line::new(style, format!("{label}: ")), 2, PLAIN, &prose);
+        self.hanging(Line::new(style, format!("{label}: ")), LABEL_INDENT, PLAIN, &prose);
     }
 
     /// Prose that goes on from `start`, and wraps to an indent.
@@ -135,7 +145,8 @@ impl Text {
             if !line.is_empty() && start.width + line.chars().count() + word.chars().count() > WIDTH
             {
                 self.line(start.then(style, line.trim_end()));
-                (start, line) = (Line::default().padded_to(indent), String::new());
+                start = Line::default().padded_to(indent);
+                line.clear();
             }
             line += word;
             line.push(' ');
@@ -145,85 +156,61 @@ impl Text {
 
     /// Rows with their columns aligned.
     pub fn table(&mut self, indent: usize, rows: &[Vec<Line>]) {
-        aligned(rows).into_iter().for_each(|line| self.indented(indent, line));
+        for line in aligned(rows) {
+            self.indented(indent, line);
+        }
     }
 }
 
 /// Joins each row's cells, left-aligned in columns two spaces apart. A row's last cell does not
 /// widen its column.
 pub fn aligned(rows: &[Vec<Line>]) -> Vec<Line> {
-    let filled =
-        |row: &[Line]| row.iter().rposition(|cell| cell.width > 0).map_or(0, |last| last + 1);
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in rows {
-        for (cell, width) in row[..filled(row).saturating_sub(1)].iter().zip(&mut widths) {
+        let Some((_, leading)) = filled_cells(row).split_last() else { continue };
+        for (cell, width) in leading.iter().zip(&mut widths) {
             *width = cell.width.max(*width);
         }
     }
-    let join = |row: &Vec<Line>| {
-        let (mut line, mut start) = (Line::default(), 0);
-        for (cell, width) in row[..filled(row)].iter().zip(&widths) {
-            line = line.padded_to(start).join(cell);
-            start += if *width > 0 { width + 2 } else { 0 };
+    rows.iter().map(|row| joined(filled_cells(row), &widths)).collect()
+}
+
+/// A row up to its last cell that is not empty.
+fn filled_cells(row: &[Line]) -> &[Line] {
+    let count = row.iter().rposition(|cell| cell.width > 0).map_or(0, |last| last + 1);
+    &row[..count]
+}
+
+fn joined(cells: &[Line], widths: &[usize]) -> Line {
+    let mut line = Line::default();
+    let mut column = 0;
+    for (cell, width) in cells.iter().zip(widths) {
+        line = line.padded_to(column).join(cell);
+        // A column that is empty in every row takes no room.
+        if *width > 0 {
+            column += width + COLUMN_GAP;
         }
-        line
-    };
-    rows.iter().map(join).collect()
+    }
+    line
 }
 
 /// "1 slot", "2 slots"
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
+    if number == 1 {
+        return format!("1 {noun}");
+    }
     let ending = if noun.ends_with('s') { "es" } else { "s" };
-    let digits = if number < 10_000 {
-        number.to_string()
+    if number < LEAST_WITH_SEPARATORS {
+        format!("{number} {noun}{ending}")
     } else {
-        indicatif::HumanCount(number).to_string()
-    };
-    format!("{digits} {noun}{}", if number == 1 { "" } else { ending })
+        format!("{} {noun}{ending}", indicatif::HumanCount(number))
+    }
 }
 
 /// "a Pipe", "an Item"
 pub fn with_article(noun: &str) -> String {
-    format!(
-        "{} {noun}",
-        if noun.starts_with(['A', 'E', 'I', 'O', 'a', 'e', 'i', 'o']) { "an" } else { "a" }
-    )
-}
-
-/// Control characters, and those that reorder text or break lines.
-fn is_unsafe(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_unsafe(character) {
-            escaped.extend(character.escape_default())
-        } else {
-            escaped.push(character)
-        }
-    }
-    escaped
-}
-
-/// Like [`escape`], for a message that has line breaks of its own.
-pub fn escape_lines(text: &str) -> String {
-    text.lines().map(escape).collect::<Vec<_>>().join("\n")
-}
-
-/// One line of JSON. JSON itself would let DEL, C1 and reordering characters through.
-pub fn json_line(report: &impl Serialize) -> serde_json::Result<String> {
-    let mut line = String::new();
-    for character in serde_json::to_string(report)?.chars() {
-        if is_unsafe(character) {
-            line += &format!("\\u{:04x}", u32::from(character))
-        } else {
-            line.push(character)
-        }
-    }
-    Ok(line + "\n")
+    // A name that starts with U is more often a "User" than an "Update".
+    let starts_with_vowel = noun.starts_with(['A', 'E', 'I', 'O', 'a', 'e', 'i', 'o']);
+    format!("{} {noun}", if starts_with_vowel { "an" } else { "a" })
 }

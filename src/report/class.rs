@@ -8,7 +8,8 @@ use super::{Address, Limits, Schema};
 
 /// `vtbl class NAME`: one for each class of that name.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Class {
+#[schemars(rename = "Class")]
+pub struct ClassReport {
     pub schema: Schema,
     /// As `show` would give it for an instance.
     pub object: Object,

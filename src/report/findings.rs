@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Limits, Schema, SourceLine};
+use super::defect::{Defect, NotChecked};
+use super::{Limits, Schema, SourceLine, as_words};
 
 /// `vtbl check` and `vtbl diff`
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -13,16 +14,26 @@ pub struct Findings {
     /// How many classes were examined.
     pub classes: usize,
     /// What could not be checked, and why.
-    pub unchecked: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub unchecked: Vec<NotChecked>,
     #[serde(flatten)]
     pub limits: Limits,
+}
+
+impl Findings {
+    /// Whether any of them sets the exit status.
+    pub fn has_breaking(&self) -> bool {
+        self.findings.iter().any(|finding| finding.breaks)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub code: Code,
     pub class: String,
-    pub message: String,
+    #[serde(rename = "message", serialize_with = "as_words")]
+    #[schemars(with = "String")]
+    pub defect: Defect,
     /// The function concerned.
     pub function: Option<String>,
     pub source: Option<SourceLine>,
@@ -31,8 +42,15 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(code: Code, class: &str, message: String) -> Self {
-        Self { code, class: class.into(), message, function: None, source: None, breaks: true }
+    pub fn new(class: &str, defect: Defect) -> Self {
+        Self {
+            code: defect.code(),
+            class: class.into(),
+            defect,
+            function: None,
+            source: None,
+            breaks: true,
+        }
     }
 }
 

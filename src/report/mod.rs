@@ -4,6 +4,7 @@ pub mod call;
 pub mod census;
 pub mod class;
 pub mod crash;
+pub mod defect;
 pub mod findings;
 pub mod layout;
 pub mod notes;
@@ -97,7 +98,7 @@ pub enum Report {
     Show(Box<show::Show>),
     Call(Box<call::Call>),
     Layout(layout::Layout),
-    Class(class::Class),
+    Class(class::ClassReport),
     ClassList(class::ClassList),
     Crash(Box<crash::Crash>),
     Census(census::Census),

@@ -58,6 +58,21 @@ pub fn is_standard_class(class: &str) -> bool {
     class.starts_with("std::")
 }
 
+/// Whether a name is one of those that C++ reserves for its implementation.
+pub fn is_reserved_name(name: &str) -> bool {
+    name.starts_with("__")
+}
+
+/// Whether a name has a standard class anywhere in it, as in a template argument.
+pub fn mentions_standard_class(name: &str) -> bool {
+    name.contains("std::")
+}
+
+/// Whether a name belongs to the newer of libstdc++'s two ABIs, by its namespace or its tag.
+pub fn has_cxx11_abi(name: &str) -> bool {
+    name.contains("cxx11")
+}
+
 /// Whether a class is libc++'s. That tells the library where it is linked statically.
 pub fn is_libcxx_class(class: &str) -> bool {
     class.starts_with(LIBCXX_NAMESPACE)

@@ -3,92 +3,105 @@
 use std::collections::BTreeMap;
 
 use super::inputs::{Inputs, source_of};
-use super::some_of;
 use crate::abi::Definition;
-use crate::debuginfo::Reach;
-use crate::report::findings::{Code, Finding};
+use crate::debuginfo::{EntryId, Method, Reach};
+use crate::report::defect::{Defect, OwningMember};
+use crate::report::findings::Finding;
+use crate::runtime::library::is_standard_class;
 
+/// How deep and how wide a member's own bases and members are searched for a destructor. The
+/// result only adds detail to a finding, so a short search will do.
 const MAX_DEPTH: usize = 8;
+const MAX_PARTS: usize = 16;
+
+/// A base whose destructor is not virtual, and the classes that suffer from that.
+struct Trap<'a> {
+    base: &'a Definition,
+    derived: Vec<&'a Definition>,
+}
 
 pub fn check(inputs: &Inputs) -> Vec<Finding> {
-    let traps: BTreeMap<_, _> = inputs
-        .own_classes()
-        .filter(|it| is_trap(inputs, it))
-        .map(|it| (&it.class.name, it))
-        .collect();
-    let mut derived: BTreeMap<&String, Vec<&Definition>> = BTreeMap::new();
-    for class in inputs.classes.values() {
-        for base in inputs.bases(class, |base| base.is_public).0 {
-            traps
-                .get_key_value(&base.class.name)
-                .into_iter()
-                .for_each(|(name, _)| derived.entry(name).or_default().push(class));
+    let mut traps: BTreeMap<&str, Trap> = BTreeMap::new();
+    for base in inputs.own_classes().filter(|class| is_trap(inputs, class)) {
+        traps.insert(&base.class.name, Trap { base, derived: Vec::new() });
+    }
+    for derived in inputs.classes.values() {
+        for base in inputs.public_bases(derived).described {
+            if let Some(trap) = traps.get_mut(base.class.name.as_str()) {
+                trap.derived.push(derived);
+            }
         }
     }
-    // Mending a base mends all that derive from it.
-    let is_root = |name: &String| !derived.values().flatten().any(|it| it.class.name == *name);
-    let finding = |(name, classes): (&&String, &Vec<&Definition>)| {
-        let names: Vec<_> = classes.iter().map(|it| it.class.name.clone()).collect();
-        let leaked: Vec<_> = classes.iter().flat_map(|it| owning_members(it)).collect();
-        let leak = if leaked.is_empty() {
-            String::new()
-        } else {
-            format!(", and leaks {}", some_of(&leaked))
-        };
-        let message = format!(
-            "{name} has virtual functions, but a public destructor that is not virtual. `delete` \
-             through a pointer to it skips the destructor of {}{leak}. Make it virtual or \
-             protected.",
-            some_of(&names)
-        );
-        Finding {
-            source: source_of(traps[name], traps[name].class.id),
-            ..Finding::new(Code::NonVirtualDestructor, name, message)
+
+    // Mending a base mends all that derive from it, so only the roots are reported.
+    let is_derived = |name: &str| {
+        traps.values().flat_map(|trap| &trap.derived).any(|derived| derived.class.name == name)
+    };
+    let roots = traps
+        .values()
+        .filter(|trap| !trap.derived.is_empty() && !is_derived(&trap.base.class.name));
+    roots.map(finding).collect()
+}
+
+/// Whether a class has virtual functions, and anybody can `delete` it with no virtual destructor.
+fn is_trap(inputs: &Inputs, definition: &Definition) -> bool {
+    let bases = inputs.all_bases(definition);
+    // A base that is only declared may have the virtual destructor.
+    if !bases.are_all_described {
+        return false;
+    }
+    let own = &definition.class.methods;
+    let all = || bases.described.iter().flat_map(|base| &base.class.methods).chain(own);
+    let is_barred = |method: &Method| !method.is_public || method.is_deleted;
+
+    let is_polymorphic = all().any(|method| method.is_virtual);
+    let has_virtual_destructor = all().any(|method| method.is_virtual && method.is_destructor());
+    let forbids_delete = own.iter().any(|method| method.is_destructor() && is_barred(method))
+        || all().any(|method| method.name == "operator delete" && is_barred(method));
+    is_polymorphic && !has_virtual_destructor && !forbids_delete
+}
+
+fn finding(trap: &Trap) -> Finding {
+    let class = &trap.base.class;
+    let defect = Defect::NonVirtualDestructor {
+        class: class.name.clone(),
+        derived: trap.derived.iter().map(|derived| derived.class.name.clone()).collect(),
+        leaked: trap.derived.iter().flat_map(|derived| owning_members(derived)).collect(),
+    };
+    Finding { source: source_of(trap.base, class.id), ..Finding::new(&class.name, defect) }
+}
+
+fn owning_members(holder: &Definition) -> Vec<OwningMember> {
+    let mut owning = Vec::new();
+    for member in holder.debug_info.members(&holder.class, Reach::Quick) {
+        if member.class.is_some_and(|class| has_destructor(holder, class, 0))
+            && let Some(name) = member.name
+        {
+            owning.push(OwningMember {
+                class: holder.class.name.clone(),
+                name,
+                type_name: member.type_name,
+            });
         }
-    };
-    derived.iter().filter(|(name, _)| is_root(name)).map(finding).collect()
-}
-
-fn is_trap(inputs: &Inputs, class: &Definition) -> bool {
-    let (bases, are_known) = inputs.bases(class, |_| true);
-    let methods = || bases.iter().chain([class]).flat_map(|it| &it.class.methods);
-    let forbids_delete =
-        methods().any(|it| it.name == "operator delete" && (!it.is_public || it.is_deleted));
-    are_known
-        && methods().any(|it| it.is_virtual)
-        && !methods().any(|it| it.is_virtual && it.is_destructor())
-        && class
-            .class
-            .methods
-            .iter()
-            .all(|it| !it.is_destructor() || (it.is_public && !it.is_deleted))
-        && !forbids_delete
-}
-
-/// The members whose destructor has work to do.
-fn owning_members(class: &Definition) -> Vec<String> {
-    let members = class.debug_info.members(&class.class, Reach::Quick).into_iter();
-    let owning = members.filter(|it| it.class.is_some_and(|id| has_destructor(class, id, 0)));
+    }
     owning
-        .filter_map(|it| Some(format!("{}::{} ({})", class.class.name, it.name?, it.type_name)))
-        .collect()
 }
 
-fn has_destructor(holder: &Definition, id: crate::debuginfo::EntryId, depth: usize) -> bool {
-    let Some(class) = holder.debug_info.class(id) else {
-        return holder.debug_info.qualified_name(id).starts_with("std::");
+/// Whether destroying a class in the holder's debug info has work to do.
+fn has_destructor(holder: &Definition, id: EntryId, depth: usize) -> bool {
+    let debug_info = &holder.debug_info;
+    let Some(class) = debug_info.class(id) else {
+        // The standard classes that are only declared, such as strings and streams, own something.
+        return is_standard_class(&debug_info.qualified_name(id));
     };
-    let inner = || {
-        let members =
-            holder.debug_info.members(&class, Reach::Quick).into_iter().filter_map(|it| it.class);
-        class
-            .bases
-            .iter()
-            .map(|it| it.id)
-            .chain(members)
-            .take(16)
-            .any(|it| has_destructor(holder, it, depth + 1))
-    };
-    class.methods.iter().any(|it| it.is_destructor() && !it.is_defaulted)
-        || (depth < MAX_DEPTH && inner())
+    if class.methods.iter().any(|method| method.is_destructor() && !method.is_defaulted) {
+        return true;
+    }
+    if depth >= MAX_DEPTH {
+        return false;
+    }
+    let bases = class.bases.iter().map(|base| base.id);
+    let members =
+        debug_info.members(&class, Reach::Quick).into_iter().filter_map(|member| member.class);
+    bases.chain(members).take(MAX_PARTS).any(|part| has_destructor(holder, part, depth + 1))
 }

@@ -1,86 +1,78 @@
 //! The classic traps: in the classes of files, and between the modules of a process.
 
 mod destructors;
+mod duplicate_typeinfo;
 mod hiding;
 mod inputs;
 mod key_function;
-mod modules;
+mod vtable_mismatch;
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
-use inputs::Inputs;
+use inputs::{Inputs, is_system_module};
 
+use super::catalog::Catalog;
 use super::limits::limits;
 use crate::abi::Program;
-use crate::image::{Finder, Image, open_link_input};
-use crate::report::findings::Findings;
+use crate::image::Image;
+use crate::names::is_internal;
+use crate::report::findings::{Code, Finding, Findings};
+use crate::report::notes::Note;
 use crate::report::{Limits, SCHEMA};
+use crate::runtime::library::{is_reserved_name, is_standard_class};
 
-pub fn files(paths: &[PathBuf], finder: &Finder) -> Result<Findings> {
-    let images =
-        paths.iter().map(|path| open_link_input(path, finder)).collect::<Result<Vec<_>>>()?;
-    Ok(classes(&images.concat(), finder.no_debug_info))
-}
-
-/// The classes of the program's own modules, and then all its modules against each other.
-pub fn process(program: &Program) -> Findings {
-    let own = program
-        .space
-        .modules()
-        .iter()
-        .filter(|it| it.is_executable || !inputs::is_system_path(&it.path().to_string_lossy()));
-    let images: Vec<_> = own.filter_map(|module| module.image().cloned()).collect();
-    let mut report = classes(&images, program.space.no_debug_info);
-    // The loader has found every vtable, or the process would not run.
-    report.findings.retain(|it| it.code != crate::report::findings::Code::MissingKeyFunction);
-    modules::check(program, &mut report);
-    let own_notes = std::mem::replace(&mut report.limits, limits(program)).notes;
-    report.limits.notes.extend(own_notes);
-    report
-}
-
-fn classes(images: &[Arc<Image>], no_debug_info: bool) -> Findings {
+/// Checks object files, libraries and executables together, as a linker would take them.
+pub fn files(images: &[Arc<Image>], no_debug_info: bool) -> Findings {
     let inputs = Inputs::read(images, no_debug_info);
+    let mut findings = destructors::check(&inputs);
+    findings.extend(hiding::check(&inputs));
+    keep_one_for_each_template(&mut findings);
+
     let mut report = Findings {
         schema: SCHEMA,
-        findings: Vec::new(),
+        findings,
         classes: inputs.classes.len(),
-        unchecked: Vec::new(),
+        unchecked: inputs.gaps(),
         limits: Limits::default(),
     };
-    report.findings.extend(destructors::check(&inputs));
-    report.findings.extend(hiding::check(&inputs));
-    // Each specialisation of a template repeats its mistake.
-    let mut told = std::collections::HashSet::new();
-    report.findings.retain(|it| {
-        it.source.as_ref().is_none_or(|at| {
-            told.insert((
-                it.code,
-                at.file.clone(),
-                at.line,
-                it.class.split('<').next().map(str::to_owned),
-            ))
-        })
-    });
-    report.unchecked = inputs.gaps();
     key_function::check(&inputs, &mut report);
-    report.limits.notes = inputs
-        .files
-        .iter()
-        .flat_map(|it| &it.debug_info)
-        .flat_map(|it| it.problems())
-        .map(crate::report::notes::Note::DebugInfo)
-        .collect();
+    let problems = inputs.debug_infos().flat_map(|debug_info| debug_info.problems());
+    report.limits.notes = problems.map(Note::DebugInfo).collect();
     report
 }
 
-/// "a, b, c and 2 more"
-fn some_of(names: &[String]) -> String {
-    match names {
-        [_, _, _, _, _, ..] => format!("{} and {} more", names[..3].join(", "), names.len() - 3),
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => names.concat(),
-    }
+/// Checks the classes of the program's own modules, and then all its modules against each other.
+pub fn process(program: &Program) -> Findings {
+    let modules = program.space.modules().iter();
+    let own = modules.filter(|module| module.is_executable || !is_system_module(module));
+    let images: Vec<_> = own.filter_map(|module| module.image().cloned()).collect();
+    let mut report = files(&images, program.space.no_debug_info);
+    // The loader has found every vtable, or the process would not run.
+    report.findings.retain(|finding| finding.code != Code::MissingKeyFunction);
+
+    let catalog = Catalog::of(program);
+    let shared: BTreeSet<_> = catalog.names().filter(|name| may_be_shared(name)).collect();
+    report.classes = report.classes.max(shared.len());
+    report.findings.extend(duplicate_typeinfo::check(program, &catalog, &shared));
+    report.findings.extend(vtable_mismatch::check(program, &catalog, &shared));
+
+    let notes_on_files = std::mem::replace(&mut report.limits, limits(program)).notes;
+    report.limits.notes.extend(notes_on_files);
+    report
+}
+
+/// Whether this is a class of the user's that several modules can have in common.
+fn may_be_shared(class: &str) -> bool {
+    !is_internal(class) && !is_standard_class(class) && !is_reserved_name(class)
+}
+
+/// Each specialisation of a template repeats its mistake, on the same line.
+fn keep_one_for_each_template(findings: &mut Vec<Finding>) {
+    let mut told = HashSet::new();
+    findings.retain(|finding| {
+        let Some(source) = &finding.source else { return true };
+        let template = finding.class.split('<').next().map(str::to_owned);
+        told.insert((finding.code, source.file.clone(), source.line, template))
+    });
 }

@@ -1,9 +1,11 @@
 //! `vtbl crash`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::Answer;
-use crate::analysis;
+use crate::analysis::crash::crash;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::memory::Memory;
@@ -13,20 +15,22 @@ use crate::report::crash::Cause;
 /// Say whether a virtual call killed the process, on what object, and why
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vtbl crash --core core")]
-pub struct Crash {
+pub struct CrashCommand {
     /// The same as --core FILE
     #[arg(value_name = "CORE", conflicts_with_all = ["core", "pid"])]
-    dump: Option<std::path::PathBuf>,
+    dump: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
 }
 
-impl Crash {
+impl CrashCommand {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
         let mut common = self.common.clone();
         common.source.core = common.source.core.or(self.dump.clone());
         let program = session.running(&common.source)?;
-        let report = analysis::crash::crash(&program, &Memory::new(&program.space))?;
-        Answer::of(&common, &[report], render::crash::crash, |it| it.cause != Cause::Other)
+        let report = crash(&program, &Memory::new(&program.space))?;
+
+        let is_wrong = report.cause != Cause::Other;
+        Ok(Answer { is_wrong, ..Answer::of(&common, &[report], render::crash::crash)? })
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Answer;
-use crate::analysis;
+use crate::analysis::show::show;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::memory::Memory;
@@ -11,10 +11,9 @@ use crate::render;
 
 /// Show what an object is, and what each virtual call on it will do (the default command)
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  vtbl this\n  vtbl show --core core 0x55555556aeb0 global_object"
-)]
-pub struct Show {
+#[command(after_help = "Examples:\n  vtbl this\n  vtbl show --core core 0x55555556aeb0 \
+                        global_object")]
+pub struct ShowCommand {
     /// An address or a global's name; in a debugger, any expression
     #[arg(required = true, value_name = "OBJECT")]
     objects: Vec<String>,
@@ -25,16 +24,16 @@ pub struct Show {
     common: Common,
 }
 
-impl Show {
+impl ShowCommand {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
         let program = session.running(&self.common.source)?;
         let operands = session.operands(&program, &self.common.source, &self.objects)?;
         let memory = Memory::new(&program.space);
-        let reports: Vec<_> = operands
-            .iter()
-            .map(|operand| analysis::show::show(&program, &memory, operand))
-            .collect();
+        let reports: Vec<_> =
+            operands.iter().map(|operand| show(&program, &memory, operand)).collect();
+
         let view = if self.dot { render::dot::show } else { render::show::show };
-        Answer::of(&self.common, &reports, view, |report| report.verdict.is_wrong())
+        let is_wrong = reports.iter().any(|report| report.verdict.is_wrong());
+        Ok(Answer { is_wrong, ..Answer::of(&self.common, &reports, view)? })
     }
 }

@@ -1,0 +1,46 @@
+//! What a command prints, and what its exit status says.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::args::Common;
+use crate::render;
+use crate::render::text::{Text, json_line};
+use crate::report::show::Show;
+
+pub struct Answer {
+    /// With colour codes, which whoever prints it may strip.
+    pub text: String,
+    /// The answer is that something is wrong with the program.
+    pub is_wrong: bool,
+}
+
+impl Answer {
+    /// An answer that finds nothing wrong.
+    pub fn plain(text: String) -> Self {
+        Self { text, is_wrong: false }
+    }
+
+    /// The reports as JSON lines, or as `view` shows them.
+    pub(super) fn of<R: Serialize>(
+        common: &Common,
+        reports: &[R],
+        view: fn(&mut Text, &R),
+    ) -> Result<Self> {
+        if common.json {
+            return Ok(Self::plain(reports.iter().map(json_line).collect::<Result<_, _>>()?));
+        }
+        let mut views = Vec::new();
+        for report in reports {
+            let mut text = Text::new(common.verbose, common.source.as_typed());
+            view(&mut text, report);
+            views.push(text.finish());
+        }
+        Ok(Self::plain(views.join("\n")))
+    }
+
+    /// For a question about an object that turns out to be none.
+    pub(super) fn on_verdict(common: &Common, report: Show) -> Result<Self> {
+        Ok(Self { is_wrong: true, ..Self::of(common, &[report], render::show::show)? })
+    }
+}

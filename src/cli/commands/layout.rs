@@ -1,0 +1,38 @@
+//! `vtbl layout`
+
+use anyhow::Result;
+
+use super::Answer;
+use crate::analysis::layout::layout;
+use crate::analysis::show::show;
+use crate::analysis::verdict::sound_object;
+use crate::cli::args::Common;
+use crate::cli::session::Session;
+use crate::debuginfo::Reach;
+use crate::memory::Memory;
+use crate::render;
+
+/// Show what is in each byte of an object
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  vtbl layout --core core 0x55555556aeb0")]
+pub struct LayoutCommand {
+    /// An address or a global's name; in a debugger, any expression
+    #[arg(required = true)]
+    object: Vec<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl LayoutCommand {
+    pub fn answer(&self, session: &Session) -> Result<Answer> {
+        let mut program = session.running(&self.common.source)?;
+        // This question is about debug info, so all of that is searched.
+        program.reach = Reach::Everywhere;
+        let operand = session.operand(&program, &self.common.source, &self.object.join(" "))?;
+        let memory = Memory::new(&program.space);
+        let Some(instance) = sound_object(&program, &memory, &operand) else {
+            return Answer::on_verdict(&self.common, show(&program, &memory, &operand));
+        };
+        Answer::of(&self.common, &[layout(&program, &instance)], render::layout::layout)
+    }
+}
