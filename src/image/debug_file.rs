@@ -1,16 +1,28 @@
 //! A file that holds debug info, whatever its format, and the further files that it names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::section::Contents;
-use super::{Elf, Image};
+use super::debug_search::{DebugSearch, open_candidate};
+use super::{Contents, Image, formats};
 use crate::debuggee::Arch;
 
+/// What a file format tells about a file with DWARF in it.
+pub(super) trait DebugSections: Send + Sync {
+    fn path(&self) -> &Path;
+
+    fn arch(&self) -> Arch;
+
+    /// A section by its name in the DWARF standard; empty if there is none.
+    fn contents(&self, name: &str) -> Result<Contents>;
+
+    fn supplement(&self, search: &DebugSearch) -> Supplement;
+}
+
 #[derive(Clone)]
-pub struct DebugFile(Arc<Elf>);
+pub struct DebugFile(pub(super) Arc<dyn DebugSections>);
 
 /// The file into which dwz moved what several debug files share.
 pub enum Supplement {
@@ -21,7 +33,7 @@ pub enum Supplement {
 
 impl DebugFile {
     pub fn path(&self) -> &Path {
-        &self.0.path
+        self.0.path()
     }
 
     pub fn arch(&self) -> Arch {
@@ -30,22 +42,18 @@ impl DebugFile {
 
     /// A section by its name in the DWARF standard; empty if there is none.
     pub fn section(&self, name: &str) -> Result<Contents> {
-        Contents::of(&self.0, name)
+        self.0.contents(name)
     }
 }
 
 impl Image {
     /// The file with this one's DWARF: itself, or a separate one.
     pub fn dwarf_file(&self) -> Option<DebugFile> {
-        self.debug_file().filter(|file| file.has_dwarf()).cloned().map(DebugFile)
+        self.format.dwarf_file(&self.search)
     }
 
     pub fn supplement(&self, debug: &DebugFile) -> Supplement {
-        match self.search.supplement(&debug.0) {
-            Some(file) => Supplement::Found(DebugFile(Arc::new(file))),
-            None if debug.0.section(".gnu_debugaltlink").is_some() => Supplement::Missing,
-            None => Supplement::NotNeeded,
-        }
+        debug.0.supplement(&self.search)
     }
 
     /// Files that may hold a split unit. The caller checks the unit's id.
@@ -54,11 +62,20 @@ impl Image {
         debug: &DebugFile,
         recorded: &Path,
     ) -> impl Iterator<Item = DebugFile> + use<> {
-        self.search.split_files(&debug.0, recorded).map(|file| DebugFile(Arc::new(file)))
+        open_each("split unit", self.search.places_for(debug.path(), recorded))
     }
 
     /// Files that may be the package of its split units.
     pub fn packages(&self) -> impl Iterator<Item = DebugFile> + use<> {
-        self.search.packages(&self.elf).map(|file| DebugFile(Arc::new(file)))
+        open_each("package of split units", self.search.places_for_package(self.path()))
     }
+}
+
+/// Opens each file only when the caller gets to it.
+fn open_each(role: &'static str, paths: Vec<PathBuf>) -> impl Iterator<Item = DebugFile> {
+    paths.into_iter().filter_map(move |path| {
+        let file = open_candidate(role, &path, formats::open_debug_file)?;
+        tracing::debug!(?path, "{role}: opened, and its units' ids will decide");
+        Some(file)
+    })
 }

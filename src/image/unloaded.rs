@@ -1,4 +1,4 @@
-//! An executable or library laid out as the loader would, without running it.
+//! An executable or library as a debuggee: laid out as the loader would, without running it.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,132 +6,174 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use object::elf;
 
-use super::{AddressSpace, Finder, Image, Module};
-use crate::debuggee::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at};
+use super::format::ImageKind;
+use super::plan::Segment;
+use super::{AddressSpace, Finder, Image, Module, Symbol, SymbolKind};
+use crate::debuggee::{
+    Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at, sorted_and_disjoint,
+};
 
 /// Each symbol that another file defines gets this much made-up address space, past the file's.
-pub(super) const IMPORT_SIZE: u64 = 1024;
+const IMPORT_SIZE: u64 = 1024;
+/// The first of them is at the next multiple of this.
+const IMPORT_ALIGNMENT: u64 = 0x1_0000;
 
-pub(super) struct Imports {
-    pub is_data: fn(&str) -> bool,
+/// Where a file that can be moved is put: away from 0, so that an offset cannot be taken for an
+/// address.
+const BIAS_32_BIT: u64 = 1 << 28;
+const BIAS_64_BIT: u64 = 1 << 40;
+
+/// `is_data` tells by its name whether a symbol of another file is data, rather than a function.
+pub fn open(path: &Path, finder: &Finder, is_data: fn(&str) -> bool) -> Result<AddressSpace> {
+    let image = finder.open(path)?;
+    match image.format.kind() {
+        ImageKind::Executable | ImageKind::Library => {}
+        ImageKind::Dump => bail!("it is a core dump; pass it with --core"),
+        ImageKind::Object => bail!("it is not linked yet; pass an executable or a shared library"),
+    }
+
+    let plan = image.format.load_plan();
+    let bias = bias_for(&image);
+    let base = plan.first_address.wrapping_add(bias);
+    let mut imports = Imports::after(base.saturating_add(plan.size), is_data);
+    let debuggee = Box::new(Unloaded::new(image.clone(), bias, &mut imports));
+
+    let loaded = LoadedModule { path: path.to_owned(), base, ..LoadedModule::default() };
+    let mut module = Module::new(&*debuggee, loaded, Arc::new(finder.clone())).with_file(Ok(image));
+    module.is_executable = true;
+
+    let mut space = AddressSpace::with_modules(debuggee, vec![module]).with_imports(imports);
+    space.no_debug_info = finder.no_debug_info;
+    Ok(space)
+}
+
+fn bias_for(image: &Image) -> u64 {
+    if image.format.load_plan().is_fixed {
+        0
+    } else if image.format.arch().word == 8 {
+        BIAS_64_BIT
+    } else {
+        BIAS_32_BIT
+    }
+}
+
+/// Made-up addresses for the symbols that other files define.
+pub struct Imports {
+    start: u64,
+    /// In address order.
+    names: Vec<String>,
+    positions: HashMap<String, u64>,
+    is_data: fn(&str) -> bool,
+}
+
+impl Imports {
+    fn after(end_of_file: u64, is_data: fn(&str) -> bool) -> Self {
+        let start = (end_of_file | (IMPORT_ALIGNMENT - 1)).saturating_add(1);
+        Self { start, names: Vec::new(), positions: HashMap::new(), is_data }
+    }
+
+    /// A name that is new gets the next free address.
+    pub(super) fn address_of(&mut self, name: &str) -> u64 {
+        let position = match self.positions.get(name) {
+            Some(position) => *position,
+            None => {
+                let position = self.names.len() as u64;
+                self.names.push(name.to_owned());
+                self.positions.insert(name.to_owned(), position);
+                position
+            }
+        };
+        self.start.wrapping_add(position * IMPORT_SIZE)
+    }
+
+    pub(super) fn containing(&self, address: u64) -> Option<Symbol<'_>> {
+        let position = address.checked_sub(self.start)? / IMPORT_SIZE;
+        let name = self.names.get(position as usize)?;
+        let kind = if (self.is_data)(name) { SymbolKind::Data } else { SymbolKind::Function };
+        Some(Symbol { name, address: self.start + position * IMPORT_SIZE, size: IMPORT_SIZE, kind })
+    }
+}
+
+/// What the loader would change in a file.
+#[derive(Default)]
+pub struct Relocated {
+    pub(super) segments: Vec<PatchedSegment>,
+    /// The file addresses of the symbols whose bytes it would copy here from a library.
+    pub(super) copied_symbols: Vec<u64>,
+}
+
+/// A segment that has relocations, with those applied.
+pub(super) struct PatchedSegment {
+    /// A run-time address.
     pub start: u64,
-    pub names: Vec<String>,
+    pub bytes: Vec<u8>,
+}
+
+impl PatchedSegment {
+    fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        let offset = address.checked_sub(self.start)?;
+        self.bytes.get(offset as usize..).filter(|rest| !rest.is_empty())
+    }
 }
 
 struct Unloaded {
     image: Arc<Image>,
     bias: u64,
     mappings: Vec<Mapping>,
-    /// The segments that have relocations, with those applied.
-    relocated: Vec<(u64, Vec<u8>)>,
-    /// What the loader would copy here from a library.
+    patched: Vec<PatchedSegment>,
+    /// What the loader would copy here from a library, and is therefore unknown.
     copied: Vec<Range<u64>>,
 }
 
-/// `is_data` tells by its name whether a symbol of another file is data, rather than a function.
-pub fn open(path: &Path, finder: &Finder, is_data: fn(&str) -> bool) -> Result<AddressSpace> {
-    let image = finder.open(path)?;
-    let (file, arch) = (&image.elf, image.elf.arch());
-    match file.headers.kind {
-        elf::ET_EXEC | elf::ET_DYN => {}
-        elf::ET_CORE => bail!("it is a core dump; pass it with --core"),
-        _ => bail!("it is not linked yet; pass an executable or a shared library"),
-    }
-    // Away from 0, so that an offset cannot be taken for an address.
-    let bias = if file.headers.kind == elf::ET_DYN { 1 << (3 * arch.word + 16) } else { 0 };
-    let base = file.headers.first_address().wrapping_add(bias);
-    let end = base.saturating_add(file.headers.loaded_size());
-    let mut imports =
-        Imports { start: (end | 0xffff).saturating_add(1), names: Vec::new(), is_data };
-    let (mut numbers, mut relocated, mut copied) = (HashMap::new(), Vec::new(), Vec::new());
-    let (relocations, mut unread) = (image.relocations(), file.data.len());
-    for segment in file.headers.loads() {
-        let inside =
-            relocations.from(segment.address).iter().take_while(|it| it.address < segment.end());
-        let stored = file.bytes_at(segment.address).unwrap_or_default();
-        // Headers that repeat a segment must not multiply the work.
-        let Some(rest) =
-            unread.checked_sub(stored.len()).filter(|_| inside.clone().next().is_some())
-        else {
-            continue;
-        };
-        let mut bytes = stored.to_vec();
-        unread = rest;
-        for relocation in inside {
-            if relocation.is_copy {
-                copied.extend(
-                    image
-                        .symbols()
-                        .at(relocation.address)
-                        .first()
-                        .map(|it| it.address.wrapping_add(bias)..it.end().wrapping_add(bias)),
-                );
-                continue;
-            }
-            let value = relocation.target.map(|it| it.wrapping_add(bias)).or_else(|| {
-                let name = relocations.symbol_name(relocation)?;
-                let number = *numbers.entry(name).or_insert_with(|| {
-                    imports.names.push(name.to_owned());
-                    imports.names.len() as u64 - 1
-                });
-                Some(
-                    imports
-                        .start
-                        .wrapping_add(number * IMPORT_SIZE)
-                        .wrapping_add_signed(relocation.addend),
-                )
-            });
-            let place = bytes.get_mut((relocation.address - segment.address) as usize..);
-            if let (Some(value), Some(place)) =
-                (value, place.and_then(|it| it.get_mut(..arch.word as usize)))
-            {
-                arch.store(value, place);
+impl Unloaded {
+    fn new(image: Arc<Image>, bias: u64, imports: &mut Imports) -> Self {
+        let relocated = image.format.relocate(bias, imports);
+        let moved =
+            |range: Range<u64>| range.start.wrapping_add(bias)..range.end.wrapping_add(bias);
+
+        let mut copied = Vec::new();
+        for address in relocated.copied_symbols {
+            if let Some(symbol) = image.symbols().at(address).first() {
+                copied.push(moved(symbol.address..symbol.end()));
             }
         }
-        relocated.push((segment.address.wrapping_add(bias), bytes));
+
+        let mapping_of = |segment: &Segment| Mapping {
+            range: moved(segment.range.clone()),
+            readable: true,
+            writable: segment.writable,
+            executable: segment.executable,
+            file: None,
+        };
+        let segments = &image.format.load_plan().segments;
+        let mappings = sorted_and_disjoint(segments.iter().map(mapping_of).collect());
+        Self { image, bias, mappings, patched: relocated.segments, copied }
     }
-    let mapping = |segment: &crate::debuggee::headers::Segment| Mapping {
-        range: segment.address.wrapping_add(bias)..segment.end().wrapping_add(bias),
-        readable: true,
-        writable: segment.has(elf::PF_W),
-        executable: segment.has(elf::PF_X),
-        file: None,
-    };
-    let mappings =
-        crate::debuggee::sorted_and_disjoint(file.headers.loads().map(mapping).collect());
-    let target = Box::new(Unloaded { image: image.clone(), bias, mappings, relocated, copied });
-    let loaded = LoadedModule { path: path.to_owned(), base, ..LoadedModule::default() };
-    let mut module =
-        Module::new(&*target, loaded, Arc::new(finder.clone())).with_image(image.clone());
-    module.is_executable = true;
-    Ok(AddressSpace::with_modules(target, vec![module], finder.no_debug_info).with_imports(imports))
 }
 
 impl Debuggee for Unloaded {
     fn arch(&self) -> Arch {
-        self.image.elf.arch()
+        self.image.format.arch()
     }
 
     fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Fault> {
         let is_copied = self.copied.iter().any(|range| range.contains(&address));
-        let stored =
-            self.borrow(address).and_then(|bytes| bytes.get(..buffer.len())).filter(|_| !is_copied);
-        let fault =
-            || mapping_at(&self.mappings, address).map_or(Fault::Unmapped, |_| Fault::NotDumped);
-        buffer.copy_from_slice(stored.ok_or_else(fault)?);
-        Ok(())
+        if !is_copied
+            && let Some(stored) = self.borrow(address).and_then(|bytes| bytes.get(..buffer.len()))
+        {
+            buffer.copy_from_slice(stored);
+            return Ok(());
+        }
+        match mapping_at(&self.mappings, address) {
+            Some(_) => Err(Fault::NotDumped),
+            None => Err(Fault::Unmapped),
+        }
     }
 
     fn borrow(&self, address: u64) -> Option<&[u8]> {
-        let mut patched = self
-            .relocated
-            .iter()
-            .filter_map(|(start, bytes)| bytes.get(address.checked_sub(*start)? as usize..));
-        patched
-            .find(|rest| !rest.is_empty())
-            .or_else(|| self.image.elf.bytes_at(address.wrapping_sub(self.bias)))
+        let patched = self.patched.iter().find_map(|segment| segment.bytes_from(address));
+        patched.or_else(|| self.image.format.bytes_at(address.wrapping_sub(self.bias)))
     }
 
     fn mappings(&self) -> &[Mapping] {

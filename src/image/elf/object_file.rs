@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
 
-use super::section::Contents;
-use super::{Elf, Image};
+use super::file::Elf;
+use super::section;
+use crate::image::LinkSymbol;
 
 /// All sections of one name, joined: each type unit has a section to itself.
 pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
@@ -13,7 +14,7 @@ pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
     let mut joined = Vec::new();
     for (index, section) in file.sections.iter().enumerate().filter(|(_, it)| it.name == name) {
         let start = joined.len();
-        joined.extend_from_slice(&Contents::of_section(file, section)?.whole()?);
+        joined.extend_from_slice(&section::contents(file, section)?.whole()?);
         ensure!(joined.len() / 256 <= file.data.len(), "{name} is repeated beyond belief");
         for (offset, relocation) in
             parsed.section_by_index(object::SectionIndex(index))?.relocations()
@@ -35,15 +36,8 @@ pub(super) fn relocated(file: &Elf, name: &str) -> Result<Bytes> {
     Ok(joined.into())
 }
 
-/// Each named symbol of an object file, or of a linked file's tables.
-pub struct LinkSymbol {
-    pub name: String,
-    pub is_defined: bool,
-    pub is_weak: bool,
-}
-
-pub fn link_symbols(image: &Image, is_wanted: fn(&str) -> bool) -> Result<Vec<LinkSymbol>> {
-    let parsed = object::File::parse(&image.elf.data[..])?;
+pub(super) fn link_symbols(file: &Elf, is_wanted: fn(&str) -> bool) -> Result<Vec<LinkSymbol>> {
+    let parsed = object::File::parse(&file.data[..])?;
     let symbols = parsed.symbols().chain(parsed.dynamic_symbols()).filter_map(|symbol| {
         let name = symbol.name().ok().filter(|name| is_wanted(name))?;
         Some(LinkSymbol {

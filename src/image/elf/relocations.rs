@@ -4,7 +4,7 @@ use bytes::Bytes;
 use object::read::elf::{Crel, FileHeader, RelrIterator, Sym};
 use object::{Endianness, elf, pod};
 
-use super::elf::{Elf, Section, by_class};
+use super::file::{Elf, Section, by_class};
 use super::symbols::{name_at, raw_symbols};
 use crate::debuggee::Cpu;
 
@@ -28,9 +28,9 @@ pub struct Relocations {
 }
 
 impl Relocations {
-    pub fn new(file: &Elf) -> Self {
+    pub(super) fn new(file: &Elf) -> Self {
         let symbols = file.sections.iter().find(|section| section.kind == elf::SHT_DYNSYM);
-        let strings = symbols.and_then(|table| file.sections.get(table.link));
+        let strings = symbols.and_then(|table| file.strings_of(table));
         let mut all = Vec::new();
         // Headers that repeat a section must not multiply the work.
         let mut unread = file.data.len();
@@ -46,6 +46,11 @@ impl Relocations {
     /// Those at or after an address, in order.
     pub fn from(&self, address: u64) -> &[Relocation] {
         &self.all[self.all.partition_point(|relocation| relocation.address < address)..]
+    }
+
+    pub fn within(&self, range: std::ops::Range<u64>) -> &[Relocation] {
+        let rest = self.from(range.start);
+        &rest[..rest.partition_point(|relocation| relocation.address < range.end)]
     }
 
     pub fn at(&self, address: u64) -> Option<&Relocation> {

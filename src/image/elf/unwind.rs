@@ -8,32 +8,11 @@ use gimli::{
     UnwindSection,
 };
 
-use super::Elf;
+use super::file::Elf;
 use crate::debuggee::{Cpu, Registers};
+use crate::image::format::{ReadWord, Restored, UnwindStep};
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
-
-/// Reads a word of the program's memory.
-pub type ReadWord<'a> = &'a dyn Fn(u64) -> Option<u64>;
-
-/// What a file's unwind tables say of the caller of one frame.
-pub struct UnwindStep {
-    /// The stack pointer before the call.
-    pub stack_pointer: u64,
-    pub return_address: Restored,
-    /// By DWARF register number.
-    pub general: [Restored; 32],
-    /// The frame is the kernel's, and its caller was interrupted rather than making a call.
-    pub is_signal_frame: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Restored {
-    Value(u64),
-    /// The tables have no rule for this register, so the calling convention decides.
-    Untouched(usize),
-    Lost,
-}
 
 pub(super) fn function_range(file: &Elf, address: u64) -> Option<Range<u64>> {
     let entry = Description::of(file, address)?.entry;

@@ -1,0 +1,211 @@
+//! Debug info that lives outside its executable or library, and the proof that it belongs there.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+use tracing::debug;
+
+use super::file::Elf;
+use super::section;
+use crate::debuggee::Arch;
+use crate::host::file::path_from_bytes;
+use crate::image::debug_file::DebugSections;
+use crate::image::debug_search::{DebugSearch, open_candidate};
+use crate::image::{Contents, DebugFile, Supplement};
+use crate::slices::until_nul;
+
+/// Limit on the inflated `.gnu_debugdata`, which holds only a symbol table.
+const MAX_EMBEDDED: u64 = 256 << 20;
+
+/// `.debug_sup` has a 2-byte version and a flag, then a path and a checksum (DWARF 5, 7.3.6).
+const DEBUG_SUP_PATH_OFFSET: usize = 3;
+
+// What a candidate is wanted as, in the log.
+const DEBUG_FILE: &str = "debug file";
+const SUPPLEMENT: &str = "supplement";
+
+/// Why a file that could be read is not the one that is sought.
+#[derive(Debug)]
+enum Refusal {
+    /// It has the size of the stripped file, so it is that file or a copy of it.
+    StrippedFileItself,
+    NoDwarfOrSymbols,
+    OtherBuildId,
+    OtherChecksum,
+    NothingToCompare,
+}
+
+pub fn parse_debug_file(path: &Path, data: Bytes) -> Result<DebugFile> {
+    Ok(DebugFile(Arc::new(Elf::parse(path, data)?)))
+}
+
+impl DebugSections for Elf {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn arch(&self) -> Arch {
+        self.headers.arch
+    }
+
+    fn contents(&self, name: &str) -> Result<Contents> {
+        section::named(self, name)
+    }
+
+    fn supplement(&self, search: &DebugSearch) -> Supplement {
+        match find_supplement(self, search) {
+            Some(file) => Supplement::Found(DebugFile(Arc::new(file))),
+            None if self.section(".gnu_debugaltlink").is_some() => Supplement::Missing,
+            // A supplement has a `.debug_sup` of its own, so that section does not prove a need.
+            None => Supplement::NotNeeded,
+        }
+    }
+}
+
+/// Opens a candidate and checks it. The log has the outcome.
+fn accept(role: &str, path: &Path, check: impl Fn(&Elf) -> Result<(), Refusal>) -> Option<Elf> {
+    let file = open_candidate(role, path, Elf::open)?;
+    match check(&file) {
+        Ok(()) => {
+            debug!(?path, has_dwarf = file.has_dwarf(), "{role}: accepted");
+            Some(file)
+        }
+        Err(reason) => {
+            debug!(?path, ?reason, "{role}: refused");
+            None
+        }
+    }
+}
+
+/// `.gnu_debuglink`: the name of a debug file, and in its last four bytes that file's CRC-32.
+struct DebugLink {
+    path: PathBuf,
+    checksum: Option<u64>,
+}
+
+impl DebugLink {
+    fn of(file: &Elf) -> Option<Self> {
+        let data = &file.section(".gnu_debuglink")?.data;
+        let checksum = data.last_chunk::<4>().map(|bytes| file.arch().unsigned(bytes));
+        Some(Self { path: path_from_bytes(until_nul(data)), checksum })
+    }
+}
+
+/// The debug file of `main`, proven by its build id or its debug link's checksum.
+pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Option<Elf> {
+    let link = DebugLink::of(main);
+    let linked_name = link.as_ref().and_then(|link| link.path.file_name());
+    let checksum = link.as_ref().and_then(|link| link.checksum);
+    let check = |candidate: &Elf| check_debug_file(main, checksum, candidate);
+    let check_local = |candidate: &Elf| {
+        if candidate.data.len() == main.data.len() {
+            return Err(Refusal::StrippedFileItself);
+        }
+        check(candidate)
+    };
+
+    // A copy with only a symbol table must not hide the file that has DWARF.
+    let mut symbols_only = None;
+    for path in search.places_for_debug_file(&main.path, main.build_id(), linked_name) {
+        let Some(file) = accept(DEBUG_FILE, &path, check_local) else { continue };
+        if file.has_dwarf() {
+            return Some(file);
+        }
+        symbols_only.get_or_insert(file);
+    }
+
+    let downloaded = search.download(main.build_id());
+    downloaded.and_then(|path| accept(DEBUG_FILE, &path, check)).or(symbols_only)
+}
+
+fn check_debug_file(main: &Elf, checksum: Option<u64>, candidate: &Elf) -> Result<(), Refusal> {
+    if !candidate.has_dwarf() && !candidate.has_symtab() {
+        return Err(Refusal::NoDwarfOrSymbols);
+    }
+    if let (Some(wanted), Some(found)) = (main.build_id(), candidate.build_id()) {
+        return if wanted == found { Ok(()) } else { Err(Refusal::OtherBuildId) };
+    }
+    match checksum {
+        Some(checksum) if checksum == u64::from(crc32fast::hash(&candidate.data)) => Ok(()),
+        Some(_) => Err(Refusal::OtherChecksum),
+        None => Err(Refusal::NothingToCompare),
+    }
+}
+
+/// How a debug file names the file into which dwz moved what several of them share.
+struct SupplementLink<'a> {
+    path: PathBuf,
+    /// GNU's link has one. DWARF 5's has a checksum in its place.
+    build_id: Option<&'a [u8]>,
+}
+
+impl<'a> SupplementLink<'a> {
+    fn of(debug: &'a Elf) -> Option<Self> {
+        if let Some(link) = debug.section(".gnu_debugaltlink") {
+            let path = until_nul(&link.data);
+            let build_id = link.data.get(path.len() + 1..);
+            return Some(Self { path: path_from_bytes(path), build_id });
+        }
+        let path = until_nul(debug_sup_from_path(debug)?);
+        Some(Self { path: path_from_bytes(path), build_id: None })
+    }
+}
+
+fn find_supplement(debug: &Elf, search: &DebugSearch) -> Option<Elf> {
+    let link = SupplementLink::of(debug)?;
+    let check = |candidate: &Elf| check_supplement(debug, &link, candidate);
+    let places = search.places_for_supplement(&debug.path, link.build_id, &link.path);
+    let local = places.iter().find_map(|path| accept(SUPPLEMENT, path, check));
+    local.or_else(|| accept(SUPPLEMENT, &search.download(link.build_id)?, check))
+}
+
+fn check_supplement(debug: &Elf, link: &SupplementLink, candidate: &Elf) -> Result<(), Refusal> {
+    if link.build_id.is_some() {
+        let is_same = candidate.build_id() == link.build_id;
+        return if is_same { Ok(()) } else { Err(Refusal::OtherBuildId) };
+    }
+    match (supplement_checksum(debug), supplement_checksum(candidate)) {
+        (Some(wanted), Some(found)) if wanted == found => Ok(()),
+        (Some(_), Some(_)) => Err(Refusal::OtherChecksum),
+        _ => Err(Refusal::NothingToCompare),
+    }
+}
+
+fn debug_sup_from_path(file: &Elf) -> Option<&[u8]> {
+    file.section(".debug_sup")?.data.get(DEBUG_SUP_PATH_OFFSET..)
+}
+
+/// All that follows the path in `.debug_sup`, which is the same in a file and its supplement.
+fn supplement_checksum(file: &Elf) -> Option<&[u8]> {
+    let rest = debug_sup_from_path(file)?;
+    rest.get(until_nul(rest).len()..)
+}
+
+/// The symbol table that Fedora's MiniDebugInfo keeps, compressed, in a stripped file.
+pub(super) fn embedded_symbols(main: &Elf) -> Option<Elf> {
+    let compressed = &main.section(".gnu_debugdata")?.data;
+    let path = &main.path;
+    match inflate_embedded(compressed).and_then(|data| Elf::parse(path, data)) {
+        Ok(file) => {
+            debug!(?path, "embedded symbols: accepted");
+            Some(file)
+        }
+        Err(error) => {
+            debug!(?path, reason = ?format!("{error:#}"), "embedded symbols: refused as damaged");
+            None
+        }
+    }
+}
+
+fn inflate_embedded(compressed: &[u8]) -> Result<Bytes> {
+    let allow_multiple_streams = false;
+    let limit_in_kib = (MAX_EMBEDDED / 1024) as u32;
+    let reader =
+        lzma_rust2::XzReader::new_mem_limit(compressed, allow_multiple_streams, limit_in_kib);
+    let mut data = Vec::new();
+    reader.take(MAX_EMBEDDED).read_to_end(&mut data)?;
+    Ok(data.into())
+}

@@ -1,0 +1,218 @@
+//! An ELF file's answers to the questions that every format is asked.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use bytes::Bytes;
+use memchr::memmem;
+use object::elf;
+
+use super::file::{Elf, Section};
+use super::relocations::Relocations;
+use super::{debug_files, object_file, plan, references, symbols, unloaded, unwind};
+use crate::debuggee::{Arch, Registers};
+use crate::image::DebugFile;
+use crate::image::debug_search::DebugSearch;
+use crate::image::format::{ImageFormat, ImageKind, LinkSymbol, ReadWord, UnwindStep};
+use crate::image::plan::LoadPlan;
+use crate::image::references::References;
+use crate::image::symbols::SymbolTable;
+use crate::image::unloaded::{Imports, Relocated};
+
+pub struct ElfImage {
+    file: Arc<Elf>,
+    plan: LoadPlan,
+    separate_debug_file: OnceLock<Option<Arc<Elf>>>,
+    relocations: OnceLock<Relocations>,
+    has_text_relocations: OnceLock<bool>,
+}
+
+impl ElfImage {
+    pub fn parse(path: &Path, data: Bytes) -> Result<Self> {
+        Elf::parse(path, data).map(Self::new)
+    }
+
+    pub(super) fn new(file: Elf) -> Self {
+        Self {
+            plan: plan::load_plan(&file.headers),
+            file: Arc::new(file),
+            separate_debug_file: OnceLock::new(),
+            relocations: OnceLock::new(),
+            has_text_relocations: OnceLock::new(),
+        }
+    }
+
+    /// The file with this one's DWARF or symbols: itself, or a separate one.
+    fn debug_file(&self, search: &DebugSearch) -> Option<&Arc<Elf>> {
+        if self.file.has_dwarf() {
+            return Some(&self.file);
+        }
+        let find = || debug_files::separate_file(&self.file, search).map(Arc::new);
+        self.separate_debug_file.get_or_init(find).as_ref()
+    }
+
+    fn relocations(&self) -> &Relocations {
+        self.relocations.get_or_init(|| Relocations::new(&self.file))
+    }
+
+    /// Whether a section has this text in it. `None` if there is no such section.
+    fn section_mentions(&self, name: &str, text: &str) -> Option<bool> {
+        let section = self.file.section(name)?;
+        Some(memmem::find(&section.data, text.as_bytes()).is_some())
+    }
+}
+
+impl ImageFormat for ElfImage {
+    fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    fn arch(&self) -> Arch {
+        self.file.arch()
+    }
+
+    fn kind(&self) -> ImageKind {
+        match self.file.headers.kind {
+            elf::ET_EXEC => ImageKind::Executable,
+            elf::ET_DYN if self.file.is_position_independent_executable() => ImageKind::Executable,
+            elf::ET_DYN => ImageKind::Library,
+            elf::ET_CORE => ImageKind::Dump,
+            _ => ImageKind::Object,
+        }
+    }
+
+    fn build_id(&self) -> Option<&[u8]> {
+        self.file.build_id()
+    }
+
+    fn is_debug_only(&self) -> bool {
+        // `objcopy --only-keep-debug` keeps the headers of the sections that it empties.
+        let is_emptied_code =
+            |section: &Section| section.name == ".text" && section.kind == elf::SHT_NOBITS;
+        self.file.sections.iter().any(is_emptied_code)
+    }
+
+    fn load_plan(&self) -> &LoadPlan {
+        &self.plan
+    }
+
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.file.bytes_at(address)
+    }
+
+    fn unchanging_bytes(&self, address: u64) -> Option<&[u8]> {
+        if self.file.segment_at(address)?.has(elf::PF_W) {
+            return None;
+        }
+        let bytes = self.file.bytes_at(address)?;
+        if !self.has_text_relocations.get_or_init(|| self.file.has_text_relocations()) {
+            return Some(bytes);
+        }
+
+        // They end at the next word that the loader writes, which may have begun before `address`.
+        let earliest_word = address.saturating_sub(self.arch().word - 1);
+        let Some(next) = self.relocations().from(earliest_word).first() else { return Some(bytes) };
+        let unchanged = next.address.saturating_sub(address) as usize;
+        Some(&bytes[..bytes.len().min(unchanged)])
+    }
+
+    fn relocate(&self, bias: u64, imports: &mut Imports) -> Relocated {
+        unloaded::relocate(&self.file, self.relocations(), bias, imports)
+    }
+
+    fn read_symbols(&self, search: &DebugSearch) -> SymbolTable {
+        if self.file.has_symtab() {
+            return symbols::merge(&[&self.file]);
+        }
+        if let Some(debug) = self.debug_file(search)
+            && debug.has_symtab()
+        {
+            return symbols::merge(&[debug, &self.file]);
+        }
+        match debug_files::embedded_symbols(&self.file) {
+            Some(embedded) => symbols::merge(&[&embedded, &self.file]),
+            None => symbols::merge(&[&self.file]),
+        }
+    }
+
+    fn link_symbols(&self, is_wanted: fn(&str) -> bool) -> Result<Vec<LinkSymbol>> {
+        object_file::link_symbols(&self.file, is_wanted)
+    }
+
+    fn links_name_containing(&self, text: &str) -> bool {
+        self.section_mentions(".dynstr", text) == Some(true)
+    }
+
+    fn import_at(&self, address: u64) -> Option<&str> {
+        let relocations = self.relocations();
+        relocations.symbol_name(relocations.at(address)?)
+    }
+
+    fn is_import_stub(&self, address: u64) -> Option<bool> {
+        // `.plt`, `.plt.sec`, `.plt.got` and `.iplt`.
+        let section = self.file.section_at(address)?;
+        Some(memmem::find(&section.name, b"plt").is_some())
+    }
+
+    fn stub_table_base(&self) -> Option<u64> {
+        // mold's stubs count from `.got`, and those of other linkers from `.got.plt`.
+        if self.section_mentions(".comment", "mold ") == Some(true) {
+            return Some(self.file.section(".got")?.address);
+        }
+        self.file.dynamic_values(elf::DT_PLTGOT).next()
+    }
+
+    fn is_code(&self, address: u64) -> bool {
+        // Some linkers put constants in the executable segment, so sections are the finer test.
+        if self.file.sections.is_empty() {
+            return self.file.segment_at(address).is_some_and(|segment| segment.has(elf::PF_X));
+        }
+        self.file.section_at(address).is_some_and(Section::is_code)
+    }
+
+    fn is_constant(&self, address: u64) -> bool {
+        match self.file.section_at(address) {
+            Some(section) if section.is_code() => false,
+            // These are constants even in a file that is linked without RELRO.
+            Some(section) if section.is_relocated_constants() => true,
+            _ => self.file.headers.is_read_only(address),
+        }
+    }
+
+    fn pointer_constants(&self) -> Vec<Range<u64>> {
+        self.file.pointer_constants()
+    }
+
+    fn read_references(&self) -> References {
+        references::into_constants(&self.file, self.relocations())
+    }
+
+    fn section_end(&self, address: u64) -> Option<u64> {
+        self.file.section_at(address).map(Section::end)
+    }
+
+    fn is_built_by_gcc_alone(&self) -> bool {
+        // GCC's name proves nothing: its start-up files are linked into Clang's programs too.
+        self.section_mentions(".comment", "clang") == Some(false)
+    }
+
+    fn function_range(&self, address: u64) -> Option<Range<u64>> {
+        unwind::function_range(&self.file, address)
+    }
+
+    fn unwind_step(
+        &self,
+        address: u64,
+        registers: &Registers,
+        read_word: ReadWord,
+    ) -> Option<UnwindStep> {
+        unwind::step(&self.file, address, registers, read_word)
+    }
+
+    fn dwarf_file(&self, search: &DebugSearch) -> Option<DebugFile> {
+        let file = self.debug_file(search).filter(|file| file.has_dwarf())?;
+        Some(DebugFile(file.clone()))
+    }
+}

@@ -1,0 +1,190 @@
+//! An executable or library at its place in a program. Addresses here are run-time addresses.
+//!
+//! This file says which file a module is and where it lies. The others ask that file questions.
+
+mod code;
+mod data;
+mod symbols;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use super::plan::{LoadPlan, Segment};
+use super::{Finder, Image, Missing, formats};
+use crate::debuggee::{Arch, Debuggee, LoadedModule};
+
+pub struct Module {
+    loaded: LoadedModule,
+    arch: Arch,
+    pub is_executable: bool,
+    /// From the headers in memory, which describe the module even when its file is missing.
+    resident_plan: Option<LoadPlan>,
+    /// The end of its file's last mapping, for when it has neither headers nor a file.
+    mapped_end: u64,
+    /// Where the loader's own records say that its [`LoadPlan::loader_table`] is.
+    loader_table: Option<u64>,
+    finder: Arc<Finder>,
+    image: OnceLock<Result<Arc<Image>, Missing>>,
+}
+
+impl Module {
+    pub fn new(debuggee: &dyn Debuggee, mut loaded: LoadedModule, finder: Arc<Finder>) -> Self {
+        let mut resident_plan = None;
+        if let Some(headers) = formats::resident_headers(debuggee, loaded.base) {
+            loaded.build_id = headers.build_id.or(loaded.build_id);
+            resident_plan = Some(headers.plan);
+        }
+        Self {
+            mapped_end: mapped_end(debuggee, &loaded),
+            loaded,
+            arch: debuggee.arch(),
+            is_executable: false,
+            resident_plan,
+            loader_table: None,
+            finder,
+            image: OnceLock::new(),
+        }
+    }
+
+    /// Adds the evidence by which a file is checked where the dump has no headers for it.
+    pub(super) fn with_loader_table(self, address: u64) -> Self {
+        Self { loader_table: Some(address), ..self }
+    }
+
+    /// Settles what the module's file is, so that there is no search.
+    pub fn with_file(self, file: Result<Arc<Image>, Missing>) -> Self {
+        Self { image: OnceLock::from(file), ..self }
+    }
+
+    pub(super) fn loaded(&self) -> &LoadedModule {
+        &self.loaded
+    }
+
+    /// As the program saw it.
+    pub fn path(&self) -> &Path {
+        &self.loaded.path
+    }
+
+    /// The file name, for display.
+    pub fn name(&self) -> String {
+        self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn base(&self) -> u64 {
+        self.loaded.base
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.loaded.build_id.as_deref()
+    }
+
+    /// Finds and opens the file on first use. [`Self::missing`] then says why there is none.
+    pub fn image(&self) -> Option<&Arc<Image>> {
+        self.image.get_or_init(|| self.finder.find(self)).as_ref().ok()
+    }
+
+    /// The file, if it has been asked for.
+    pub fn opened_image(&self) -> Option<&Arc<Image>> {
+        self.image.get()?.as_ref().ok()
+    }
+
+    /// Why the file is missing, if it has been asked for.
+    pub fn missing(&self) -> Option<&Missing> {
+        self.image.get()?.as_ref().err()
+    }
+
+    /// The executable that the user named, if it was passed over as another build.
+    pub fn rejected_exe(&self) -> Option<&Path> {
+        if !self.is_executable {
+            return None;
+        }
+        let used = self.opened_image()?.path();
+        self.finder.exe.as_deref().filter(|named| *named != used)
+    }
+
+    /// Compares a file with the best evidence that the debuggee has of this module.
+    pub(super) fn is_same_build(&self, image: &Image) -> bool {
+        if image.format.arch() != self.arch {
+            return false;
+        }
+        if let Some(build_id) = self.build_id() {
+            return image.format.build_id() == Some(build_id);
+        }
+
+        let plan = image.format.load_plan();
+        if let Some(resident) = &self.resident_plan {
+            return plan.segments == resident.segments && plan.entry == resident.entry;
+        }
+        if let Some(recorded) = self.loader_table {
+            let bias = self.base().wrapping_sub(plan.first_address);
+            let table = plan.loader_table.as_ref();
+            return table.is_some_and(|table| table.start.wrapping_add(bias) == recorded);
+        }
+        true
+    }
+
+    /// Opens the file only where the debuggee lacks the headers.
+    pub(super) fn plan(&self) -> Option<&LoadPlan> {
+        self.resident_plan.as_ref().or_else(|| Some(self.image()?.format.load_plan()))
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        let end = match self.plan() {
+            Some(plan) => self.base().saturating_add(plan.size),
+            None => self.mapped_end,
+        };
+        self.base()..end
+    }
+
+    /// How far the loader moved it from its file addresses.
+    fn bias(&self) -> u64 {
+        self.base().wrapping_sub(self.plan().map_or(0, |plan| plan.first_address))
+    }
+
+    pub fn to_file(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.bias())
+    }
+
+    pub fn to_runtime(&self, file_address: u64) -> u64 {
+        file_address.wrapping_add(self.bias())
+    }
+
+    fn range_to_runtime(&self, range: &Range<u64>) -> Range<u64> {
+        self.to_runtime(range.start)..self.to_runtime(range.end)
+    }
+
+    /// With their file addresses. Empty where it has neither headers nor a file.
+    fn segments(&self) -> &[Segment] {
+        self.plan().map_or(&[], |plan| &plan.segments)
+    }
+
+    fn segment_contains(&self, segment: &Segment, address: u64) -> bool {
+        self.range_to_runtime(&segment.range).contains(&address)
+    }
+
+    /// Whether an address is in one of its segments, rather than in a gap between two.
+    pub(super) fn is_loaded(&self, address: u64) -> bool {
+        self.segments().iter().any(|segment| self.segment_contains(segment, address))
+    }
+
+    pub fn writable_segments(&self) -> impl Iterator<Item = Range<u64>> {
+        let writable = self.segments().iter().filter(|segment| segment.writable);
+        writable.map(|segment| self.range_to_runtime(&segment.range))
+    }
+
+    /// At least the size of its thread-local data in one thread.
+    pub fn thread_local_size(&self) -> u64 {
+        self.plan().map_or(0, |plan| plan.thread_local_size)
+    }
+}
+
+/// The end of the run of mappings of a module's file that starts at its base.
+fn mapped_end(debuggee: &dyn Debuggee, module: &LoadedModule) -> u64 {
+    let mappings = debuggee.mappings();
+    let first = mappings.partition_point(|mapping| mapping.range.start < module.base);
+    let own = mappings[first..]
+        .iter()
+        .take_while(|mapping| mapping.file.as_ref().is_some_and(|file| file.path == module.path));
+    own.last().map_or(module.base, |mapping| mapping.range.end)
+}
