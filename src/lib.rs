@@ -19,6 +19,8 @@ mod render;
 pub mod report;
 mod runtime;
 mod slices;
+#[cfg(test)]
+mod testing;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
