@@ -1,149 +1,246 @@
-//! Lowering AArch64 instructions.
+//! Lowering AArch64 instructions. The bit patterns are those of the Arm Architecture Reference
+//! Manual, "A64 Instruction Set Encoding".
 
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand, SIMDSizeCode, ShiftStyle, SizeCode};
 
-use super::instruction::{Flow, Instruction, Register, SCRATCH, Step, Sum};
+use super::instruction::{Flow, Index, Instruction, Step, Sum};
+use super::registers::aarch64::X0;
+use super::registers::{Register, SCRATCH};
+
+/// The bytes in every instruction.
+pub const LENGTH: usize = 4;
 
 /// As an `Operand::Register`, the number of the stack pointer means zero.
 const ZERO: u16 = 31;
 
+/// The instructions that have `bits` under `mask`.
+struct Group {
+    mask: u32,
+    bits: u32,
+}
+
+impl Group {
+    fn contains(&self, encoding: u32) -> bool {
+        encoding & self.mask == self.bits
+    }
+}
+
+/// `nop`, `bti`, and signing the return address.
+const HINTS: Group = Group { mask: 0xffff_f01f, bits: 0xd503_201f };
+const LOADS_AND_STORES: Group = Group { mask: 0x0a00_0000, bits: 0x0800_0000 };
+/// In most loads and stores, this bit is set for the load.
+const LOAD_BIT: u32 = 1 << 22;
+/// The field that names the destination register.
+const DESTINATION_FIELD: u32 = 0x1f;
+/// `adrp` counts from the start of its own 4 KiB page.
+const PAGE_MASK: u64 = !0xfff;
+
+/// `None` if there are too few bytes.
 pub fn lower(bytes: &[u8], address: u64) -> Option<Instruction> {
-    let word = u32::from_le_bytes(*bytes.first_chunk()?);
-    let (steps, flow) = match InstDecoder::default().decode(&mut U8Reader::new(bytes)) {
-        // The hint space: nop, bti, and signing the return address.
-        _ if word & 0xffff_f01f == 0xd503_201f => (Vec::new(), Flow::Next),
-        Ok(code) => match flow(code.opcode, code.operands, address) {
-            Some(flow) => (Vec::new(), flow),
-            None => (steps(code.opcode, code.operands, word, address), Flow::Next),
-        },
-        // Newer extensions, such as SVE, also name their destination in the lowest bits.
-        Err(_) => {
-            let written = Some(word as Register & 31).filter(|number| *number != usize::from(ZERO));
-            ([Step::Other].into_iter().chain(written.map(Step::Forget)).collect(), Flow::Next)
-        }
+    let encoding = u32::from_le_bytes(*bytes.first_chunk()?);
+    let next = address.checked_add(LENGTH as u64)?;
+    let mut instruction = Instruction { address, next, steps: Vec::new(), flow: Flow::Next };
+    if HINTS.contains(encoding) {
+        return Some(instruction);
+    }
+
+    let Ok(code) = InstDecoder::default().decode(&mut U8Reader::new(bytes)) else {
+        // Extensions that the decoder lacks, such as SVE, name their destination as others do.
+        let destination = Operand::Register(SizeCode::X, (encoding & DESTINATION_FIELD) as u16);
+        instruction.steps = rough_steps(register(destination));
+        return Some(instruction);
     };
-    Some(Instruction { address, next: address.checked_add(4)?, steps, flow })
+    let decoded = Decoded { opcode: code.opcode, operands: code.operands, encoding, address };
+    match decoded.flow() {
+        Some(flow) => instruction.flow = flow,
+        None => instruction.steps = decoded.steps(),
+    }
+    Some(instruction)
 }
 
-fn flow(opcode: Opcode, operands: [Operand; 4], address: u64) -> Option<Flow> {
-    use Opcode::*;
-    let relative = operands.iter().find_map(|operand| match operand {
-        Operand::PCOffset(offset) => Some(address.wrapping_add_signed(*offset)),
-        _ => None,
-    });
-    Some(match opcode {
-        B => Flow::Jump(Sum::constant(relative? as i64)),
-        BL => Flow::Call(Sum::constant(relative? as i64)),
-        BR | BRAA | BRAAZ | BRAB | BRABZ => Flow::Jump(value(operands[0])?),
-        BLR | BLRAA | BLRAAZ | BLRAB | BLRABZ => Flow::Call(value(operands[0])?),
-        Bcc(_) | BCcc(_) | CBZ | CBNZ | TBZ | TBNZ => Flow::Branch(relative?),
-        RET | RETAA | RETAB => Flow::Return,
-        BRK | HLT | UDF => Flow::Trap,
-        _ => return None,
-    })
+struct Decoded {
+    opcode: Opcode,
+    operands: [Operand; 4],
+    encoding: u32,
+    address: u64,
 }
 
-fn steps(opcode: Opcode, operands: [Operand; 4], word: u32, address: u64) -> Vec<Step> {
-    let is_transfer = word & 0x0a00_0000 == 0x0800_0000;
-    let lowered = match is_transfer {
-        true => transfer(opcode, operands, word, address),
-        false => arithmetic(opcode, operands, address).map(|step| vec![step]),
-    };
-    lowered.unwrap_or_else(|| {
-        let written = match opcode {
+/// What a memory operand says.
+struct Place {
+    address: Sum,
+    /// Updates the base register, after the access.
+    write_back: Option<Step>,
+}
+
+impl Decoded {
+    /// `None` for an instruction that does not transfer control.
+    fn flow(&self) -> Option<Flow> {
+        use Opcode::*;
+        let destination = self.operands.iter().find_map(|operand| match operand {
+            Operand::PCOffset(offset) => Some(self.address.wrapping_add_signed(*offset)),
+            _ => None,
+        });
+        Some(match self.opcode {
+            B => Flow::Jump(Sum::address(destination?)),
+            BL => Flow::Call(Sum::address(destination?)),
+            BR | BRAA | BRAAZ | BRAB | BRABZ => Flow::Jump(value(self.operands[0])?),
+            BLR | BLRAA | BLRAAZ | BLRAB | BLRABZ => Flow::Call(value(self.operands[0])?),
+            Bcc(_) | BCcc(_) | CBZ | CBNZ | TBZ | TBNZ => Flow::Branch(destination?),
+            RET | RETAA | RETAB => Flow::Return,
+            BRK | HLT | UDF => Flow::Trap,
+            _ => return None,
+        })
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        let exact = if LOADS_AND_STORES.contains(self.encoding) {
+            self.transfer()
+        } else {
+            self.arithmetic().map(|step| vec![step])
+        };
+        exact.unwrap_or_else(|| rough_steps(self.written_register()))
+    }
+
+    fn written_register(&self) -> Option<Register> {
+        match self.opcode {
+            // These only read their first operand.
             Opcode::CCMP | Opcode::CCMN | Opcode::MSR => None,
-            Opcode::SVC => Some(0),
-            _ => register(operands[0]),
-        };
-        [Step::Other].into_iter().chain(written.map(Step::Forget)).collect()
-    })
-}
-
-fn arithmetic(opcode: Opcode, operands: [Operand; 4], address: u64) -> Option<Step> {
-    use Opcode::*;
-    let to = register(operands[0])?;
-    let mask = if value(operands[0]).is_some() { -1 } else { 0xffff_ffff };
-    let sum = match (opcode, operands[1]) {
-        (ADR, Operand::PCOffset(offset)) => Sum::constant((address as i64).wrapping_add(offset)),
-        (ADRP, Operand::PCOffset(offset)) => {
-            Sum::constant((address as i64 & !0xfff).wrapping_add(offset))
+            // A system call's result.
+            Opcode::SVC => Some(X0),
+            _ => register(self.operands[0]),
         }
-        (MOVZ, immediate) => value(immediate)?,
-        (MOVN, immediate) => Sum::constant(!value(immediate)?.offset & mask),
-        (MOVK, Operand::ImmShift(bits, shift)) => return Some(Step::Insert { to, bits, shift }),
-        (ORR, Operand::Register(SizeCode::X, ZERO)) => value(operands[2])?,
-        (ADD | ADDS | SUB | SUBS, left) => {
-            let sign = if matches!(opcode, ADD | ADDS) { 1 } else { -1 };
-            let (left, right) = (value(left)?, value(operands[2])?);
-            let index = right.base.map(|register| (register, sign));
-            Sum { base: left.base, index, offset: right.offset.wrapping_mul(sign) }
-        }
-        _ => return None,
-    };
-    Some(Step::Set(to, sum))
-}
+    }
 
-/// Loads, stores and atomic operations.
-fn transfer(opcode: Opcode, operands: [Operand; 4], word: u32, address: u64) -> Option<Vec<Step>> {
-    use Opcode::*;
-    let (count, (place, moved_base)) =
-        (0..).zip(operands).find_map(|(at, operand)| Some((at, place(operand, address)?)))?;
-    // The address is kept apart, since a load may overwrite the registers that form it.
-    let mut steps = vec![Step::Set(SCRATCH, place)];
-    for (position, operand) in (0..).zip(&operands[..count]) {
-        let size = match (opcode, operand) {
-            (LDRB | LDURB | LDRSB | LDURSB | STRB | STURB, _) => 1,
-            (LDRH | LDURH | LDRSH | LDURSH | STRH | STURH, _) => 2,
-            (LDRSW | LDURSW | LDPSW, _)
-            | (_, Operand::Register(SizeCode::W, _) | Operand::SIMDRegister(SIMDSizeCode::S, _)) => {
-                4
+    /// Moves, additions, and the instructions that build a constant.
+    fn arithmetic(&self) -> Option<Step> {
+        use Opcode::*;
+        let [destination, first, second, _] = self.operands;
+        let to = register(destination)?;
+        let sum = match (self.opcode, first) {
+            (ADR, Operand::PCOffset(offset)) => {
+                Sum::address(self.address.wrapping_add_signed(offset))
             }
-            (_, Operand::Register(..) | Operand::SIMDRegister(SIMDSizeCode::D, _)) => 8,
-            _ => 16,
+            (ADRP, Operand::PCOffset(offset)) => {
+                Sum::address((self.address & PAGE_MASK).wrapping_add_signed(offset))
+            }
+            (MOVZ, _) => value(first)?,
+            (MOVN, _) => {
+                let inverted = !value(first)?.offset;
+                let is_whole = value(destination).is_some();
+                Sum::constant(if is_whole { inverted } else { (inverted as u32).into() })
+            }
+            (MOVK, Operand::ImmShift(bits, shift)) => {
+                return Some(Step::Insert { to, bits, shift });
+            }
+            // This is how `mov` is encoded.
+            (ORR, Operand::Register(SizeCode::X, ZERO)) => value(second)?,
+            (ADD | ADDS, _) => Sum::of_operands(value(first)?, value(second)?, 1),
+            (SUB | SUBS, _) => Sum::of_operands(value(first)?, value(second)?, -1),
+            _ => return None,
         };
-        let at = Sum::of(SCRATCH, position * size as i64);
-        match (opcode, register(*operand), value(*operand)) {
-            (LDR | LDUR | LDP | LDAR | LDAPR | LDRSW | LDURSW | LDPSW, Some(to), Some(_)) => {
-                steps.push(Step::Load { to, from: at, size });
+        Some(Step::Set(to, sum))
+    }
+
+    /// Loads, stores and atomic operations. Their registers come before their memory operand.
+    fn transfer(&self) -> Option<Vec<Step>> {
+        let mut operands = self.operands.iter().enumerate();
+        let (register_count, place) =
+            operands.find_map(|(position, operand)| Some((position, self.place(*operand)?)))?;
+
+        // The address is kept apart, since a load may overwrite the registers that form it.
+        let mut steps = vec![Step::Set(SCRATCH, place.address)];
+        for (position, operand) in (0..).zip(&self.operands[..register_count]) {
+            self.transfer_register(*operand, position, &mut steps);
+        }
+        steps.extend(place.write_back);
+        Some(steps)
+    }
+
+    /// Adds the steps for one register. `position` is 1 for the second of a pair.
+    fn transfer_register(&self, operand: Operand, position: i64, steps: &mut Vec<Step>) {
+        use Opcode::*;
+        let size = self.transfer_size(operand);
+        let place = Sum::of(SCRATCH, position * size as i64);
+        let whole = value(operand);
+        match (self.opcode, register(operand)) {
+            (LDR | LDUR | LDP | LDAR | LDAPR | LDRSW | LDURSW | LDPSW, Some(to))
+                if whole.is_some() =>
+            {
+                steps.push(Step::Load { to, from: place, size });
             }
-            (STR | STUR | STP | STLR | STRB | STURB | STRH | STURH, _, value) => {
-                steps.push(Step::Store { to: at, value, size });
+            (STR | STUR | STP | STLR | STRB | STURB | STRH | STURH, _) => {
+                steps.push(Step::Store { to: place, value: whole, size });
             }
-            (_, written, _) => {
-                let is_load = word & 1 << 22 != 0 || matches!(opcode, LDR | LDUR | LDP | PRFM);
+            (_, written) => {
                 steps.push(Step::Other);
-                steps.extend((!is_load).then_some(Step::Store { to: at, value: None, size }));
+                let is_load =
+                    self.encoding & LOAD_BIT != 0 || matches!(self.opcode, LDR | LDUR | LDP | PRFM);
+                if !is_load {
+                    steps.push(Step::Store { to: place, value: None, size });
+                }
                 steps.extend(written.map(Step::Forget));
             }
         }
     }
-    steps.extend(moved_base);
-    Some(steps)
+
+    /// The bytes that move to or from one register.
+    fn transfer_size(&self, operand: Operand) -> u64 {
+        use Opcode::*;
+        match (self.opcode, operand) {
+            (LDRB | LDURB | LDRSB | LDURSB | STRB | STURB, _) => 1,
+            (LDRH | LDURH | LDRSH | LDURSH | STRH | STURH, _) => 2,
+            (LDRSW | LDURSW | LDPSW, _) => 4,
+            (_, Operand::Register(SizeCode::W, _) | Operand::SIMDRegister(SIMDSizeCode::S, _)) => 4,
+            (_, Operand::Register(SizeCode::X, _) | Operand::SIMDRegister(SIMDSizeCode::D, _)) => 8,
+            // A whole vector register.
+            _ => 16,
+        }
+    }
+
+    /// `None` unless it is a memory operand.
+    fn place(&self, operand: Operand) -> Option<Place> {
+        let based = |base: u16, offset: i32| Sum::of(base.into(), offset.into());
+        let advance = |base: u16, offset: i32| Step::Set(base.into(), based(base, offset));
+        Some(match operand {
+            Operand::PCOffset(offset) => Place {
+                address: Sum::address(self.address.wrapping_add_signed(offset)),
+                write_back: None,
+            },
+            Operand::RegPreIndex(base, offset, writes_back) => Place {
+                address: based(base, offset),
+                write_back: writes_back.then(|| advance(base, offset)),
+            },
+            Operand::RegPostIndex(base, offset) => {
+                Place { address: based(base, 0), write_back: Some(advance(base, offset)) }
+            }
+            Operand::RegPostIndexReg(base, _) => {
+                Place { address: based(base, 0), write_back: Some(Step::Forget(base.into())) }
+            }
+            Operand::RegRegOffset(base, index, size, _, shift) => {
+                let index = match (index, size) {
+                    (ZERO, _) => None,
+                    (_, SizeCode::W) => Some(Index::Extended),
+                    (_, SizeCode::X) => {
+                        Some(Index::Scaled { register: index.into(), scale: 1 << shift })
+                    }
+                };
+                Place { address: Sum { index, ..based(base, 0) }, write_back: None }
+            }
+            _ => return None,
+        })
+    }
 }
 
-/// The address that a memory operand names, and the step that updates its base register.
-fn place(operand: Operand, address: u64) -> Option<(Sum, Option<Step>)> {
-    let moved = |base: u16, by: i32| Step::Set(base.into(), Sum::of(base.into(), by.into()));
-    Some(match operand {
-        Operand::PCOffset(offset) => (Sum::constant((address as i64).wrapping_add(offset)), None),
-        Operand::RegPreIndex(base, offset, writes_back) => {
-            (Sum::of(base.into(), offset.into()), writes_back.then(|| moved(base, offset)))
-        }
-        Operand::RegPostIndex(base, offset) => (Sum::of(base.into(), 0), Some(moved(base, offset))),
-        Operand::RegPostIndexReg(base, _) => {
-            (Sum::of(base.into(), 0), Some(Step::Forget(base.into())))
-        }
-        Operand::RegRegOffset(base, index, size, _, shift) => {
-            // A scale of zero stands for an index that is extended, which is not followed.
-            let scale = if size == SizeCode::X { 1 << shift } else { 0 };
-            let index = (index != ZERO).then_some((index.into(), scale));
-            (Sum { base: Some(base.into()), index, offset: 0 }, None)
-        }
-        _ => return None,
-    })
+/// The steps of an instruction of which nothing is known but the register that it writes.
+fn rough_steps(written: Option<Register>) -> Vec<Step> {
+    match written {
+        Some(register) => vec![Step::Other, Step::Forget(register)],
+        None => vec![Step::Other],
+    }
 }
 
+/// The general register that an operand names, in whole or in part.
 fn register(operand: Operand) -> Option<Register> {
     match operand {
         Operand::Register(_, ZERO) => None,

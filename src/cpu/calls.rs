@@ -1,26 +1,39 @@
-//! Recognising virtual calls, and recovering the values that they used.
-
-use std::rc::Rc;
+//! Recognising virtual calls among the calls and jumps of a function.
 
 use super::function::Function;
-use super::instruction::Flow;
-use super::symbolic::{Origin, Unknown, Value};
-use crate::debuggee::Registers;
-use crate::image::AddressSpace;
+use super::symbolic::State;
+use super::value::{Unknown, Value};
 
-/// How many loads and callers a value is traced back through.
+/// How many loads deep two values are compared.
 const MAX_DEPTH: usize = 6;
+/// The entries of clang's relative vtables are the smallest.
+const MIN_ENTRY_SIZE: u64 = 4;
 
 /// A call or jump through an entry of a table that its first argument points to.
 #[derive(Clone, Copy, Debug)]
 pub struct VirtualCall {
     pub address: u64,
     pub this: Value,
-    /// From the vptr.
-    pub slot_offset: u64,
+    pub slot: u64,
     pub entry_size: u64,
+    /// The instruction that loads the vptr.
     vptr_load: u64,
+    /// The instruction that loads the slot, which may be the call itself.
     slot_load: u64,
+}
+
+/// Why an instruction is not taken for a virtual call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotVirtual {
+    NotACall,
+    /// Its target is a constant, or is computed, or differs between the paths that reach it.
+    TargetNotLoaded,
+    /// The target is read from a table whose address was not read from an object.
+    NoVptr,
+    /// The target is not a whole entry at or after the vptr.
+    NotASlot,
+    /// The object that the table came from is not the first argument.
+    ObjectNotPassed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,173 +45,141 @@ pub enum Stage {
     Jumping,
 }
 
-impl VirtualCall {
-    pub fn slot(&self) -> u64 {
-        self.slot_offset / self.entry_size
-    }
+/// What one instruction does for a virtual call.
+#[derive(Clone, Copy, Debug)]
+pub struct CallStep {
+    pub call: VirtualCall,
+    pub stage: Stage,
+    /// The object that it works on: `this`, or what is being converted to `this`.
+    pub object: Value,
 }
 
 impl Function {
-    /// The instruction and the address of the load that gave this.
-    fn load_of(&self, unknown: Unknown) -> Option<(u64, Value, u64)> {
-        match self.machine.origin(unknown) {
-            Origin::Loaded { at, from, size } => Some((at, from, size)),
-            _ => None,
+    pub fn virtual_call_at(&self, address: u64) -> Result<VirtualCall, NotVirtual> {
+        let target = *self.facts.targets.get(&address).ok_or(NotVirtual::NotACall)?;
+        let state = self.facts.states.get(&address).ok_or(NotVirtual::NotACall)?;
+        let mut outcome = Err(NotVirtual::TargetNotLoaded);
+        if target.offset != 0 {
+            return outcome;
         }
+        // A relative slot is added to the vptr, so either term may be the slot.
+        for term in target.terms() {
+            outcome = self.call_through(address, state, target, term);
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The virtual calls that the instruction at `address` works towards, in address order.
+    pub fn call_steps_at(&self, address: u64) -> Vec<CallStep> {
+        let mut steps = Vec::new();
+        for &candidate in self.facts.targets.keys() {
+            if let Ok(call) = self.virtual_call_at(candidate) {
+                steps.extend(self.step_of(call, address));
+            }
+        }
+        steps
+    }
+
+    /// Reads the call at `address` as one whose slot holds `slot`, a term of its target.
+    fn call_through(
+        &self,
+        address: u64,
+        state: &State,
+        target: Value,
+        slot: Unknown,
+    ) -> Result<VirtualCall, NotVirtual> {
+        let word = self.machine.arch.word;
+        let slot_load = self.machine.load_of(slot).ok_or(NotVirtual::TargetNotLoaded)?;
+        let vptr = slot_load.from.term().ok_or(NotVirtual::NoVptr)?;
+        let vptr_load = self.machine.load_of(vptr).ok_or(NotVirtual::NoVptr)?;
+        if vptr_load.size != word {
+            return Err(NotVirtual::NoVptr);
+        }
+
+        let entry_size = slot_load.size;
+        let counted_from = if entry_size < word { Some(vptr) } else { None };
+        let offset = slot_load.from.offset;
+        let is_slot = entry_size >= MIN_ENTRY_SIZE
+            && offset >= 0
+            && offset.unsigned_abs().is_multiple_of(entry_size)
+            && target.without(slot).term() == counted_from;
+        if !is_slot {
+            return Err(NotVirtual::NotASlot);
+        }
+
+        if !self.is_passed(state, vptr_load.from) {
+            return Err(NotVirtual::ObjectNotPassed);
+        }
+        Ok(VirtualCall {
+            address,
+            this: vptr_load.from,
+            slot: offset.unsigned_abs() / entry_size,
+            entry_size,
+            vptr_load: vptr_load.at,
+            slot_load: slot_load.at,
+        })
+    }
+
+    /// Whether an object is where a callee would look for `this`.
+    fn is_passed(&self, state: &State, object: Value) -> bool {
+        let convention = self.convention();
+        if convention.arguments.is_empty() {
+            let mut copies = state.memory.iter().filter(|word| word.content == object);
+            return copies.any(|word| self.machine.frame_offset(word.place).is_some());
+        }
+        let registers = &convention.arguments[..convention.this_positions];
+        registers.iter().any(|register| self.is_alike(state.registers[*register], object, 0))
     }
 
     /// Whether two values were found in the same way. Unoptimised code finds `this` twice.
     fn is_alike(&self, left: Value, right: Value, depth: usize) -> bool {
-        let is_same_term = |a: Unknown, b: Unknown| {
-            a == b
-                || (depth < MAX_DEPTH
-                    && self
-                        .load_of(a)
-                        .zip(self.load_of(b))
-                        .is_some_and(|(a, b)| self.is_alike(a.1, b.1, depth + 1)))
-        };
+        let is_in_right = |term| right.terms().any(|other| self.is_alike_term(term, other, depth));
         left.offset == right.offset
             && left.terms().count() == right.terms().count()
-            && left.terms().all(|a| right.terms().any(|b| is_same_term(a, b)))
+            && left.terms().all(is_in_right)
     }
 
-    pub fn virtual_call_at(&self, address: u64) -> Option<VirtualCall> {
-        let (target, state) =
-            (self.targets.get(&address).filter(|it| it.offset == 0)?, self.state_at(address)?);
-        let (word, convention) = (self.machine.arch.word, self.machine.convention);
-        target.terms().find_map(|slot| {
-            let (slot_load, entry, entry_size) = self.load_of(slot)?;
-            let (vptr_load, this, _) = self.load_of(entry.term()?).filter(|load| load.2 == word)?;
-            // A relative slot is added to the vptr.
-            let is_whole =
-                target.without(slot).term() == entry.term().filter(|_| entry_size < word);
-            let slot_offset = u64::try_from(entry.offset)
-                .ok()
-                .filter(|it| it % entry_size == 0 && entry_size >= 4)?;
-            let is_passed = match convention.arguments {
-                [] => state.memory.iter().any(|(place, content)| {
-                    *content == this && place.past(self.machine.frame).is_some()
-                }),
-                registers => registers[..convention.this_positions]
-                    .iter()
-                    .any(|it| self.is_alike(state.registers[*it], this, 0)),
-            };
-            (is_whole && is_passed).then_some(VirtualCall {
-                address,
-                this,
-                slot_offset,
-                entry_size,
-                vptr_load,
-                slot_load,
-            })
-        })
-    }
-
-    pub fn virtual_calls(&self) -> impl Iterator<Item = VirtualCall> {
-        self.targets.keys().filter_map(|address| self.virtual_call_at(*address))
-    }
-
-    /// What the instruction at `address` does for this call, and the pointer that it works on.
-    pub fn stage_of(&self, call: &VirtualCall, address: u64) -> Option<(Stage, Value)> {
-        let conversion = call.this.terms().find_map(|offset| {
-            let (offset_load, entry, _) = self.load_of(offset).filter(|load| load.1.offset < 0)?;
-            let (vptr_load, derived, _) = self.load_of(entry.term()?)?;
-            [offset_load, vptr_load].contains(&address).then_some((Stage::FindingBase, derived))
-        });
-        let stages = [
-            (call.vptr_load, Stage::LoadingVptr),
-            (call.slot_load, Stage::LoadingSlot),
-            (call.address, Stage::Jumping),
-        ];
-        conversion.or_else(|| {
-            stages.iter().find(|(at, _)| *at == address).map(|(_, stage)| (*stage, call.this))
-        })
-    }
-
-    /// The jumps that leave the function.
-    pub fn tail_calls(&self) -> impl Iterator<Item = u64> {
-        let jumps = self.code.values().filter(|it| matches!(it.flow, Flow::Jump(_)));
-        jumps
-            .filter(|it| it.destination().is_none_or(|to| !self.code.contains_key(&to)))
-            .map(|it| it.address)
-    }
-}
-
-/// A function that is running, or has left by a tail call, at one of its instructions.
-#[derive(Clone)]
-pub struct Activation {
-    pub function: Rc<Function>,
-    pub at: u64,
-    /// Those that are still as they were before that instruction.
-    pub registers: Registers,
-    pub caller: Option<Rc<Activation>>,
-}
-
-impl Activation {
-    /// The number that a value stands for, if a register, the stack or a caller still has it.
-    pub fn evaluate(&self, space: &AddressSpace, value: Value) -> Option<u64> {
-        self.within(space, value, MAX_DEPTH).map(|number| space.arch().offset(number, 0))
-    }
-
-    fn within(&self, space: &AddressSpace, value: Value, depth: usize) -> Option<u64> {
-        if let Some(constant) = value.as_constant() {
-            return Some(constant as u64);
+    fn is_alike_term(&self, left: Unknown, right: Unknown, depth: usize) -> bool {
+        if left == right {
+            return true;
         }
-        let (state, depth) = (self.function.state_at(self.at)?, depth.checked_sub(1)?);
-        let mut held = state.registers.iter().zip(self.registers.general).enumerate();
-        let in_register = held.find_map(|(register, (content, number))| {
-            Some(
-                number
-                    .filter(|_| state.stale >> register & 1 == 0)?
-                    .wrapping_add_signed(value.past(*content)?),
-            )
-        });
-        let in_memory = || {
-            state.memory.iter().find_map(|(place, content)| {
-                let distance = value.past(*content)?;
-                Some(
-                    space
-                        .word(self.within(space, *place, depth)?)
-                        .ok()?
-                        .wrapping_add_signed(distance),
-                )
-            })
-        };
-        let by_origin = |term: Unknown| match self.function.machine.origin(term) {
-            Origin::Entry(register) => {
-                let caller = self.caller.as_ref()?;
-                let is_stack = register == self.function.machine.convention.stack_pointer;
-                let is_call = matches!(caller.function.code.get(&caller.at)?.flow, Flow::Call(_));
-                let pushed = if is_stack && is_call { self.function.machine.pushed() } else { 0 };
-                caller.within(
-                    space,
-                    caller.function.state_at(caller.at)?.registers[register].plus(-pushed),
-                    depth,
-                )
+        match (self.machine.load_of(left), self.machine.load_of(right)) {
+            (Some(left), Some(right)) if depth < MAX_DEPTH => {
+                self.is_alike(left.from, right.from, depth + 1)
             }
-            Origin::Loaded { from, size, .. } => {
-                space.signed(self.within(space, from, depth)?, size).ok().map(|it| it as u64)
-            }
-            _ => None,
-        };
-        let by_terms = || match value.term() {
-            Some(term) => Some(by_origin(term)?.wrapping_add_signed(value.offset)),
-            None => value.terms().try_fold(value.offset as u64, |sum, term| {
-                Some(sum.wrapping_add(self.within(space, term.into(), depth)?))
-            }),
-        };
-        in_register.or_else(in_memory).or_else(by_terms)
+            _ => false,
+        }
     }
 
-    /// The first argument that the function was entered with.
-    pub fn received_this(&self, space: &AddressSpace) -> Option<u64> {
-        let machine = &self.function.machine;
-        self.evaluate(space, machine.known(Origin::Entry(*machine.convention.arguments.first()?))?)
+    /// What the instruction at `address` does for this call, if anything.
+    fn step_of(&self, call: VirtualCall, address: u64) -> Option<CallStep> {
+        if let Some(object) = call.this.terms().find_map(|term| self.converted_at(address, term)) {
+            return Some(CallStep { call, stage: Stage::FindingBase, object });
+        }
+        let stage = if address == call.vptr_load {
+            Stage::LoadingVptr
+        } else if address == call.slot_load {
+            Stage::LoadingSlot
+        } else if address == call.address {
+            Stage::Jumping
+        } else {
+            return None;
+        };
+        Some(CallStep { call, stage, object: call.this })
     }
 
-    /// The first argument of the call that it is making.
-    pub fn passed_this(&self, space: &AddressSpace) -> Option<u64> {
-        let register = *self.function.machine.convention.arguments.first()?;
-        self.evaluate(space, self.function.state_at(self.at)?.registers[register])
+    /// The derived object, if `term` is the offset of its virtual base, and the instruction at
+    /// `address` makes one of the two loads that find it. Such offsets lie before the address
+    /// point (Itanium ABI 2.5.2).
+    fn converted_at(&self, address: u64, term: Unknown) -> Option<Value> {
+        let offset_load = self.machine.load_of(term)?;
+        if offset_load.from.offset >= 0 {
+            return None;
+        }
+        let vptr_load = self.machine.load_of(offset_load.from.term()?)?;
+        (address == offset_load.at || address == vptr_load.at).then_some(vptr_load.from)
     }
 }

@@ -1,210 +1,215 @@
 //! What each register holds at each instruction of a function, along all the paths that reach it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-use super::instruction::{Flow, Instruction, SCRATCH, Step};
-use super::symbolic::{Machine, Origin, State, Value};
+use super::GaveUp;
+use super::code::Code;
+use super::convention::Convention;
+use super::instruction::{Flow, Instruction, Step};
+use super::join::join;
+use super::symbolic::{Machine, State, Word};
 use super::unwind::function_range;
+use super::value::{Origin, Value};
 use crate::image::AddressSpace;
 
-/// The largest functions of real programs have a few tens of thousands.
-const MAX_INSTRUCTIONS: usize = 200_000;
-const MAX_PIECES: usize = 8;
 /// Loops settle in a few passes. After this many, values that still differ stay unknown.
 const PATIENT_PASSES: usize = 6;
 const MAX_PASSES: usize = 40;
 
 pub struct Function {
-    pub start: u64,
-    pub machine: Machine,
-    pub code: BTreeMap<u64, Instruction>,
-    /// The state before each call, jump and load that may matter.
-    states: BTreeMap<u64, State>,
-    /// Where each indirect call or jump goes.
+    pub(super) code: Code,
+    pub(super) machine: Machine,
+    pub(super) facts: Facts,
+}
+
+/// What the machine saw, by the address of the instruction.
+#[derive(Default)]
+pub(super) struct Facts {
+    /// The state before each call and jump, and where the function was interrupted.
+    pub states: BTreeMap<u64, State>,
+    /// Where each call or jump goes.
     pub targets: BTreeMap<u64, Value>,
-    /// The whole words that instructions store outside the frame, as (place, value).
-    pub stores: BTreeMap<u64, (Value, Value)>,
-    /// The instructions that can run just before each one.
-    predecessors: BTreeMap<u64, Vec<u64>>,
+    /// The whole words that are stored.
+    stores: BTreeMap<u64, Word>,
+}
+
+/// An instruction that stores a whole word.
+#[derive(Clone, Copy, Debug)]
+pub struct Store {
+    pub at: u64,
+    pub place: Value,
+    pub content: Value,
 }
 
 impl Function {
     /// The function around an address. The state is kept at its calls and jumps, and at `stop`.
-    pub fn around(space: &AddressSpace, address: u64, stop: Option<u64>) -> Option<Self> {
-        let range = function_range(space, address)?;
-        let (start, machine, code) =
-            (range.start, Machine::new(space.arch())?, decode(space, range)?);
-        let (states, targets, stores, mut predecessors) =
-            <(_, _, _, BTreeMap<_, Vec<_>>)>::default();
-        let targets_of_jumps: BTreeSet<_> =
-            code.values().filter_map(Instruction::destination).collect();
-        for instruction in code.values() {
-            // Padding that nothing reaches must not pass for a way into what follows it.
-            let is_reached = instruction.address == start
-                || predecessors.contains_key(&instruction.address)
-                || targets_of_jumps.contains(&instruction.address);
-            if !is_reached && instruction.steps.is_empty() && instruction.flow == Flow::Next {
-                continue;
-            }
-            let next = Some(instruction.next).filter(|_| {
-                matches!(instruction.flow, Flow::Next | Flow::Branch(_) | Flow::Call(_))
-            });
-            let jump =
-                instruction.destination().filter(|_| !matches!(instruction.flow, Flow::Call(_)));
-            for successor in next.into_iter().chain(jump).filter(|it| code.contains_key(it)) {
-                predecessors.entry(successor).or_default().push(instruction.address);
-            }
+    pub fn around(space: &AddressSpace, address: u64, stop: Option<u64>) -> Result<Self, GaveUp> {
+        let range = function_range(space, address).ok_or(GaveUp::UnknownBounds)?;
+        let mut machine = Machine::new(space.arch())?;
+        let code = Code::decode(space, range)?;
+        let facts = Passes::new(&code, &mut machine, stop).settle()?;
+        Ok(Self { code, machine, facts })
+    }
+
+    pub fn start(&self) -> u64 {
+        self.code.start
+    }
+
+    pub fn convention(&self) -> &'static Convention {
+        self.machine.convention
+    }
+
+    /// Where the unknown in a value came from, if it has exactly one.
+    pub fn origin_of(&self, value: Value) -> Option<Origin> {
+        Some(self.machine.origin(value.term()?))
+    }
+
+    /// The start of the instruction that covers an address.
+    pub fn instruction_around(&self, address: u64) -> Option<u64> {
+        let (start, instruction) = self.code.instructions.range(..=address).next_back()?;
+        (address < instruction.next).then_some(*start)
+    }
+
+    /// Whether the code runs from one instruction to a later one with no branch, jump or call.
+    pub fn runs_straight(&self, from: u64, to: u64) -> bool {
+        if from > to {
+            return false;
         }
-        let mut function = Self { start, machine, code, states, targets, stores, predecessors };
-        function.settle(stop)?;
-        Some(function)
+        let mut between = self.code.instructions.range(from..to);
+        between.all(|(_, instruction)| instruction.flow == Flow::Next)
     }
 
-    pub fn state_at(&self, address: u64) -> Option<&State> {
-        self.states.get(&address)
+    /// The jumps that may leave the function.
+    pub fn tail_calls(&self) -> impl Iterator<Item = u64> {
+        let instructions = &self.code.instructions;
+        let stays = |jump: &Instruction| {
+            jump.destination().is_some_and(|target| instructions.contains_key(&target))
+        };
+        instructions
+            .values()
+            .filter(move |instruction| instruction.is_jump() && !stays(instruction))
+            .map(|jump| jump.address)
     }
 
-    pub fn instruction_around(&self, address: u64) -> Option<&Instruction> {
-        self.code.range(..=address).next_back().map(|(_, it)| it).filter(|it| address < it.next)
+    pub fn stores(&self) -> impl Iterator<Item = Store> {
+        let stores = self.facts.stores.iter();
+        stores.map(|(&at, word)| Store { at, place: word.place, content: word.content })
     }
 
     /// Whether every path to `address` has passed this store, and none a later one to its place.
-    pub fn is_last_store(&self, store: u64, address: u64) -> bool {
-        let place = |at: &u64| self.stores.get(at).map(|(place, _)| *place);
-        let (mut pending, mut seen) = (vec![address], BTreeSet::new());
+    pub fn is_last_store(&self, store: &Store, address: u64) -> bool {
+        let mut pending = vec![address];
+        let mut seen = BTreeSet::new();
         while let Some(at) = pending.pop() {
-            match self.predecessors.get(&at) {
-                _ if at == store => {}
-                _ if at == self.start || place(&at) == place(&store) => return false,
-                earlier => {
-                    pending.extend(earlier.into_iter().flatten().filter(|it| seen.insert(**it)))
+            if at == store.at {
+                continue;
+            }
+            let stored = self.facts.stores.get(&at);
+            if at == self.start() || stored.is_some_and(|word| word.place == store.place) {
+                return false;
+            }
+            for &earlier in self.code.predecessors(at) {
+                if seen.insert(earlier) {
+                    pending.push(earlier);
                 }
             }
         }
-        seen.contains(&store)
+        seen.contains(&store.at)
+    }
+}
+
+/// Runs through a function in address order, again and again, until nothing changes.
+struct Passes<'a> {
+    code: &'a Code,
+    machine: &'a mut Machine,
+    stop: Option<u64>,
+    joins: BTreeSet<u64>,
+    /// The latest state before each join.
+    entering: BTreeMap<u64, State>,
+    /// The latest state after each instruction that may lead to a join.
+    leaving: BTreeMap<u64, State>,
+    facts: Facts,
+}
+
+impl<'a> Passes<'a> {
+    fn new(code: &'a Code, machine: &'a mut Machine, stop: Option<u64>) -> Self {
+        Self {
+            code,
+            machine,
+            stop,
+            joins: code.joins(),
+            entering: BTreeMap::new(),
+            leaving: BTreeMap::new(),
+            facts: Facts::default(),
+        }
     }
 
-    /// Runs through the code in address order until nothing changes.
-    fn settle(&mut self, stop: Option<u64>) -> Option<()> {
-        let code = std::mem::take(&mut self.code);
-        let is_straight = |at: &u64| {
-            self.predecessors.get(at).is_some_and(|it| it.len() == 1 && code[&it[0]].next == *at)
-        };
-        let joins: BTreeSet<u64> =
-            code.keys().copied().filter(|at| *at == self.start || !is_straight(at)).collect();
-        let (mut leaving, mut entering) =
-            (BTreeMap::<u64, State>::new(), BTreeMap::<u64, State>::new());
+    fn settle(mut self) -> Result<Facts, GaveUp> {
         for pass in 0..MAX_PASSES {
-            let (mut state, mut has_changed) = (self.machine.entry(), false);
-            for (&at, instruction) in &code {
-                if joins.contains(&at) {
-                    let earlier = self
-                        .predecessors
-                        .get(&at)
-                        .into_iter()
-                        .flatten()
-                        .filter_map(|it| leaving.get(it));
-                    let entry = (at == self.start).then(|| self.machine.entry());
-                    let old = entering.get(&at);
-                    let incoming =
-                        earlier.chain(&entry).chain(old.filter(|_| pass >= PATIENT_PASSES));
-                    state = merged(&mut self.machine, at, &incoming.collect::<Vec<_>>());
-                    has_changed |= old != Some(&state);
-                    entering.insert(at, state.clone());
-                }
-                self.run(&mut state, instruction, stop);
-                if instruction.flow != Flow::Next || joins.contains(&instruction.next) {
-                    leaving.insert(at, state.clone());
-                }
-            }
+            let has_changed = self.run_pass(pass);
             if !has_changed {
-                self.code = code;
-                return Some(());
+                return Ok(self.facts);
             }
         }
-        None
+        Err(GaveUp::Unsettled)
     }
 
-    fn run(&mut self, state: &mut State, instruction: &Instruction, stop: Option<u64>) {
+    /// Returns whether the state at any join has changed.
+    fn run_pass(&mut self, pass: usize) -> bool {
+        let mut state = self.machine.entry();
+        let mut has_changed = false;
+        for (&at, instruction) in &self.code.instructions {
+            if self.joins.contains(&at) {
+                state = self.state_at_join(at, pass);
+                has_changed |= self.entering.get(&at) != Some(&state);
+                self.entering.insert(at, state.clone());
+            }
+            self.run(&mut state, instruction);
+            if instruction.flow != Flow::Next || self.joins.contains(&instruction.next) {
+                self.leaving.insert(at, state.clone());
+            }
+        }
+        has_changed
+    }
+
+    fn state_at_join(&mut self, at: u64, pass: usize) -> State {
+        let entry = (at == self.code.start).then(|| self.machine.entry());
+        let predecessors = self.code.predecessors(at).iter();
+        let mut incoming: Vec<&State> =
+            predecessors.filter_map(|earlier| self.leaving.get(earlier)).collect();
+        incoming.extend(&entry);
+        if pass >= PATIENT_PASSES {
+            // Joined with the last pass, a value that keeps changing becomes an unknown.
+            incoming.extend(self.entering.get(&at));
+        }
+        join(self.machine, at, &incoming)
+    }
+
+    fn run(&mut self, state: &mut State, instruction: &Instruction) {
         let at = instruction.address;
-        if matches!(instruction.flow, Flow::Call(_) | Flow::Jump(_)) || stop == Some(at) {
-            self.states.insert(at, state.clone());
+        if instruction.is_call() || instruction.is_jump() || self.stop == Some(at) {
+            self.facts.states.insert(at, state.clone());
         }
-        for step in &instruction.steps {
-            if let Step::Store { to, value: Some(value), .. } = *step {
-                let (place, value) =
-                    (self.machine.sum(state, at, to), self.machine.sum(state, at, value));
-                // Of a pair, the first is where a vptr would be.
-                if instruction.steps.iter().position(|it| matches!(it, Step::Store { .. }))
-                    == instruction.steps.iter().position(|it| std::ptr::eq(it, step))
-                {
-                    self.stores.insert(at, (place, value));
+
+        // Of a pair of stores, the first is where a vptr would be.
+        let mut has_stored = false;
+        for &step in &instruction.steps {
+            if let Step::Store { to, value, .. } = step {
+                if !has_stored && let Some(value) = value {
+                    let place = self.machine.sum(state, at, to);
+                    let content = self.machine.sum(state, at, value);
+                    self.facts.stores.insert(at, Word { place, content });
                 }
+                has_stored = true;
             }
-            self.machine.step(state, at, *step);
+            self.machine.step(state, at, step);
         }
-        if let Flow::Call(sum) | Flow::Jump(sum) = instruction.flow {
-            self.targets.insert(at, self.machine.sum(state, at, sum));
-        }
-        self.machine.finish(state, instruction);
-    }
-}
 
-/// The function's instructions, with those of the cold pieces that it branches to.
-fn decode(space: &AddressSpace, range: Range<u64>) -> Option<BTreeMap<u64, Instruction>> {
-    let (mut code, mut pieces) = (BTreeMap::new(), vec![range]);
-    let mut next = 0;
-    while let Some(piece) = pieces.get(next).cloned() {
-        let mut at = piece.start;
-        while let Some(instruction) = Instruction::at(space, at).filter(|_| piece.contains(&at)) {
-            if let Flow::Branch(target) = instruction.flow
-                && pieces.len() < MAX_PIECES
-                && !pieces.iter().any(|piece| piece.contains(&target))
-            {
-                pieces.extend(function_range(space, target));
-            }
-            at = instruction.next;
-            code.insert(instruction.address, instruction);
-            (code.len() < MAX_INSTRUCTIONS).then_some(())?;
+        if let Some(target) = self.machine.target(state, instruction) {
+            self.facts.targets.insert(at, target);
         }
-        next += 1;
-    }
-    Some(code)
-}
-
-/// What is the same along every way into the instruction `at`. With no way in, nothing is known.
-fn merged(machine: &mut Machine, at: u64, incoming: &[&State]) -> State {
-    let registers = std::array::from_fn(|register| {
-        let joined = machine.unknown(Origin::Joined { at, register });
-        // Code does not read a register that a call on some path may have overwritten; so if it
-        // does, that call never returns.
-        let is_stale = |state: &State| register < SCRATCH && state.stale >> register & 1 == 1;
-        let has_fresh = incoming.iter().any(|state| !is_stale(state));
-        let usable = incoming.iter().filter(|state| !has_fresh || !is_stale(state));
-        let values = usable.map(|state| state.registers[register]).filter(|value| *value != joined);
-        // Converting a pointer to a base keeps null as it is, and adds to anything else.
-        let is_converted = values
-            .clone()
-            .any(|it| it.as_constant().is_none() && (it.offset > 0 || it.term().is_none()));
-        let mut values = values.filter(|it| !is_converted || it.as_constant() != Some(0));
-        values.next().filter(|first| values.all(|value| value == *first)).unwrap_or(joined)
-    });
-    // Unoptimised code makes that conversion in a stack slot.
-    let is_in = |state: &State, (place, value): (Value, Value)| {
-        let is_converted = value.offset > 0 || value.terms().count() > 1;
-        state.memory.contains(&(place, value))
-            || (is_converted && state.memory.contains(&(place, Value::constant(0))))
-    };
-    let words = incoming.iter().flat_map(|state| &state.memory).copied();
-    let mut memory = Vec::new();
-    for word in words.filter(|word| incoming.iter().all(|state| is_in(state, *word))) {
-        memory.extend(Some(word).filter(|it| !memory.contains(it)));
-    }
-    State {
-        registers,
-        stale: incoming.iter().map(|state| state.stale).reduce(|a, b| a & b).unwrap_or(0),
-        memory,
-        exposed_from: incoming.iter().map(|state| state.exposed_from).min().unwrap_or(i64::MAX),
+        if instruction.is_call() {
+            self.machine.return_from_call(state, at);
+        }
     }
 }

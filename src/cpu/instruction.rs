@@ -1,30 +1,49 @@
 //! The small form to which every instruction set is lowered. It keeps what moves pointers about,
 //! and forgets the rest.
 
-use super::{aarch64, x86};
-use crate::debuggee::{Cpu, Registers};
+use super::registers::Register;
+use super::{GaveUp, aarch64, x86};
+use crate::debuggee::Cpu;
 use crate::image::AddressSpace;
 
-/// A DWARF register number, or [`SCRATCH`].
-pub type Register = usize;
-/// Carries a value from one step of an instruction to the next.
-pub const SCRATCH: Register = 32;
-
-/// `base + index * scale + offset`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// `base + index + offset`
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sum {
     pub base: Option<Register>,
-    pub index: Option<(Register, i64)>,
+    pub index: Option<Index>,
     pub offset: i64,
+}
+
+/// The second register of a [`Sum`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Index {
+    /// `register * scale`
+    Scaled { register: Register, scale: i64 },
+    /// Half a register, widened. Its value is not followed.
+    Extended,
 }
 
 impl Sum {
     pub fn constant(offset: i64) -> Self {
-        Self { offset, ..Self::default() }
+        Self { base: None, index: None, offset }
+    }
+
+    pub fn address(address: u64) -> Self {
+        Self::constant(address as i64)
     }
 
     pub fn of(base: Register, offset: i64) -> Self {
         Self { base: Some(base), index: None, offset }
+    }
+
+    /// `left + right * sign`, for an addition or subtraction whose left operand is a register, and
+    /// whose right one is a register or a constant.
+    pub fn of_operands(left: Self, right: Self, sign: i64) -> Self {
+        Self {
+            base: left.base,
+            index: right.base.map(|register| Index::Scaled { register, scale: sign }),
+            offset: right.offset.wrapping_mul(sign),
+        }
     }
 }
 
@@ -55,6 +74,7 @@ pub enum Step {
     Other,
 }
 
+/// Where control goes after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
@@ -69,6 +89,7 @@ pub enum Flow {
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub address: u64,
+    /// The address just past it.
     pub next: u64,
     pub steps: Vec<Step>,
     /// Takes effect after the steps.
@@ -76,15 +97,27 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    pub fn at(space: &AddressSpace, address: u64) -> Option<Self> {
+    pub(super) fn at(space: &AddressSpace, address: u64) -> Result<Self, GaveUp> {
+        let read = |limit| {
+            let bytes = space.read_up_to(address, limit);
+            if bytes.is_empty() { Err(GaveUp::Unreadable) } else { Ok(bytes) }
+        };
         let arch = space.arch();
-        match arch.cpu {
-            Cpu::X86 | Cpu::X86_64 => {
-                x86::lower(&space.read_up_to(address, 15), address, arch.word)
-            }
-            Cpu::Aarch64 => aarch64::lower(&space.read_up_to(address, 4), address),
-            _ => None,
-        }
+        let lowered = match arch.cpu {
+            Cpu::X86 | Cpu::X86_64 => x86::lower(&read(x86::MAX_LENGTH)?, address, arch.word),
+            Cpu::Aarch64 => aarch64::lower(&read(aarch64::LENGTH)?, address),
+            _ => return Err(GaveUp::UnsupportedCpu),
+        };
+        lowered.ok_or(GaveUp::Undecodable)
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.flow, Flow::Call(_))
+    }
+
+    /// Whether it always jumps.
+    pub fn is_jump(&self) -> bool {
+        matches!(self.flow, Flow::Jump(_))
     }
 
     /// Where a direct jump, branch or call goes.
@@ -94,47 +127,5 @@ impl Instruction {
             Flow::Jump(sum) | Flow::Call(sum) if sum.base.is_none() => Some(sum.offset as u64),
             _ => None,
         }
-    }
-}
-
-/// The roles that the calling convention gives to registers.
-#[derive(Clone, Copy)]
-pub struct Convention {
-    pub stack_pointer: Register,
-    pub frame_pointer: Register,
-    /// Empty where arguments go on the stack.
-    pub arguments: &'static [Register],
-    /// The first one holds a returned pointer.
-    pub results: &'static [Register],
-    pub preserved: &'static [Register],
-    /// Holds the return address, where a call does not push it.
-    pub link: Option<Register>,
-    /// How many arguments may be `this`: two where the address for a returned class comes first.
-    pub this_positions: usize,
-}
-
-impl Convention {
-    pub fn of(cpu: Cpu) -> Option<Self> {
-        let (frame_pointer, arguments, results, preserved): (_, &[_], &[_], &[_]) = match cpu {
-            Cpu::X86_64 => (6, &[5, 4, 1, 2, 8, 9], &[0, 1], &[3, 6, 7, 12, 13, 14, 15]),
-            Cpu::X86 => (5, &[], &[0, 2], &[3, 4, 5, 6, 7]),
-            Cpu::Aarch64 => (
-                29,
-                &[0, 1, 2, 3, 4, 5, 6, 7],
-                &[0, 1, 30],
-                &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 31],
-            ),
-            _ => return None,
-        };
-        let link = (cpu == Cpu::Aarch64).then_some(30);
-        Some(Self {
-            stack_pointer: Registers::stack_pointer_number(cpu)?,
-            frame_pointer,
-            arguments,
-            results,
-            preserved,
-            link,
-            this_positions: if link.is_some() { 1 } else { 2 },
-        })
     }
 }

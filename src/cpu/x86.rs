@@ -5,15 +5,33 @@ use iced_x86::{
     Register as Named,
 };
 
-use super::instruction::{Flow, Instruction, Register, SCRATCH, Step, Sum};
+use super::instruction::{Flow, Index, Instruction, Step, Sum};
+use super::registers::x86_64::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+use super::registers::{Register, SCRATCH, i386};
 
+/// The processor refuses a longer instruction.
+pub const MAX_LENGTH: usize = 15;
+
+/// The bytes in a 32-bit operand.
+const DWORD: u64 = 4;
+
+/// Operands, in Intel's order. A push, call or jump has only the first.
+const FIRST: u32 = 0;
+const SECOND: u32 = 1;
+
+/// The first eight registers of x86-64, in the order in which instructions encode them. For the
+/// others, and on i386, the encoding is the DWARF number.
+const X86_64_BY_ENCODING: [Register; 8] = [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI];
+
+/// `None` if the bytes do not start with an instruction. `word` is the size of a pointer.
 pub fn lower(bytes: &[u8], address: u64, word: u64) -> Option<Instruction> {
-    let code = Decoder::with_ip(8 * word as u32, bytes, address, DecoderOptions::NONE).decode();
+    let bitness = u8::BITS * word as u32;
+    let code = Decoder::with_ip(bitness, bytes, address, DecoderOptions::NONE).decode();
     if code.is_invalid() {
         return None;
     }
     let mut lowering = Lowering { code, word, steps: Vec::new() };
-    let flow = lowering.flow();
+    let flow = lowering.lower();
     Some(Instruction { address, next: code.next_ip(), steps: lowering.steps, flow })
 }
 
@@ -24,115 +42,142 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn flow(&mut self) -> Flow {
+    /// Fills in the steps, and returns where control goes after them.
+    fn lower(&mut self) -> Flow {
         let code = self.code;
-        let direct = Sum::constant(code.near_branch_target() as i64);
+        let destination = code.near_branch_target();
         match code.flow_control() {
             // Position-independent i386 code finds its own address this way.
-            FlowControl::Call if code.near_branch_target() == code.next_ip() => {
-                self.push(direct);
+            FlowControl::Call if destination == code.next_ip() => {
+                self.push(Sum::address(destination));
                 Flow::Next
             }
-            FlowControl::Call if code.is_call_near() => Flow::Call(direct),
-            FlowControl::UnconditionalBranch => Flow::Jump(direct),
-            FlowControl::ConditionalBranch => Flow::Branch(code.near_branch_target()),
-            FlowControl::IndirectCall => Flow::Call(self.read(0)),
-            FlowControl::IndirectBranch => Flow::Jump(self.read(0)),
+            FlowControl::Call if code.is_call_near() => Flow::Call(Sum::address(destination)),
+            FlowControl::UnconditionalBranch => Flow::Jump(Sum::address(destination)),
+            FlowControl::ConditionalBranch => Flow::Branch(destination),
+            FlowControl::IndirectCall => Flow::Call(self.read(FIRST)),
+            FlowControl::IndirectBranch => Flow::Jump(self.read(FIRST)),
             FlowControl::Return => Flow::Return,
             FlowControl::Exception => Flow::Trap,
             _ if matches!(code.mnemonic(), Mnemonic::Int3 | Mnemonic::Hlt) => Flow::Trap,
             _ => {
-                if self.exactly().is_none() {
-                    self.roughly();
+                if self.lower_exactly().is_none() {
+                    self.steps = self.rough_steps();
                 }
                 Flow::Next
             }
         }
     }
 
-    /// Lowers the instructions that move or add whole words.
-    fn exactly(&mut self) -> Option<()> {
-        let (code, word) = (self.code, self.word as i64);
-        let stack = self.stack_pointer();
-        let size = match code.op0_kind() {
-            OpKind::Register => code.op0_register().size(),
-            _ => code.memory_size().size(),
-        };
-        let is_word = size as u64 == self.word
-            && (code.op0_kind() != OpKind::Register || code.op0_register().is_gpr());
-        let value = match code.mnemonic() {
-            Mnemonic::Nop | Mnemonic::Endbr32 | Mnemonic::Endbr64 => return Some(()),
+    /// Lowers the instructions that move or add whole words. `None` for any other.
+    fn lower_exactly(&mut self) -> Option<()> {
+        match self.code.mnemonic() {
+            Mnemonic::Nop | Mnemonic::Endbr32 | Mnemonic::Endbr64 => {}
             Mnemonic::Push => {
-                let value = self.read(0);
+                let value = self.read(FIRST);
                 self.push(value);
-                return Some(());
             }
-            Mnemonic::Leave => {
-                let frame = self.number(Named::RBP)?;
-                self.steps.push(Step::Set(stack, Sum::of(frame, word)));
-                self.steps.push(Step::Load { to: frame, from: Sum::of(frame, 0), size: self.word });
-                return Some(());
+            Mnemonic::Leave => self.leave(),
+            _ => {
+                if let Some(constant) = self.constant_result() {
+                    let to = self.number(self.code.op0_register())?;
+                    self.steps.push(Step::Set(to, Sum::constant(constant)));
+                } else {
+                    let value = self.word_result()?;
+                    self.write_result(value)?;
+                }
             }
-            Mnemonic::Mov if size == 4 && code.op1_kind() == OpKind::Immediate32 && !is_word => {
-                let to = self.number(code.op0_register())?;
-                self.steps.push(Step::Set(to, Sum::constant(code.immediate32().into())));
-                return Some(());
-            }
-            Mnemonic::Xor
-                if size >= 4
-                    && code.op1_kind() == OpKind::Register
-                    && code.op0_register() == code.op1_register() =>
-            {
-                self.steps.push(Step::Set(self.number(code.op0_register())?, Sum::constant(0)));
-                return Some(());
-            }
-            _ if !is_word => return None,
-            Mnemonic::Pop => {
-                self.steps.push(Step::Set(stack, Sum::of(stack, word)));
-                self.load(Some(Sum::of(stack, -word)), self.word)
-            }
-            Mnemonic::Mov => self.read(1),
-            Mnemonic::Movsxd if code.op1_kind() == OpKind::Memory => self.load(self.place(), 4),
-            Mnemonic::Lea => self.place()?,
-            Mnemonic::Add | Mnemonic::Sub => {
-                let sign = if code.mnemonic() == Mnemonic::Add { 1 } else { -1 };
-                let (left, right) = (self.read(0), self.read(1));
-                let index = right.base.map(|register| (register, sign));
-                Sum { base: left.base, index, offset: right.offset.wrapping_mul(sign) }
-            }
-            _ => return None,
-        };
-        self.steps.push(match self.number(code.op0_register()) {
-            Some(register) => Step::Set(register, value),
-            None => Step::Store { to: self.place()?, value: Some(value), size: self.word },
-        });
+        }
         Some(())
     }
 
-    /// Forgets whatever the instruction writes.
-    fn roughly(&mut self) {
-        let writes = |access| {
-            use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
-            matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
-        };
-        let mut factory = InstructionInfoFactory::new();
-        let info = factory.info(&self.code);
-        self.steps = vec![Step::Other];
-        for memory in info.used_memory() {
-            let size = memory.memory_size().size() as u64;
-            match self.place() {
-                Some(to) if writes(memory.access()) => {
-                    self.steps.push(Step::Store { to, value: None, size });
-                }
-                Some(from) => self.steps.push(Step::Load { to: SCRATCH, from, size: 1 }),
-                None => {}
+    /// The constant in the two short ways of setting a register. On x86-64 they name its lower
+    /// half, and the processor clears the upper one.
+    fn constant_result(&self) -> Option<i64> {
+        let code = &self.code;
+        let size = self.result_size();
+        match (code.mnemonic(), code.op1_kind()) {
+            (Mnemonic::Mov, OpKind::Immediate32) if size == DWORD && !self.writes_word() => {
+                Some(code.immediate32().into())
             }
+            (Mnemonic::Xor, OpKind::Register)
+                if size >= DWORD && code.op0_register() == code.op1_register() =>
+            {
+                Some(0)
+            }
+            _ => None,
         }
-        let written = info.used_registers().iter().filter(|used| writes(used.access()));
-        let numbers: Vec<_> = written.filter_map(|used| self.number(used.register())).collect();
-        self.steps.extend(numbers.into_iter().map(Step::Forget));
     }
 
+    /// The whole word that the instruction puts in its first operand.
+    fn word_result(&mut self) -> Option<Sum> {
+        if !self.writes_word() {
+            return None;
+        }
+        match self.code.mnemonic() {
+            Mnemonic::Pop => Some(self.pop()),
+            Mnemonic::Mov => Some(self.read(SECOND)),
+            Mnemonic::Movsxd if self.code.op1_kind() == OpKind::Memory => {
+                Some(self.load(self.place(), DWORD))
+            }
+            Mnemonic::Lea => self.place(),
+            Mnemonic::Add => Some(Sum::of_operands(self.read(FIRST), self.read(SECOND), 1)),
+            Mnemonic::Sub => Some(Sum::of_operands(self.read(FIRST), self.read(SECOND), -1)),
+            _ => None,
+        }
+    }
+
+    fn write_result(&mut self, value: Sum) -> Option<()> {
+        let step = match self.number(self.code.op0_register()) {
+            Some(register) => Step::Set(register, value),
+            None => Step::Store { to: self.place()?, value: Some(value), size: self.word },
+        };
+        self.steps.push(step);
+        Some(())
+    }
+
+    fn result_size(&self) -> u64 {
+        match self.code.op0_kind() {
+            OpKind::Register => self.code.op0_register().size() as u64,
+            _ => self.code.memory_size().size() as u64,
+        }
+    }
+
+    /// Whether the first operand is a whole word, in memory or in a general register.
+    fn writes_word(&self) -> bool {
+        let is_special_register =
+            self.code.op0_kind() == OpKind::Register && !self.code.op0_register().is_gpr();
+        self.result_size() == self.word && !is_special_register
+    }
+
+    /// Steps that forget whatever the instruction writes.
+    fn rough_steps(&self) -> Vec<Step> {
+        let mut factory = InstructionInfoFactory::new();
+        let info = factory.info(&self.code);
+        let mut steps = vec![Step::Other];
+
+        if let Some(place) = self.place() {
+            for memory in info.used_memory() {
+                if is_write(memory.access()) {
+                    let size = memory.memory_size().size() as u64;
+                    steps.push(Step::Store { to: place, value: None, size });
+                } else {
+                    // Less than a word, so that nothing is remembered of it.
+                    steps.push(Step::Load { to: SCRATCH, from: place, size: 1 });
+                }
+            }
+        }
+        for used in info.used_registers() {
+            if is_write(used.access())
+                && let Some(register) = self.number(used.register())
+            {
+                steps.push(Step::Forget(register));
+            }
+        }
+        steps
+    }
+
+    /// The value of an operand. One that is in memory is loaded first.
     fn read(&mut self, operand: u32) -> Sum {
         if let Ok(immediate) = self.code.try_immediate(operand) {
             return Sum::constant(self.signed(immediate));
@@ -144,9 +189,12 @@ impl Lowering {
         }
     }
 
+    /// Loads into [`SCRATCH`]. `from` is `None` for a place that is not followed.
     fn load(&mut self, from: Option<Sum>, size: u64) -> Sum {
-        let load = |from| Step::Load { to: SCRATCH, from, size };
-        self.steps.push(from.map_or(Step::Forget(SCRATCH), load));
+        self.steps.push(match from {
+            Some(from) => Step::Load { to: SCRATCH, from, size },
+            None => Step::Forget(SCRATCH),
+        });
         Sum::of(SCRATCH, 0)
     }
 
@@ -157,35 +205,63 @@ impl Lowering {
         self.steps.push(Step::Set(stack, top));
     }
 
+    fn pop(&mut self) -> Sum {
+        let stack = self.stack_pointer();
+        let word = self.word as i64;
+        self.steps.push(Step::Set(stack, Sum::of(stack, word)));
+        self.load(Some(Sum::of(stack, -word)), self.word)
+    }
+
+    /// `mov rsp, rbp; pop rbp`
+    fn leave(&mut self) {
+        let frame = if self.is_64_bit() { RBP } else { i386::EBP };
+        self.steps.push(Step::Set(self.stack_pointer(), Sum::of(frame, self.word as i64)));
+        self.steps.push(Step::Load { to: frame, from: Sum::of(frame, 0), size: self.word });
+    }
+
     /// The address of the memory operand, unless it is thread-local or implicit.
     fn place(&self) -> Option<Sum> {
         let code = &self.code;
-        if matches!(code.segment_prefix(), Named::FS | Named::GS)
-            || !code.op_kinds().any(|kind| kind == OpKind::Memory)
-        {
+        let is_thread_local = matches!(code.segment_prefix(), Named::FS | Named::GS);
+        if is_thread_local || !code.op_kinds().any(|kind| kind == OpKind::Memory) {
             return None;
         }
+        let scale = code.memory_index_scale().into();
+        let index = self.number(code.memory_index());
         Some(Sum {
             base: self.number(code.memory_base()),
-            index: self
-                .number(code.memory_index())
-                .map(|index| (index, code.memory_index_scale().into())),
+            index: index.map(|register| Index::Scaled { register, scale }),
             // For an operand relative to rip, this is the whole address.
             offset: self.signed(code.memory_displacement64()),
         })
     }
 
-    fn signed(&self, value: u64) -> i64 {
-        if self.word == 4 { (value as i32).into() } else { value as i64 }
+    fn is_64_bit(&self) -> bool {
+        self.word > DWORD
+    }
+
+    fn signed(&self, word: u64) -> i64 {
+        if self.is_64_bit() { word as i64 } else { (word as i32).into() }
     }
 
     fn stack_pointer(&self) -> Register {
-        self.number(Named::RSP).expect("rsp is a general register")
+        if self.is_64_bit() { RSP } else { i386::ESP }
     }
 
+    /// The number of the general register that this is, or is a part of.
     fn number(&self, register: Named) -> Option<Register> {
-        const X86_64_NUMBERS: [Register; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
-        let encoded = register.is_gpr().then(|| register.full_register().number())?;
-        Some(if self.word == 8 && encoded < 8 { X86_64_NUMBERS[encoded] } else { encoded })
+        if !register.is_gpr() {
+            return None;
+        }
+        let encoding = register.full_register().number();
+        match X86_64_BY_ENCODING.get(encoding) {
+            Some(number) if self.is_64_bit() => Some(*number),
+            _ => Some(encoding),
+        }
     }
+}
+
+fn is_write(access: OpAccess) -> bool {
+    use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
+    matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
 }

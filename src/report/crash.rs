@@ -78,3 +78,11 @@ pub enum Role {
     Constructor,
     Destructor,
 }
+
+/// Why a debuggee's crash cannot be analysed at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unanswerable {
+    /// The code of its processor is not read.
+    UnsupportedCpu,
+    NoThreads,
+}

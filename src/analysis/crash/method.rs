@@ -1,62 +1,92 @@
 //! Naming the method that a failed call was meant to reach.
 
-use std::sync::Arc;
-
-use super::Blame;
-use crate::abi::Program;
-use crate::abi::{Definition, SlotKind};
+use super::blame::Blame;
+use super::slots::pure_slots;
+use crate::abi::{Definition, Program};
 use crate::analysis::members::{pointee_at, with_bases};
 use crate::cpu::{Function, Origin, Value};
-use crate::memory::instance::instance_at;
 use crate::names::MemberName;
+
+/// How many pointers are followed from a parameter, as in `session->owner->listener`.
+const MAX_DEPTH: usize = 8;
+
+/// A place in an object whose class the debug info gives.
+struct Pointee {
+    class: Definition,
+    offset: u64,
+}
 
 pub(super) fn intended_method(program: &Program, blame: &Blame) -> Option<String> {
     let slot = blame.slot?;
-    let by_object = || {
-        let this = blame.this?;
-        let instance = instance_at(program, this).ok()?;
-        let group = program.group(&instance.layout);
-        let entry = group.table_at(instance.offset_of(this))?.slots.get(slot as usize)?;
-        entry.function.clone().filter(|_| entry.kind == SlotKind::Pure)
-    };
-    let by_type = || {
-        let (class, offset) = pointee_of(program, &blame.activation.function, blame.call?.this, 0)?;
-        let sharers = with_bases(program, &class).into_iter().filter(|(_, at)| *at == offset);
-        sharers.map(|(part, _)| part).find_map(|part| {
-            part.name_of(part.class.methods.iter().find(|it| it.slot == Some(slot))?)
-        })
-    };
-    by_object().or_else(by_type).map(|name: MemberName| name.full)
+    let name = blame
+        .this
+        .and_then(|this| by_object(program, this, slot))
+        .or_else(|| by_static_type(program, &blame.activation.function, blame.call?.this, slot))?;
+    Some(name.full)
 }
 
-/// The class that a value points into and how far, where it is a parameter or is loaded
-/// from a member of one.
+/// Only a pure slot is believed. After any other failure, the object's table is suspect.
+fn by_object(program: &Program, this: u64, slot: u64) -> Option<MemberName> {
+    pure_slots(program, this)?.into_iter().find(|pure| pure.index == slot)?.function
+}
+
+/// By the class that the source gave to `this`, or a base that shares its vptr.
+fn by_static_type(
+    program: &Program,
+    function: &Function,
+    this: Value,
+    slot: u64,
+) -> Option<MemberName> {
+    let pointee = pointee_of(program, function, this, 0)?;
+    for (sharer, offset) in with_bases(program, &pointee.class) {
+        if offset == pointee.offset
+            && let Some(method) =
+                sharer.class.methods.iter().find(|method| method.slot == Some(slot))
+            && let Some(name) = sharer.name_of(method)
+        {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// What a value points at, where it is a parameter or is loaded from a member of one.
 fn pointee_of(
     program: &Program,
     function: &Function,
     value: Value,
     depth: usize,
-) -> Option<(Definition, u64)> {
-    let class = match function.machine.origin(value.term().filter(|_| depth < 8)?) {
+) -> Option<Pointee> {
+    if depth == MAX_DEPTH {
+        return None;
+    }
+    let class = match function.origin_of(value)? {
         Origin::Entry(register) => {
-            let position =
-                function.machine.convention.arguments.iter().position(|it| *it == register)?;
-            let module = program.space.module_at(function.start)?;
-            // A specialised copy, such as `f.isra.0`, takes other arguments than its source.
-            let is_whole =
-                module.symbols_at(function.start).iter().all(|it| !it.name.contains('.'));
-            let debug_info = program.debug_info_of(module).filter(|_| is_whole)?;
-            let declared = debug_info.argument_pointee(module.to_file(function.start), position)?;
-            Definition {
-                class: debug_info.completed(declared, program.reach)?,
-                debug_info: Arc::clone(&debug_info),
-            }
+            let arguments = function.convention().arguments;
+            let position = arguments.iter().position(|argument| *argument == register)?;
+            parameter_class(program, function.start(), position)?
         }
-        Origin::Loaded { from, .. } => {
-            let (holder, offset) = pointee_of(program, function, from, depth + 1)?;
-            pointee_at(program, &holder, offset, 0)?
+        Origin::Loaded(load) => {
+            let holder = pointee_of(program, function, load.from, depth + 1)?;
+            pointee_at(program, &holder.class, holder.offset, 0)?
         }
         _ => return None,
     };
-    Some((class, u64::try_from(value.offset).ok()?))
+    // A pointer to before the object is to nothing that its class describes.
+    let offset = u64::try_from(value.offset).ok()?;
+    Some(Pointee { class, offset })
+}
+
+/// The class that an argument of the function at `start` is declared to point at.
+fn parameter_class(program: &Program, start: u64, position: usize) -> Option<Definition> {
+    let module = program.space.module_at(start)?;
+    // A specialised copy, such as `f.isra.0`, takes other arguments than its source.
+    let is_specialised = module.symbols_at(start).iter().any(|symbol| symbol.name.contains('.'));
+    let debug_info = program.debug_info_of(module)?;
+    if is_specialised {
+        return None;
+    }
+    let declared = debug_info.argument_pointee(module.to_file(start), position)?;
+    let class = debug_info.completed(declared, program.reach)?;
+    Some(Definition { class, debug_info })
 }

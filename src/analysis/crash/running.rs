@@ -1,92 +1,185 @@
 //! Finding the constructor or destructor that is running on an object, in any thread.
 
-use super::stack::Stacks;
+use tracing::debug;
+
+use super::blame::recovered;
+use super::site::{site_within, source_frames};
+use super::stack::{NoActivation, Stacks};
 use crate::abi::Program;
-use crate::abi::symbol::is_mangled;
-use crate::abi::symbol::member_name;
-use crate::cpu::{self, Frame};
+use crate::abi::symbol::{is_mangled, member_name};
+use crate::cpu::{self, Activation, Frame, Origin, Store};
 use crate::debuggee::Thread;
-use crate::memory::instance::Instance;
+use crate::debuginfo::SourceFrame;
+use crate::image::AddressSpace;
+use crate::memory::instance::{Instance, instance_at};
 use crate::names::{MemberName, Special};
 use crate::report::crash::{Role, Running};
 
-fn role_of(name: &MemberName) -> Option<Role> {
-    name.special
-        .map(|it| if it == Special::Constructor { Role::Constructor } else { Role::Destructor })
+/// Why a frame is not taken for a constructor or destructor of the object.
+#[derive(Debug, PartialEq, Eq)]
+enum NotRunning {
+    NotRead(NoActivation),
+    /// It is not named as one, and is in a module that has nothing to do with the class.
+    OtherModule,
+    /// It works on another object.
+    OtherObject,
+    /// Neither its names nor what it has stored tie it to the object.
+    NoEvidence,
 }
 
+/// The one that is certainly running on `this`, or else the only one that may be.
 pub(super) fn running_on(
     program: &Program,
     stacks: &Stacks,
     threads: &[Thread],
-    object: &Instance,
+    this: u64,
 ) -> Option<Running> {
+    let Ok(object) = instance_at(program, this) else {
+        debug!("{this:#x} is not an object now, so no constructor or destructor is looked for");
+        return None;
+    };
     let mut likely = Vec::new();
     for thread in threads {
-        let frames = cpu::frames(&program.space, &thread.registers);
-        let found: Vec<_> = (0..frames.len())
-            .filter_map(|it| running_in(program, stacks, thread, &frames[it..], object))
-            .collect();
-        // An outer destructor that is sure of its object vouches for the inner one.
-        let certain = found.iter().any(|it| it.certain);
-        match found.into_iter().next() {
-            Some(innermost) if certain => return Some(Running { certain, ..innermost }),
-            innermost => likely.extend(innermost),
+        match running_in_thread(program, stacks, thread, &object) {
+            Some(running) if running.certain => return Some(running),
+            Some(running) => likely.push(running),
+            None => {}
         }
     }
-    likely.pop().filter(|_| likely.is_empty())
+    if likely.len() > 1 {
+        debug!("{} threads may be running on {this:#x}, so none is named", likely.len());
+        return None;
+    }
+    likely.pop()
 }
 
-fn running_in(
+/// The innermost one on a thread's stack.
+fn running_in_thread(
     program: &Program,
     stacks: &Stacks,
     thread: &Thread,
-    frames: &[Frame],
     object: &Instance,
 ) -> Option<Running> {
-    let (space, address) = (&program.space, frames[0].inside());
-    let in_charge = |name: &MemberName| object.layout.class().name.as_deref() == Some(name.scope());
-    let symbols = space.symbols_containing(address);
-    let special =
-        |symbol: &str| member_name(symbol.split('.').next()?).filter(|it| it.special.is_some());
-    let own: Vec<_> = symbols.iter().filter_map(|it| special(it.name)).collect();
-    let near_class = space
-        .module_at(address)
-        .zip(space.module_at(object.layout.prefix.vptr))
-        .is_some_and(|(a, b)| a.base() == b.base() || a.is_executable);
-    let here = stacks.activation(frames).filter(|_| near_class || !own.is_empty())?;
+    let frames = cpu::frames(&program.space, &thread.registers);
+    let mut innermost: Option<Running> = None;
+    for (depth, frame) in frames.iter().enumerate() {
+        let address = frame.inside();
+        match running_in_frame(program, stacks, thread.id, &frames[depth..], object) {
+            Ok(running) => {
+                let certain = running.certain;
+                debug!(thread = thread.id, depth, certain, "{address:#x} runs on the object");
+                // An outer destructor that is sure of its object vouches for the inner one.
+                innermost.get_or_insert(running).certain |= certain;
+            }
+            Err(reason) => {
+                debug!(thread = thread.id, depth, ?reason, "{address:#x} is passed over");
+            }
+        }
+    }
+    innermost
+}
 
-    // Inlined or nameless, it is still the code that has put this very vptr in place.
-    let sets_vptr = here.function.stores.iter().find(|(at, (_, value))| {
-        let is_constant = value.as_constant().is_some()
-            || value.term().is_some_and(|it| here.function.machine.loaded(it.into()).is_some());
-        is_constant
-            && here.evaluate(space, *value) == Some(object.layout.prefix.vptr)
-            && here.function.is_last_store(**at, here.at)
-    });
-    let subject = match sets_vptr {
-        Some((_, (place, _))) => here.evaluate(space, *place),
-        None => own.first().and_then(|_| here.received_this(space)),
+/// Judges the first of `frames`.
+fn running_in_frame(
+    program: &Program,
+    stacks: &Stacks,
+    thread: u64,
+    frames: &[Frame],
+    object: &Instance,
+) -> Result<Running, NotRunning> {
+    let space = &program.space;
+    let address = frames[0].inside();
+    let symbols = space.symbols_containing(address);
+    let own_names: Vec<_> = symbols.iter().filter_map(|symbol| special_name(symbol.name)).collect();
+    let is_near_class = may_inline_class(space, address, object);
+    let here = stacks.activation(frames).map_err(NotRunning::NotRead)?;
+    if own_names.is_empty() && !is_near_class {
+        return Err(NotRunning::OtherModule);
+    }
+
+    let vptr_store = store_of_vptr(space, &here, object.layout.prefix.vptr);
+    let subject = match vptr_store {
+        Some(store) => recovered(here.evaluate(space, store.place), &here),
+        None if own_names.is_empty() => None,
+        None => recovered(here.received_this(space), &here),
     };
-    let certain = subject.map(|it| space.arch().untagged(it)) == Some(object.top);
-    let is_other = subject.is_some() && !certain;
-    let inlined =
-        if is_other || !(near_class || certain) { Vec::new() } else { stacks.inlined(address) };
-    let names: Vec<_> = inlined.iter().map(|it| special(it.function.as_deref()?)).collect();
-    let innermost = names.iter().position(|it| it.as_ref().is_some_and(in_charge));
-    let is_nameless_setter = sets_vptr.is_some()
-        && (inlined.is_empty()
-            || inlined
-                .iter()
-                .any(|it| it.function.as_ref().is_some_and(|it| !is_mangled(it) && it != "main")));
-    let is_it =
-        innermost.is_some() || is_nameless_setter || own.iter().any(|it| certain || in_charge(it));
-    let name = innermost.and_then(|it| names[it].as_ref()).or(own.first());
-    (is_it && !is_other).then(|| Running {
-        thread: thread.id,
-        role: name.and_then(role_of),
-        site: stacks
-            .site_within(here.at, &inlined[innermost.unwrap_or(inlined.len().saturating_sub(1))..]),
-        certain,
+    if subject.is_some_and(|subject| space.arch().untagged(subject) != object.top) {
+        return Err(NotRunning::OtherObject);
+    }
+    let certain = subject.is_some();
+
+    let sources =
+        if is_near_class || certain { source_frames(program, address) } else { Vec::new() };
+    let in_source = innermost_of_class(&sources, object);
+    let has_evidence = in_source.is_some()
+        || (vptr_store.is_some() && may_hide_name(&sources))
+        || own_names.iter().any(|name| certain || is_of_class(name, object));
+    if !has_evidence {
+        return Err(NotRunning::NoEvidence);
+    }
+
+    let (name, named_from) = match &in_source {
+        Some((position, name)) => (Some(name), *position),
+        None => (own_names.first(), sources.len().saturating_sub(1)),
+    };
+    let site = site_within(space, here.at, &sources[named_from..]);
+    Ok(Running { thread, role: name.and_then(role_of), site, certain })
+}
+
+/// Whether code may have the class's constructor or destructor inlined in it: it is in the module
+/// of the vtable, or in the executable. This keeps the debug info of other libraries closed.
+fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> bool {
+    match (space.module_at(code), space.module_at(object.layout.prefix.vptr)) {
+        (Some(of_code), Some(of_vtable)) => {
+            of_code.base() == of_vtable.base() || of_code.is_executable
+        }
+        _ => false,
+    }
+}
+
+/// The store by which a function has put this very vptr in place. Inlined or nameless, that is
+/// still the code of a constructor or destructor.
+fn store_of_vptr(space: &AddressSpace, here: &Activation, vptr: u64) -> Option<Store> {
+    let function = &here.function;
+    function.stores().find(|store| {
+        // A vptr is a constant, or comes from the GOT or a VTT.
+        let may_be_vptr = store.content.as_constant().is_some()
+            || matches!(function.origin_of(store.content), Some(Origin::Loaded(_)));
+        may_be_vptr
+            && here.evaluate(space, store.content) == Ok(vptr)
+            && function.is_last_store(store, here.at)
     })
+}
+
+/// The innermost constructor or destructor of the object's class, and its position in `sources`.
+fn innermost_of_class(sources: &[SourceFrame], object: &Instance) -> Option<(usize, MemberName)> {
+    sources.iter().enumerate().find_map(|(position, source)| {
+        let name = special_name(source.function.as_deref()?)?;
+        is_of_class(&name, object).then_some((position, name))
+    })
+}
+
+/// Whether the debug info could fail to show a constructor or destructor here: there is none, or
+/// it gives some function a bare name, which does not tell its class. `main` always has one.
+fn may_hide_name(sources: &[SourceFrame]) -> bool {
+    let mut names = sources.iter().filter_map(|source| source.function.as_deref());
+    sources.is_empty() || names.any(|name| !is_mangled(name) && name != "main")
+}
+
+/// The name of a constructor or destructor, or of a piece of one such as its `.cold` part.
+fn special_name(symbol: &str) -> Option<MemberName> {
+    let whole = symbol.split_once('.').map_or(symbol, |(whole, _)| whole);
+    member_name(whole).filter(|name| name.special.is_some())
+}
+
+/// Whether it is a member of the class that the object has for now.
+fn is_of_class(name: &MemberName, object: &Instance) -> bool {
+    object.layout.class().name.as_deref() == Some(name.scope())
+}
+
+fn role_of(name: &MemberName) -> Option<Role> {
+    match name.special? {
+        Special::Constructor => Some(Role::Constructor),
+        _ => Some(Role::Destructor),
+    }
 }
