@@ -20,7 +20,7 @@ pub struct Convention {
     pub this_positions: usize,
 }
 
-/// x86-64 psABI, "Registers" and "Parameter Passing".
+/// x86-64 psABI, "Function Calling Sequence".
 const X86_64: Convention = {
     use super::registers::x86_64::*;
     Convention {
@@ -35,7 +35,7 @@ const X86_64: Convention = {
     }
 };
 
-/// i386 psABI, "Registers" and "Parameter Passing and Returning Values".
+/// i386 psABI, "Function Calling Sequence".
 const I386: Convention = {
     use super::registers::i386::*;
     Convention {

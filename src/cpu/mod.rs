@@ -21,6 +21,8 @@ mod path;
 mod plt;
 mod registers;
 mod symbolic;
+#[cfg(test)]
+mod tests;
 mod thunk;
 mod unwind;
 mod value;

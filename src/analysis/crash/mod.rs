@@ -15,6 +15,8 @@ mod site;
 mod slots;
 mod stack;
 mod tail_calls;
+#[cfg(test)]
+mod tests;
 mod wild_jump;
 
 use anyhow::{Result, bail};
