@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::abi::itanium::mangling::demangle_type;
+use rustc_hash::FxHashSet;
+
 use crate::debuginfo::Placement;
 use crate::names::is_internal;
 
@@ -22,18 +23,26 @@ pub struct Base {
     pub placement: Placement,
 }
 
-impl Class {
-    pub(super) fn named(mangled: &str) -> Self {
-        let name = Some(demangle_type(mangled).unwrap_or_else(|| mangled.to_owned()));
-        Self { name, mangled: Some(mangled.to_owned()), ..Self::default() }
+impl Base {
+    pub(super) fn is_virtual(&self) -> bool {
+        matches!(self.placement, Placement::Virtual { .. })
     }
+}
 
-    /// Modules can each have a copy of one class, and units can each have a class of one name.
+impl Class {
+    /// Whether the two are one class of the source.
     pub fn is(&self, other: &Self) -> bool {
-        let may_be_twins = self.typeinfo.is_some() && self.name.as_deref().is_some_and(is_internal);
-        std::ptr::eq(self, other)
-            || (self.typeinfo.is_some() && self.typeinfo == other.typeinfo)
-            || (self.name.is_some() && self.name == other.name && !may_be_twins)
+        if std::ptr::eq(self, other) {
+            return true;
+        }
+        if self.typeinfo.is_some() && self.typeinfo == other.typeinfo {
+            return true;
+        }
+
+        // Modules can each have a copy of one class's typeinfo, so the name decides. But units can
+        // each have an internal class of one name, and then only the typeinfo tells them apart.
+        let Some(name) = &self.name else { return false };
+        self.name == other.name && !(self.typeinfo.is_some() && is_internal(name))
     }
 
     /// The name, or what stands for it in prose.
@@ -45,17 +54,18 @@ impl Class {
         }
     }
 
+    /// Those that are known.
     pub fn direct_bases(&self) -> &[Base] {
         self.bases.as_deref().unwrap_or_default()
     }
 
-    /// Each direct or indirect base once.
+    /// The direct bases of this class and of each class that it derives from, breadth first.
     pub fn all_bases(&self) -> Vec<&Base> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut expanded = FxHashSet::default();
         let mut bases: Vec<&Base> = self.direct_bases().iter().collect();
         let mut next = 0;
         while let Some(&base) = bases.get(next) {
-            if seen.insert(Arc::as_ptr(&base.class)) {
+            if expanded.insert(Arc::as_ptr(&base.class)) {
                 bases.extend(base.class.direct_bases());
             }
             next += 1;
@@ -63,11 +73,9 @@ impl Class {
         bases
     }
 
-    /// Whether it is known to have virtual bases, or else may have for all that is known.
+    /// Whether it has virtual bases, or some part of its hierarchy is unknown.
     pub fn may_have_virtual_bases(&self) -> bool {
         self.bases.is_none()
-            || self.all_bases().iter().any(|base| {
-                base.class.bases.is_none() || matches!(base.placement, Placement::Virtual { .. })
-            })
+            || self.all_bases().iter().any(|base| base.is_virtual() || base.class.bases.is_none())
     }
 }

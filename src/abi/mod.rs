@@ -1,100 +1,44 @@
-//! The Itanium C++ ABI: typeinfo, vtable groups and thunks.
+//! What a vptr says of an object's class: its bases, its virtual tables and their slots.
 //!
-//! A vptr is read in three steps, each of which costs more than the last: its [`VtablePrefix`] says whose
-//! table it is, the [`ClassLayout`] places every base and vptr, and the [`VtableGroup`] names every entry.
+//! A vptr is read in three steps, each of which costs more than the last:
+//!
+//! 1. [`Program::prefix`] says whose table it points at.
+//! 2. [`Program::layout`] places every base and vptr of that class.
+//! 3. [`Program::group`] names every entry of its tables.
+//!
+//! The files here hold the model that those return, and match it with debug info. [`itanium`]
+//! fills the model in from the program's memory.
 
-mod address_points;
-mod callee;
-pub mod catalog;
 mod class;
 mod definition;
 mod group;
+mod hierarchy;
 pub mod itanium;
 mod layout;
+mod memo;
 mod overrides;
 mod prefix;
-mod slots;
+mod program;
+mod refusal;
+mod slot;
 pub mod symbol;
-mod typeinfo;
-mod vbases;
-mod vtt;
 
-use std::hash::Hash;
-use std::sync::{Arc, Mutex};
-
-pub use address_points::AddressPoint;
 pub use class::{Base, Class};
 pub use definition::Definition;
 pub use group::{Offset, OffsetKind, VirtualTable, VtableGroup};
-pub use layout::{ClassLayout, Subobject};
+pub use itanium::{Format, catalog};
+pub use layout::{AddressPoint, ClassLayout, Construction, Subobject};
 pub use overrides::Overrides;
-pub use prefix::{Format, NoVtable, VtablePrefix};
-use rustc_hash::FxHashMap;
-pub use slots::{Slot, SlotKind};
-pub use vtt::Construction;
+pub use prefix::{VtablePrefix, VtableSymbol};
+pub use program::Program;
+pub use refusal::NoVtable;
+pub use slot::{CallOffset, Slot, SlotKind, Thunk};
 
-use crate::debuginfo::{DebugInfo, DebugInfoCache, Reach};
-use crate::image::{AddressSpace, Module};
-use crate::locked;
-
-/// Limits on one class. The largest in real programs have about a hundred and a few thousand.
+/// The most subobjects in one class. The largest real ones have about a hundred.
 pub const MAX_SUBOBJECTS: usize = 1024;
+
+/// The most entries in one vtable group. The largest real ones have a few thousand.
 pub const MAX_ENTRIES: u64 = 1 << 16;
 
-/// An address space, and what has been learnt of its classes.
-pub struct Program {
-    pub space: AddressSpace,
-    pub reach: Reach,
-    debug_info: DebugInfoCache,
-    classes: Memo<u64, Option<Arc<Class>>>,
-    layouts: Memo<u64, Result<Arc<ClassLayout>, NoVtable>>,
-    groups: Memo<u64, Arc<VtableGroup>>,
-    callees: Memo<u64, Arc<callee::Code>>,
-    runtime_sharers: Memo<u64, bool>,
-}
-
-impl Program {
-    pub fn new(space: AddressSpace, debug_info: DebugInfoCache) -> Self {
-        let (reach, classes, layouts, groups, callees) = Default::default();
-        Self {
-            space,
-            reach,
-            debug_info,
-            classes,
-            layouts,
-            groups,
-            callees,
-            runtime_sharers: Memo::default(),
-        }
-    }
-
-    /// A module's debug info, unless it has none or the user asked for none.
-    pub fn debug_info_of(&self, module: &Module) -> Option<Arc<dyn DebugInfo>> {
-        self.debug_info
-            .of(module.image().filter(|_| !self.space.no_debug_info)?, symbol::member_name)
-    }
-
-    /// What has gone wrong so far in reading a module's debug info.
-    pub fn debug_info_problems(&self, module: &Module) -> Vec<crate::debuginfo::Problem> {
-        module.opened_image().map(|image| self.debug_info.problems(image)).unwrap_or_default()
-    }
-}
-
-struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    /// `make` runs unlocked, so it may ask for other keys.
-    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        if let Some(known) = locked(&self.0).get(&key) {
-            return known.clone();
-        }
-        let value = make();
-        locked(&self.0).entry(key).or_insert(value).clone()
-    }
-}
+/// The most steps of inheritance between a class and one of its bases.
+const MAX_INHERITANCE_DEPTH: usize = 256;

@@ -1,8 +1,9 @@
 //! Which function of a base a virtual function overrides.
 
-use super::{Program, SlotKind, VtableGroup};
-use crate::image::SymbolKind;
-use crate::names::MemberName;
+use std::sync::Arc;
+
+use super::{Program, Slot, SlotKind, VirtualTable, VtableGroup, itanium};
+use crate::names::{MemberName, stem};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Overrides {
@@ -12,104 +13,142 @@ pub enum Overrides {
     Unknown,
 }
 
-impl Program {
-    /// For a function that the subobject `owner` declares.
-    pub fn overrides(&self, group: &VtableGroup, owner: usize, function: &MemberName) -> Overrides {
-        let subobject = &group.layout.subobjects[owner];
-        let mut pending: Vec<_> = subobject.bases.iter().rev().copied().collect();
-        let (mut is_unknown, mut seen) = (subobject.class.bases.is_none(), Vec::new());
-        while let Some(base) = pending.pop() {
-            if seen.contains(&base) || group.is_dynamic[base] == Some(false) {
-                continue;
+/// Searches the bases of `owner`, which declares the function, depth first.
+pub(super) fn find(
+    program: &Program,
+    group: &VtableGroup,
+    owner: usize,
+    function: &MemberName,
+) -> Overrides {
+    let layout = &group.layout;
+    let search = Search { program, group, owner, function };
+    let mut pending: Vec<usize> = layout.subobjects[owner].bases.iter().rev().copied().collect();
+    let mut seen = Vec::new();
+    let mut is_unknown = layout.subobjects[owner].class.bases.is_none();
+
+    while let Some(index) = pending.pop() {
+        if seen.contains(&index) || group.is_dynamic[index] == Some(false) {
+            continue;
+        }
+        seen.push(index);
+
+        let base = &layout.subobjects[index];
+        if let Some(definition) = program.definition(layout, index) {
+            if let Some(method) = definition.virtual_like(function) {
+                return Overrides::Function(format!("{}::{}", base.class.label(), method.name));
             }
-            seen.push(base);
-            let part = &group.layout.subobjects[base];
-            match self.definition(&group.layout, base).map(|it| it.virtual_like(function)) {
-                Some(Some(method)) => {
-                    return Overrides::Function(format!("{}::{}", part.class.label(), method.name));
-                }
-                Some(None) => {
-                    is_unknown |= part.class.bases.is_none();
-                    pending.extend(part.bases.iter().rev());
-                }
-                None => match self.in_tables_of(group, owner, base, function) {
-                    Overrides::Nothing => {}
-                    Overrides::Unknown => is_unknown = true,
-                    found => return found,
-                },
+            is_unknown |= base.class.bases.is_none();
+            pending.extend(base.bases.iter().rev());
+        } else {
+            // A base's tables hold the functions of its own bases too.
+            match search.in_tables_of(index) {
+                Overrides::Nothing => {}
+                Overrides::Unknown => is_unknown = true,
+                found @ Overrides::Function(_) => return found,
             }
         }
-        if is_unknown { Overrides::Unknown } else { Overrides::Nothing }
+    }
+    if is_unknown { Overrides::Unknown } else { Overrides::Nothing }
+}
+
+/// The search in a base that has no debug info, where only slots tell what it declares.
+struct Search<'a> {
+    program: &'a Program,
+    group: &'a VtableGroup,
+    owner: usize,
+    function: &'a MemberName,
+}
+
+impl Search<'_> {
+    fn in_tables_of(&self, base: usize) -> Overrides {
+        let base_group = self.complete_group_of(base);
+        if let Some(base_group) = &base_group
+            && let Some(declared) = base_group.slots().find_map(|slot| self.function_like(slot))
+        {
+            return Overrides::Function(declared.qualified_name().into());
+        }
+
+        let layout = &self.group.layout;
+        let mut answer = Overrides::Nothing;
+        for table in &self.group.tables {
+            if !table.sharers.iter().any(|&sharer| layout.contains(base, sharer)) {
+                continue;
+            }
+            match self.in_table(table, base, base_group.as_deref()) {
+                Overrides::Nothing => {}
+                Overrides::Unknown => answer = Overrides::Unknown,
+                found @ Overrides::Function(_) => return found,
+            }
+        }
+        answer
     }
 
-    /// Without debug info, a base has the function if one of its own slots holds it.
-    fn in_tables_of(
+    /// The function overrides one of the base's if it sits in one of the base's slots. Those are
+    /// the first ones of a table that a derived class extends.
+    fn in_table(
         &self,
-        group: &VtableGroup,
-        owner: usize,
+        table: &VirtualTable,
         base: usize,
-        function: &MemberName,
+        base_group: Option<&VtableGroup>,
     ) -> Overrides {
-        let layout = &group.layout;
-        let part = &layout.subobjects[base];
-        let own_group = self.own_group(group, base);
-        let named = |slot: &super::Slot| {
-            slot.function.as_ref().is_some_and(|it| it.has_signature_of(function))
+        let layout = &self.group.layout;
+        let Some(index) = table.slots.iter().position(|slot| self.function_like(slot).is_some())
+        else {
+            let may_hide_it = |slot: &Slot| slot.function.is_none() && slot.kind != SlotKind::Pure;
+            let is_unknown = table.slots.iter().any(may_hide_it);
+            return if is_unknown { Overrides::Unknown } else { Overrides::Nothing };
         };
-        if let Some(declared) = own_group.iter().flat_map(|it| it.slots()).find(|slot| named(slot))
-        {
-            return Overrides::Function(
-                declared.function.as_ref().map_or("", MemberName::qualified_name).into(),
-            );
+
+        let is_whole_table_inherited = layout.contains(base, table.sharers[0]);
+        let precedes_inherited_slot = table.slots[index..]
+            .iter()
+            .filter_map(Slot::declaring_subobject)
+            .any(|declarer| layout.contains(base, declarer));
+        if is_whole_table_inherited || precedes_inherited_slot {
+            return Overrides::Function(self.name_in_base(table, base));
         }
-        let mut is_unknown = false;
-        for table in
-            group.tables.iter().filter(|it| it.sharers.iter().any(|it| layout.contains(base, *it)))
-        {
-            let Some(index) = table.slots.iter().position(named) else {
-                is_unknown |=
-                    table.slots.iter().any(|it| it.function.is_none() && it.kind != SlotKind::Pure);
-                continue;
-            };
-            // The base's slots are the first ones of a table that a derived class extends.
-            let is_base_slot =
-                |slot: &super::Slot| slot.owner.is_some_and(|it| layout.contains(base, it));
-            let is_inherited = layout.contains(base, table.sharers[0])
-                || table.slots[index..]
-                    .iter()
-                    .filter(|it| it.function.as_ref().is_some_and(|it| !it.is_destructor()))
-                    .any(is_base_slot);
-            let by_length = own_group.as_ref().filter(|_| table.point.offset == part.offset);
-            let holder =
-                table.sharers.iter().find(|it| layout.contains(base, **it) && **it != owner);
-            match (
-                is_inherited || by_length.is_some_and(|it| index < it.tables[0].slots.len()),
-                holder,
-            ) {
-                (true, Some(holder)) if !function.is_destructor() => {
-                    let class = layout.subobjects[*holder].class.label();
-                    return Overrides::Function(format!("{class}::{}", function.name()));
+
+        // The base's own primary table tells how many of these slots are inherited.
+        let extends_primary_table = table.point.offset == layout.subobjects[base].offset;
+        match base_group {
+            Some(base_group) if extends_primary_table => {
+                if index < base_group.tables[0].slots.len() {
+                    Overrides::Function(self.name_in_base(table, base))
+                } else {
+                    Overrides::Nothing
                 }
-                (true, _) => {
-                    let class = part.class.label();
-                    return Overrides::Function(format!(
-                        "{class}::~{}",
-                        crate::names::stem(&class)
-                    ));
-                }
-                _ => is_unknown |= by_length.is_none(),
             }
+            _ => Overrides::Unknown,
         }
-        if is_unknown { Overrides::Unknown } else { Overrides::Nothing }
     }
 
-    /// The tables of a complete object of a base's class, if the program has them.
-    fn own_group(&self, group: &VtableGroup, base: usize) -> Option<std::sync::Arc<VtableGroup>> {
-        let class = &group.layout.subobjects[base].class;
-        let name = format!("_ZTV{}", class.mangled.as_ref()?);
-        let symbols = self.space.module_at(class.typeinfo?)?.symbols_named(&name, SymbolKind::Data);
-        let mut prefixes =
-            symbols.iter().filter_map(|it| self.primary_in(it.name, it.address..it.end()));
-        Some(self.group(&self.layout(&prefixes.find(|prefix| prefix.class.is(class))?, None).ok()?))
+    /// The function's name in the most derived part of the base that uses this table.
+    fn name_in_base(&self, table: &VirtualTable, base: usize) -> String {
+        let layout = &self.group.layout;
+        let mut sharers = table.sharers.iter().copied();
+        let holder = sharers.find(|&sharer| sharer != self.owner && layout.contains(base, sharer));
+
+        if let Some(holder) = holder
+            && !self.function.is_destructor()
+        {
+            let class = layout.subobjects[holder].class.label();
+            format!("{class}::{}", self.function.name())
+        } else {
+            let class = layout.subobjects[base].class.label();
+            format!("{class}::~{}", stem(&class))
+        }
+    }
+
+    /// The slot's function, if it has the signature that is sought.
+    fn function_like<'s>(&self, slot: &'s Slot) -> Option<&'s MemberName> {
+        slot.function.as_ref().filter(|function| function.has_signature_of(self.function))
+    }
+
+    /// The tables of a complete object of a base's class, if the program has sound ones.
+    fn complete_group_of(&self, base: usize) -> Option<Arc<VtableGroup>> {
+        let class = &self.group.layout.subobjects[base].class;
+        let primary = itanium::catalog::vtable_of(self.program, class)?;
+        let layout = self.program.layout(&primary, None).ok()?;
+        Some(self.program.group(&layout))
     }
 }

@@ -1,4 +1,4 @@
-//! What kind of thing a symbol names.
+//! What kind of thing a symbol names (Itanium ABI 5.1.4).
 
 use super::{demangle, demangle_type};
 use crate::names::{MemberName, Special};
@@ -12,6 +12,12 @@ const TYPEINFO_NAME: &str = "_ZTS";
 /// Guard variables, and temporaries that a reference keeps alive.
 const GUARD_OR_TEMPORARY: &str = "_ZG";
 
+/// The start of the vtable symbols of the runtime's classes, in the namespace `__cxxabiv1`.
+pub const RUNTIME_VTABLE_PREFIX: &str = "_ZTVN10__cxxabiv1";
+pub const CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv117__class_type_infoE";
+pub const SI_CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv120__si_class_type_infoE";
+pub const VMI_CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv121__vmi_class_type_infoE";
+
 /// Whether it is a C++ name, rather than a C one.
 pub fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with(MANGLED)
@@ -20,6 +26,31 @@ pub fn is_mangled(symbol: &str) -> bool {
 /// Whether it is the vtable group of a complete object.
 pub fn is_vtable(symbol: &str) -> bool {
     symbol.starts_with(VTABLE)
+}
+
+/// Whether it is the vtable group of a complete object, or a construction group.
+pub fn is_vtable_group(symbol: &str) -> bool {
+    is_vtable(symbol) || symbol.starts_with(CONSTRUCTION_VTABLE)
+}
+
+/// What follows the kind in a group's symbol: `4Pipe` for the vtable of `Pipe`.
+pub fn mangled_class_of_group(symbol: &str) -> Option<&str> {
+    symbol.strip_prefix(VTABLE).or(symbol.strip_prefix(CONSTRUCTION_VTABLE))
+}
+
+/// `4Pipe` for the typeinfo of `Pipe`.
+pub fn mangled_class_of_typeinfo(symbol: &str) -> Option<&str> {
+    symbol.strip_prefix(TYPEINFO)
+}
+
+/// The symbol of the vtable group of a class such as `4Pipe`.
+pub fn vtable_symbol_of(mangled_class: &str) -> String {
+    format!("{VTABLE}{mangled_class}")
+}
+
+/// The symbol of the VTT that goes with a complete object's vtable group.
+pub fn vtt_symbol_of(vtable: &str) -> Option<String> {
+    Some(format!("{VTT}{}", vtable.strip_prefix(VTABLE)?))
 }
 
 /// Whether it is data that describes a class: a vtable, a VTT, a typeinfo or its name.
@@ -47,7 +78,9 @@ pub fn identifier_as_mangled(identifier: &str) -> String {
 /// The member function that a symbol names.
 pub fn member_name(symbol: &str) -> Option<MemberName> {
     let mut member = MemberName::parse(demangle(symbol)?)?;
-    // Destructors take no parameters, so only an ABI tag can follow the variant.
+
+    // Demangling loses a destructor's variant, which is `D0` for the deleting one. Destructors take
+    // no parameters (`Ev`), so only an ABI tag (`B`) can follow it.
     let has_tag = member.name().contains("[abi:");
     let is_deleting = symbol.ends_with("D0Ev") || (has_tag && symbol.contains("D0B"));
     if member.is_destructor() && is_deleting {
