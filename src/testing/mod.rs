@@ -21,6 +21,7 @@
 
 mod debuggee;
 mod image;
+pub mod itanium;
 mod module;
 mod program;
 
