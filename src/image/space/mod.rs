@@ -2,6 +2,8 @@
 
 mod read;
 mod symbols;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
