@@ -8,6 +8,7 @@ mod contents;
 mod debug_file;
 mod debug_search;
 mod elf;
+mod encodings;
 mod file;
 mod finder;
 mod format;
