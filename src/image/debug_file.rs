@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use tracing::debug;
 
-use super::debug_search::{DebugSearch, open_candidate};
+use super::debug_search::{DebugSearch, OpenFailure};
 use super::{Contents, Image, formats};
 use crate::debuggee::Arch;
 
@@ -46,8 +47,36 @@ impl DebugFile {
     }
 }
 
+/// Stands for a debug file that exists but cannot be read, so that its reader reports damage and
+/// not absence.
+pub(super) struct DamagedFile {
+    pub path: PathBuf,
+    /// That of the file that it belongs to.
+    pub arch: Arch,
+    pub reason: String,
+}
+
+impl DebugSections for DamagedFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    fn contents(&self, _name: &str) -> Result<Contents> {
+        bail!("{}", self.reason)
+    }
+
+    fn supplement(&self, _search: &DebugSearch) -> Supplement {
+        Supplement::NotNeeded
+    }
+}
+
 impl Image {
-    /// The file with this one's DWARF: itself, or a separate one.
+    /// The file with this one's DWARF: itself, or a separate one. If the only one found is damaged,
+    /// each of its sections fails with the reason.
     pub fn dwarf_file(&self) -> Option<DebugFile> {
         self.format.dwarf_file(&self.search)
     }
@@ -74,8 +103,16 @@ impl Image {
 /// Opens each file only when the caller gets to it.
 fn open_each(role: &'static str, paths: Vec<PathBuf>) -> impl Iterator<Item = DebugFile> {
     paths.into_iter().filter_map(move |path| {
-        let file = open_candidate(role, &path, formats::open_debug_file)?;
-        tracing::debug!(?path, "{role}: opened, and its units' ids will decide");
-        Some(file)
+        match formats::open_debug_file(&path).map_err(OpenFailure::from) {
+            Ok(file) => {
+                debug!(?path, "{role}: opened, and its units' ids will decide");
+                return Some(file);
+            }
+            Err(OpenFailure::Absent) => debug!(?path, "{role}: absent"),
+            Err(OpenFailure::Unreadable(reason)) => {
+                debug!(?path, ?reason, "{role}: refused, as it is unreadable");
+            }
+        }
+        None
     })
 }

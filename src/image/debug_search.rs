@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::Result;
 use tracing::debug;
 
 use crate::host::file::path_from_bytes;
@@ -107,33 +106,16 @@ pub(super) enum OpenFailure {
     /// Nothing is at that path, as at most that a search tries.
     Absent,
     /// Something is there, but it is damaged, of another format, or closed to the user.
-    Unreadable(anyhow::Error),
+    Unreadable(String),
 }
 
 impl From<anyhow::Error> for OpenFailure {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref::<io::Error>().map(io::Error::kind) {
             Some(io::ErrorKind::NotFound) => Self::Absent,
-            _ => Self::Unreadable(error),
+            _ => Self::Unreadable(format!("{error:#}")),
         }
     }
-}
-
-/// Opens one candidate of a search that goes on to the next whatever is wrong with this one.
-/// The log says what was. `role` is what the file is wanted as.
-pub(super) fn open_candidate<File>(
-    role: &str,
-    path: &Path,
-    open: fn(&Path) -> Result<File>,
-) -> Option<File> {
-    match open(path).map_err(OpenFailure::from) {
-        Ok(file) => return Some(file),
-        Err(OpenFailure::Absent) => debug!(?path, "{role}: absent"),
-        Err(OpenFailure::Unreadable(error)) => {
-            debug!(?path, reason = ?format!("{error:#}"), "{role}: refused, as it is unreadable");
-        }
-    }
-    None
 }
 
 /// `.build-id/ab/cdef…`

@@ -140,7 +140,7 @@ impl Finder {
         let opened = self.cache.open(path, self.debug_search(module.loaded()));
         let image = opened.map_err(|error| match OpenFailure::from(error) {
             OpenFailure::Absent => Missing::NotFound,
-            OpenFailure::Unreadable(error) => unreadable(format!("{error:#}")),
+            OpenFailure::Unreadable(reason) => unreadable(reason),
         })?;
 
         if !module.is_same_build(&image) {

@@ -12,8 +12,8 @@ use super::file::Elf;
 use super::section;
 use crate::debuggee::Arch;
 use crate::host::file::path_from_bytes;
-use crate::image::debug_file::DebugSections;
-use crate::image::debug_search::{DebugSearch, open_candidate};
+use crate::image::debug_file::{DamagedFile, DebugSections};
+use crate::image::debug_search::{DebugSearch, OpenFailure};
 use crate::image::{Contents, DebugFile, Supplement};
 use crate::slices::until_nul;
 
@@ -27,9 +27,14 @@ const DEBUG_SUP_PATH_OFFSET: usize = 3;
 const DEBUG_FILE: &str = "debug file";
 const SUPPLEMENT: &str = "supplement";
 
-/// Why a file that could be read is not the one that is sought.
+/// Why a candidate is not the file that is sought.
 #[derive(Debug)]
 enum Refusal {
+    Absent,
+    /// It cannot be opened, or is no ELF file.
+    Unreadable(String),
+    /// It may well be the right file, but its section headers cannot be read.
+    Damaged(object::Error),
     /// It has the size of the stripped file, so it is that file or a copy of it.
     StrippedFileItself,
     NoDwarfOrSymbols,
@@ -66,18 +71,22 @@ impl DebugSections for Elf {
 }
 
 /// Opens a candidate and checks it. The log has the outcome.
-fn accept(role: &str, path: &Path, check: impl Fn(&Elf) -> Result<(), Refusal>) -> Option<Elf> {
-    let file = open_candidate(role, path, Elf::open)?;
-    match check(&file) {
-        Ok(()) => {
-            debug!(?path, has_dwarf = file.has_dwarf(), "{role}: accepted");
-            Some(file)
-        }
-        Err(reason) => {
-            debug!(?path, ?reason, "{role}: refused");
-            None
-        }
+fn accept(
+    role: &str,
+    path: &Path,
+    check: impl Fn(&Elf) -> Result<(), Refusal>,
+) -> Result<Elf, Refusal> {
+    let outcome = match Elf::open(path).map_err(OpenFailure::from) {
+        Ok(file) => check(&file).map(|()| file),
+        Err(OpenFailure::Absent) => Err(Refusal::Absent),
+        Err(OpenFailure::Unreadable(reason)) => Err(Refusal::Unreadable(reason)),
+    };
+    match &outcome {
+        Ok(file) => debug!(?path, has_dwarf = file.has_dwarf(), "{role}: accepted"),
+        Err(Refusal::Absent) => debug!(?path, "{role}: absent"),
+        Err(reason) => debug!(?path, ?reason, "{role}: refused"),
     }
+    outcome
 }
 
 /// `.gnu_debuglink`: the name of a debug file, and in its last four bytes that file's CRC-32.
@@ -94,8 +103,17 @@ impl DebugLink {
     }
 }
 
-/// The debug file of `main`, proven by its build id or its debug link's checksum.
-pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Option<Elf> {
+/// What the search for a separate debug file found.
+#[derive(Default)]
+pub(super) struct Separate {
+    /// It has DWARF or, failing that, symbols.
+    pub file: Option<Arc<Elf>>,
+    /// The first candidate that might have had the DWARF, had it been readable.
+    pub damaged: Option<Arc<DamagedFile>>,
+}
+
+/// Seeks the debug file of `main`, proven by its build id or its debug link's checksum.
+pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Separate {
     let link = DebugLink::of(main);
     let linked_name = link.as_ref().and_then(|link| link.path.file_name());
     let checksum = link.as_ref().and_then(|link| link.checksum);
@@ -107,26 +125,52 @@ pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Option<Elf> {
         check(candidate)
     };
 
-    // A copy with only a symbol table must not hide the file that has DWARF.
-    let mut symbols_only = None;
+    let mut found = Separate::default();
     for path in search.places_for_debug_file(&main.path, main.build_id(), linked_name) {
-        let Some(file) = accept(DEBUG_FILE, &path, check_local) else { continue };
-        if file.has_dwarf() {
-            return Some(file);
+        match accept(DEBUG_FILE, &path, check_local) {
+            Ok(file) if file.has_dwarf() => {
+                return Separate { file: Some(Arc::new(file)), damaged: None };
+            }
+            // A copy with only a symbol table must not hide the file that has DWARF.
+            Ok(file) => found.file = found.file.or(Some(Arc::new(file))),
+            Err(refusal) => found.damaged = found.damaged.or_else(|| damage(main, path, refusal)),
         }
-        symbols_only.get_or_insert(file);
     }
 
-    let downloaded = search.download(main.build_id());
-    downloaded.and_then(|path| accept(DEBUG_FILE, &path, check)).or(symbols_only)
+    if let Some(path) = search.download(main.build_id())
+        && let Ok(file) = accept(DEBUG_FILE, &path, check)
+    {
+        found.file = Some(Arc::new(file));
+    }
+    found
+}
+
+/// The refusal as damage, if the user should hear of it.
+fn damage(main: &Elf, path: PathBuf, refusal: Refusal) -> Option<Arc<DamagedFile>> {
+    // What merely shares the program's name may be anything, such as a script that starts it.
+    let is_named_as_debug_file = path.extension().is_some_and(|extension| extension == "debug");
+    let reason = match refusal {
+        Refusal::Damaged(error) => format!("it is damaged or cut short ({error})"),
+        Refusal::Unreadable(reason) if is_named_as_debug_file && path.is_file() => reason,
+        _ => return None,
+    };
+    Some(Arc::new(DamagedFile { path, arch: main.arch(), reason }))
 }
 
 fn check_debug_file(main: &Elf, checksum: Option<u64>, candidate: &Elf) -> Result<(), Refusal> {
+    let is_same_build = match (main.build_id(), candidate.build_id()) {
+        (Some(wanted), Some(found)) if wanted != found => return Err(Refusal::OtherBuildId),
+        (Some(_), Some(_)) => true,
+        _ => false,
+    };
+    if let Some(error) = candidate.section_damage {
+        return Err(Refusal::Damaged(error));
+    }
     if !candidate.has_dwarf() && !candidate.has_symtab() {
         return Err(Refusal::NoDwarfOrSymbols);
     }
-    if let (Some(wanted), Some(found)) = (main.build_id(), candidate.build_id()) {
-        return if wanted == found { Ok(()) } else { Err(Refusal::OtherBuildId) };
+    if is_same_build {
+        return Ok(());
     }
     match checksum {
         Some(checksum) if checksum == u64::from(crc32fast::hash(&candidate.data)) => Ok(()),
@@ -158,8 +202,9 @@ fn find_supplement(debug: &Elf, search: &DebugSearch) -> Option<Elf> {
     let link = SupplementLink::of(debug)?;
     let check = |candidate: &Elf| check_supplement(debug, &link, candidate);
     let places = search.places_for_supplement(&debug.path, link.build_id, &link.path);
-    let local = places.iter().find_map(|path| accept(SUPPLEMENT, path, check));
-    local.or_else(|| accept(SUPPLEMENT, &search.download(link.build_id)?, check))
+    // Whatever was wrong with the candidates, the user is told that the supplement is missing.
+    let download = std::iter::once_with(|| search.download(link.build_id)).flatten();
+    places.into_iter().chain(download).find_map(|path| accept(SUPPLEMENT, &path, check).ok())
 }
 
 fn check_supplement(debug: &Elf, link: &SupplementLink, candidate: &Elf) -> Result<(), Refusal> {
@@ -208,4 +253,39 @@ fn inflate_embedded(compressed: &[u8]) -> Result<Bytes> {
     let mut data = Vec::new();
     reader.take(MAX_EMBEDDED).read_to_end(&mut data)?;
     Ok(data.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::Finder;
+
+    /// An ELF header and nothing else: a 64-bit, little-endian file with no sections.
+    fn bare_header() -> Vec<u8> {
+        let mut header = b"\x7fELF\x02\x01\x01".to_vec();
+        header.resize(size_of::<object::elf::FileHeader64<object::Endianness>>(), 0);
+        header
+    }
+
+    /// The DWARF file of a stripped `program` that has one other file near it.
+    fn dwarf_file_with(name: &str, contents: &[u8]) -> Option<DebugFile> {
+        let directory = tempfile::tempdir().unwrap();
+        let program = directory.path().join("program");
+        std::fs::create_dir(directory.path().join(".debug")).unwrap();
+        std::fs::write(&program, bare_header()).unwrap();
+        std::fs::write(directory.path().join(name), contents).unwrap();
+        Finder::default().open(&program).unwrap().dwarf_file()
+    }
+
+    #[test]
+    fn a_damaged_debug_file_is_not_an_absent_one() {
+        let file = dwarf_file_with("program.debug", b"garbage").expect("it was taken as absent");
+        assert!(file.path().ends_with("program.debug"));
+        assert!(file.section(".debug_info").is_err(), "its reader must hear of the damage");
+    }
+
+    #[test]
+    fn a_script_of_the_programs_name_is_no_damaged_debug_file() {
+        assert!(dwarf_file_with(".debug/program", b"#!/bin/sh").is_none());
+    }
 }

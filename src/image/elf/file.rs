@@ -69,6 +69,8 @@ pub(super) struct Elf {
     pub headers: Headers,
     /// Empty if the section headers are removed or damaged; segments alone still serve.
     pub sections: Vec<Section>,
+    /// Why the section headers cannot be read. They come last, so a file cut short loses them.
+    pub section_damage: Option<object::Error>,
 }
 
 impl Elf {
@@ -78,11 +80,18 @@ impl Elf {
 
     pub fn parse(path: &Path, data: Bytes) -> Result<Self> {
         let headers = Headers::parse(&data)?;
-        let mut file = Self { path: path.to_owned(), data, headers, sections: Vec::new() };
+        let mut file = Self {
+            path: path.to_owned(),
+            data,
+            headers,
+            sections: Vec::new(),
+            section_damage: None,
+        };
         match by_class!(file, read_sections(path, &file.data)) {
             Ok(sections) => file.sections = sections,
             Err(error) => {
                 tracing::debug!(?path, %error, "the section headers are damaged; using segments");
+                file.section_damage = Some(error);
             }
         }
         Ok(file)

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use memchr::memmem;
 use object::elf;
 
+use super::debug_files::Separate;
 use super::file::{Elf, Section};
 use super::relocations::Relocations;
 use super::{debug_files, object_file, plan, references, symbols, unloaded, unwind};
@@ -24,7 +25,7 @@ use crate::image::unloaded::{Imports, Relocated};
 pub struct ElfImage {
     file: Arc<Elf>,
     plan: LoadPlan,
-    separate_debug_file: OnceLock<Option<Arc<Elf>>>,
+    separate_debug_file: OnceLock<Separate>,
     relocations: OnceLock<Relocations>,
     has_text_relocations: OnceLock<bool>,
 }
@@ -44,13 +45,8 @@ impl ElfImage {
         }
     }
 
-    /// The file with this one's DWARF or symbols: itself, or a separate one.
-    fn debug_file(&self, search: &DebugSearch) -> Option<&Arc<Elf>> {
-        if self.file.has_dwarf() {
-            return Some(&self.file);
-        }
-        let find = || debug_files::separate_file(&self.file, search).map(Arc::new);
-        self.separate_debug_file.get_or_init(find).as_ref()
+    fn separate(&self, search: &DebugSearch) -> &Separate {
+        self.separate_debug_file.get_or_init(|| debug_files::separate_file(&self.file, search))
     }
 
     fn relocations(&self) -> &Relocations {
@@ -126,7 +122,8 @@ impl ImageFormat for ElfImage {
         if self.file.has_symtab() {
             return symbols::merge(&[&self.file]);
         }
-        if let Some(debug) = self.debug_file(search)
+        if !self.file.has_dwarf()
+            && let Some(debug) = &self.separate(search).file
             && debug.has_symtab()
         {
             return symbols::merge(&[debug, &self.file]);
@@ -212,7 +209,13 @@ impl ImageFormat for ElfImage {
     }
 
     fn dwarf_file(&self, search: &DebugSearch) -> Option<DebugFile> {
-        let file = self.debug_file(search).filter(|file| file.has_dwarf())?;
-        Some(DebugFile(file.clone()))
+        if self.file.has_dwarf() {
+            return Some(DebugFile(self.file.clone()));
+        }
+        let separate = self.separate(search);
+        match &separate.file {
+            Some(file) if file.has_dwarf() => Some(DebugFile(file.clone())),
+            _ => Some(DebugFile(separate.damaged.clone()?)),
+        }
     }
 }
