@@ -1,64 +1,111 @@
 //! The report on what is at an address.
 
+use std::sync::Arc;
+
 use super::describe;
 use super::limits::limits;
 use super::operand::Operand;
-use crate::abi::Program;
-use crate::analysis::verdict::examine;
+use super::verdict::{examine, explain};
+use crate::abi::{Program, VtableGroup};
 use crate::memory::Memory;
-use crate::memory::instance::Instance;
-use crate::memory::instance::instance_at;
+use crate::memory::instance::{Instance, instance_at};
+use crate::report::evidence::{Evidence, Reading};
 use crate::report::notes::Note;
 use crate::report::object::Object;
-use crate::report::show::{Show, Verdict};
+use crate::report::show::{CodePointer, Show, Transition, Verdict};
 use crate::report::{Address, SCHEMA};
 
 pub fn show(program: &Program, memory: &Memory, operand: &Operand) -> Show {
     let (finding, storage) = examine(program, memory, operand);
+    let verdict = finding.verdict();
     let object = finding.instance.as_ref().map(|instance| describe_instance(program, instance));
+
     let mut limits = limits(program);
-    let folded = finding.instance.iter().filter_map(|it| it.layout.prefix.symbol.as_ref());
-    limits.notes.extend(
-        folded.filter(|it| !it.folded.is_empty()).map(|it| Note::FoldedVtables(it.folded.clone())),
-    );
-    let plain = operand
-        .class
-        .as_ref()
-        .filter(|it| it.has_vptr == Some(false) && finding.verdict == Verdict::Valid);
-    limits.notes.extend(
-        plain.and_then(|it| it.name.as_ref()).map(|name| Note::StaticClassHasNoVptr(name.clone())),
-    );
+    if let Some(instance) = &finding.instance {
+        limits.notes.extend(doubts_about_class(operand, instance, verdict));
+    }
+
+    // Where no polymorphic object can be, there is no use in asking who points at it.
+    let could_be_object = storage.is_some() && operand.plain_class().is_none();
+    let untagged = Address(program.space.arch().untagged(operand.address));
+    let object_address = could_be_object.then_some(untagged);
     Show {
         schema: SCHEMA,
         address: Address(operand.address),
-        verdict: finding.verdict,
+        verdict,
         object,
         expression: operand.text.clone(),
         static_type: operand.written_type.clone(),
         is_pointer: operand.is_pointer,
-        explanation: finding.explanation,
-        transition: finding.transition,
+        transition: finding.evidence.as_ref().and_then(transition),
+        table: finding.evidence.as_ref().map(classless_table).unwrap_or_default(),
+        explanation: finding.evidence.map(|evidence| explain(evidence, object_address)),
         storage,
-        table: finding.table,
         limits,
     }
 }
 
-fn describe_instance(program: &Program, instance: &Instance) -> Object {
-    let (program, top) = (program, Some(instance.top));
-    let mut object = describe::object(program, &program.group(&instance.layout), top);
-    // A construction group leaves some vptrs to the class's own.
-    for part in instance.layout.subobjects.iter().filter(|_| instance.layout.construction.is_some())
+/// Why the class that is shown may not be the one that the user has in mind.
+fn doubts_about_class(operand: &Operand, instance: &Instance, verdict: Verdict) -> Vec<Note> {
+    let mut notes = Vec::new();
+    if let Some(symbol) = &instance.layout.prefix.symbol
+        && !symbol.folded.is_empty()
     {
-        let own = instance_at(program, instance.address_of(part.offset)).ok();
-        let own = own
-            .filter(|it| it.top == instance.top && it.layout.class().is(instance.layout.class()));
-        let position = object.vtables.binary_search_by_key(&part.offset, |table| table.offset);
-        if let (Some(group), Err(position)) = (own.map(|it| program.group(&it.layout)), position)
-            && let Some(table) = group.table_at(part.offset)
+        notes.push(Note::FoldedVtables(symbol.folded.clone()));
+    }
+    if verdict == Verdict::Valid
+        && let Some(name) = operand.plain_class().and_then(|class| class.name.clone())
+    {
+        notes.push(Note::StaticClassHasNoVptr(name));
+    }
+    notes
+}
+
+fn transition(evidence: &Evidence) -> Option<Transition> {
+    match evidence {
+        Evidence::InTransition { transition, .. } => Some(transition.clone()),
+        _ => None,
+    }
+}
+
+/// The entries of a table that belongs to no known class, if the evidence has one.
+fn classless_table(evidence: &Evidence) -> Vec<CodePointer> {
+    match evidence {
+        Evidence::BadWord {
+            reading: Reading::NamelessVtable { entries } | Reading::ForeignTable { entries, .. },
+            ..
+        } => entries.clone(),
+        _ => Vec::new(),
+    }
+}
+
+fn describe_instance(program: &Program, instance: &Instance) -> Object {
+    let group = program.group(&instance.layout);
+    let mut object = describe::object(program, &group, Some(instance.top));
+    if instance.layout.construction.is_none() {
+        return object;
+    }
+
+    // A construction group leaves some vptrs to the tables of the class's own group.
+    for part in &instance.layout.subobjects {
+        let Some(own_group) = group_in_force(program, instance, part.offset) else { continue };
+        let search = object.vtables.binary_search_by_key(&part.offset, |table| table.offset);
+        if let Err(position) = search
+            && let Some(table) = own_group.table_at(part.offset)
         {
-            object.vtables.insert(position, describe::vtable(program, &group, table, top));
+            let table = describe::vtable(program, &own_group, table, Some(instance.top));
+            object.vtables.insert(position, table);
         }
     }
     object
+}
+
+/// The group that the object points into from this offset, if it has a vptr of its class there.
+fn group_in_force(program: &Program, instance: &Instance, offset: i64) -> Option<Arc<VtableGroup>> {
+    // A base without a vptr starts with any word at all, so a refusal is no sign of damage.
+    let found = instance_at(program, instance.address_of(offset)).ok()?;
+    if found.top != instance.top || !found.layout.class().is(instance.layout.class()) {
+        return None;
+    }
+    Some(program.group(&found.layout))
 }

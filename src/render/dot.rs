@@ -12,8 +12,12 @@ const BOX: &str = r#"shape=box, style="rounded,filled", height=0.3"#;
 const TABLE: &str = r#"<table border="0" cellborder="1" cellspacing="0" cellpadding="4">"#;
 
 pub fn show(text: &mut Text, report: &Show) {
-    let caption = report.explanation.as_ref().map(|it| it.evidence.as_str());
-    graph(text, report.object.as_ref().filter(|_| report.verdict != Verdict::Freed), caption);
+    let caption = report.explanation.as_ref().map(|it| it.evidence.to_string());
+    graph(
+        text,
+        report.object.as_ref().filter(|_| report.verdict != Verdict::Freed),
+        caption.as_deref(),
+    );
 }
 
 pub fn graph(text: &mut Text, object: Option<&Object>, caption: Option<&str>) {
@@ -124,5 +128,5 @@ fn markup(content: &str) -> String {
     ];
     replacements
         .iter()
-        .fold(super::text::escape(content), |text, (from, to)| text.replace(from, to))
+        .fold(super::escape::escape(content), |text, (from, to)| text.replace(from, to))
 }

@@ -55,7 +55,7 @@ pub fn verdict(text: &mut Text, report: &Show) {
     text.labelled(
         if report.verdict.is_wrong() { WRONG } else { STRONG },
         word,
-        &explanation.evidence,
+        &explanation.evidence.to_string(),
     );
     let entry = |(index, entry): (usize, &crate::report::show::CodePointer)| {
         let name = entry

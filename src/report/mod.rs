@@ -5,10 +5,12 @@ pub mod census;
 pub mod class;
 pub mod crash;
 pub mod defect;
+pub mod evidence;
 pub mod findings;
 pub mod layout;
 pub mod notes;
 pub mod object;
+pub mod operand;
 pub mod refusal;
 pub mod show;
 
@@ -24,12 +26,19 @@ pub struct Schema(u32);
 pub const SCHEMA: Schema = Schema(1);
 
 /// An address in the target, in hexadecimal with `0x`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
 pub struct Address(#[schemars(with = "String")] pub u64);
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{:#x}", self.0)
+    }
+}
+
+/// In hexadecimal too, so that the log and a failed test can be read against a debugger.
+impl fmt::Debug for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
 }
 
@@ -65,11 +74,21 @@ fn as_words<S: Serializer>(evidence: &impl fmt::Display, serializer: S) -> Resul
     serializer.collect_str(evidence)
 }
 
-impl Serialize for notes::Note {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        as_words(self, serializer)
-    }
+/// For evidence that is kept in a list or an option, where a field's attribute does not reach.
+macro_rules! serialize_as_words {
+    ($evidence:ty) => {
+        impl Serialize for $evidence {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                as_words(self, serializer)
+            }
+        }
+    };
 }
+
+serialize_as_words!(evidence::LikelyCause);
+serialize_as_words!(evidence::PureCall);
+serialize_as_words!(notes::Note);
+serialize_as_words!(show::NextCommand);
 
 /// What held the answer back.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]

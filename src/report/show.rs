@@ -1,10 +1,12 @@
 //! What is at an address, and whether it is sound.
 
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+use super::evidence::{Evidence, LikelyCause, PureCall};
+use super::notes::Unchecked;
 use super::object::Object;
-use super::{Address, Limits, ModuleOffset, Schema};
+use super::{Address, Limits, ModuleOffset, Schema, as_words};
 
 /// `vtbl show`: one for each OBJECT, in order.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -59,6 +61,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether something was found amiss, which makes the exit status 1.
     pub fn is_wrong(self) -> bool {
         !matches!(self, Self::Valid | Self::Unknown)
     }
@@ -67,8 +70,11 @@ impl Verdict {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Explanation {
     /// What is certain.
-    pub evidence: String,
-    pub likely_cause: Option<String>,
+    #[serde(serialize_with = "as_words")]
+    #[schemars(with = "String")]
+    pub evidence: Evidence,
+    #[schemars(with = "Option<String>")]
+    pub likely_cause: Option<LikelyCause>,
     /// A `vtbl` command, without its source.
     #[schemars(with = "Option<String>")]
     pub next_command: Option<NextCommand>,
@@ -83,20 +89,15 @@ pub enum NextCommand {
     Layout(Address),
 }
 
-impl Serialize for NextCommand {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        super::as_words(self, serializer)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Transition {
     /// The class whose functions a virtual call now reaches.
     pub in_charge: Option<String>,
     /// The class of the complete object, where a vtable tells.
     pub complete: Option<String>,
     /// The calls that would be pure.
-    pub pure_calls: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub pure_calls: Vec<PureCall>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -110,13 +111,13 @@ pub enum Storage {
     Stack,
     /// Whether it was freed was not checked.
     Unchecked {
-        #[serde(serialize_with = "super::as_words")]
+        #[serde(serialize_with = "as_words")]
         #[schemars(with = "String")]
-        reason: super::notes::Unchecked,
+        reason: Unchecked,
     },
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct CodePointer {
     pub address: Address,
     /// Null unless exactly one function has this address.

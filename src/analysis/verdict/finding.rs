@@ -1,49 +1,68 @@
-//! A verdict with its reasons, built up sentence by sentence.
+//! What an examination finds, and the log of the explanations that it tries on the way.
 
+use std::fmt;
+
+use tracing::debug;
+
+use super::conclusion;
 use crate::memory::instance::Instance;
-use crate::report::show::{CodePointer, Explanation, NextCommand, Transition, Verdict};
+use crate::report::Address;
+use crate::report::evidence::{Evidence, InObject};
+use crate::report::show::Verdict;
 
 pub struct Finding {
-    pub verdict: Verdict,
+    /// The object; or, for a broken one, what a surviving vptr says that it was.
     pub instance: Option<Instance>,
-    pub explanation: Option<Explanation>,
-    pub transition: Option<Transition>,
-    pub table: Vec<CodePointer>,
+    /// `None` for a sound object.
+    pub evidence: Option<Evidence>,
 }
 
 impl Finding {
-    pub(super) fn valid(instance: Instance) -> Self {
-        Self { explanation: None, ..Self::new(Verdict::Valid, String::new()).about(instance) }
+    pub(super) fn sound(instance: Instance) -> Self {
+        Self { instance: Some(instance), evidence: None }
     }
 
-    pub(super) fn new(verdict: Verdict, evidence: String) -> Self {
-        let explanation = Some(Explanation { evidence, likely_cause: None, next_command: None });
-        Self { verdict, instance: None, explanation, transition: None, table: Vec::new() }
+    pub(super) fn about(instance: Instance, evidence: Evidence) -> Self {
+        Self { instance: Some(instance), evidence: Some(evidence) }
     }
 
-    fn edit(mut self, change: impl FnOnce(&mut Explanation)) -> Self {
-        self.explanation.as_mut().map(change);
-        self
+    pub(super) fn without_object(evidence: Evidence) -> Self {
+        Self { instance: None, evidence: Some(evidence) }
     }
 
-    pub(super) fn likely(self, cause: &str) -> Self {
-        self.edit(|it| it.likely_cause = Some(cause.into()))
+    pub fn verdict(&self) -> Verdict {
+        self.evidence.as_ref().map_or(Verdict::Valid, conclusion::verdict)
     }
+}
 
-    /// Suggests a command, unless one is suggested already.
-    pub(super) fn next(self, command: NextCommand) -> Self {
-        self.edit(|it| _ = it.next_command.get_or_insert(command))
+impl fmt::Debug for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Finding")
+            .field("class", &self.instance.as_ref().map(Instance::label))
+            .field("evidence", &self.evidence)
+            .finish()
     }
+}
 
-    pub(super) fn and(self, sentence: String) -> Self {
-        self.edit(|it| it.evidence = format!("{} {sentence}", it.evidence))
-    }
+/// A position in an object, as evidence records it.
+pub(super) fn in_object(instance: &Instance, offset: i64) -> InObject {
+    InObject { class: instance.label(), top: Address(instance.top), offset }
+}
 
-    pub(super) fn about(self, instance: Instance) -> Self {
-        Self { instance: Some(instance), ..self }
-    }
+/// Why a candidate explanation does not fit. Only the log reads it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Refused(pub &'static str);
 
-    pub(super) fn with_table(self, table: Vec<CodePointer>) -> Self {
-        Self { table, ..self }
+/// Logs how a candidate explanation fared, and passes it on if it fits.
+pub(super) fn consider<T: fmt::Debug>(candidate: &str, outcome: Result<T, Refused>) -> Option<T> {
+    match outcome {
+        Ok(found) => {
+            debug!(?found, "accepted {candidate}");
+            Some(found)
+        }
+        Err(Refused(reason)) => {
+            debug!("refused {candidate}: {reason}");
+            None
+        }
     }
 }

@@ -1,0 +1,68 @@
+//! The object that the user asked about.
+
+mod address;
+mod global;
+
+use std::path::Path;
+
+pub use address::plain_address;
+
+use crate::abi::Program;
+use crate::report::operand::OperandError;
+
+#[derive(Clone, Debug, Default)]
+pub struct Operand {
+    /// As typed, unless it was an address.
+    pub text: Option<String>,
+    /// Where it is, or where it points.
+    pub address: u64,
+    /// The expression's type as the debugger spells it, such as `Writer *`.
+    pub written_type: Option<String>,
+    /// The expression points at the object; otherwise it is the object or a reference to it.
+    pub is_pointer: bool,
+    /// The class that the expression's type promises at `address`.
+    pub class: Option<StaticClass>,
+    /// It came from a `weak_ptr` whose last owner is gone.
+    pub is_expired: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct StaticClass {
+    /// Qualified, with no typedef or cv-qualifier at the top level. `None` for any class.
+    pub name: Option<String>,
+    /// `None` if the debugger has only a declaration.
+    pub has_vptr: Option<bool>,
+}
+
+impl Operand {
+    pub fn at(address: u64) -> Self {
+        Self { address, is_pointer: true, ..Self::default() }
+    }
+
+    /// The expression's class, if that is known to have no vptr.
+    pub(super) fn plain_class(&self) -> Option<&StaticClass> {
+        self.class.as_ref().filter(|class| class.has_vptr == Some(false))
+    }
+}
+
+/// Reads an address as people paste it, or finds a global by name. An error is an [`OperandError`].
+pub fn resolve(program: &Program, text: &str) -> anyhow::Result<Operand> {
+    let text = text.trim();
+    if let Some(address) = address::pasted(text)? {
+        return Ok(Operand::at(address));
+    }
+    if let Some(global) = global::find(program, text)? {
+        return Ok(global);
+    }
+    // Digits without `0x` come last, since a word such as `face` is more likely a name.
+    if let Some(address) = address::bare_number(&program.space, text)? {
+        return Ok(Operand::at(address));
+    }
+
+    let error = if Path::new(text).is_file() {
+        OperandError::IsFile(text.to_owned())
+    } else {
+        OperandError::NotFound(text.to_owned())
+    };
+    Err(error.into())
+}

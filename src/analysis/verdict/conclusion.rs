@@ -1,0 +1,119 @@
+//! What follows from the evidence: the verdict, the likely cause and the command to run next.
+
+use crate::report::Address;
+use crate::report::evidence::{Evidence, LikelyCause, Reading, Unreadable};
+use crate::report::show::{Explanation, NextCommand, Verdict};
+
+pub(super) fn verdict(evidence: &Evidence) -> Verdict {
+    match evidence {
+        Evidence::Unreadable { reason, .. } => match reason {
+            Unreadable::Null | Unreadable::NearNull => Verdict::Null,
+            Unreadable::Unmapped { .. } | Unreadable::Protected { .. } => Verdict::Unmapped,
+            Unreadable::NotDumped => Verdict::NotDumped,
+        },
+        Evidence::Freed { .. } | Evidence::Expired => Verdict::Freed,
+        Evidence::InTransition { .. } => Verdict::InTransition,
+        Evidence::UnrelatedVptrs(_)
+        | Evidence::BaseElsewhere { .. }
+        | Evidence::NotDerived { .. } => Verdict::TypeMismatch,
+        Evidence::Interior { .. } => Verdict::Interior,
+        Evidence::PlainClass { .. } => Verdict::NotAVptr,
+        Evidence::BadWord { reading, .. } => verdict_of_word(reading),
+    }
+}
+
+fn verdict_of_word(reading: &Reading) -> Verdict {
+    match reading {
+        Reading::LoneZero | Reading::ZeroRun { .. } => Verdict::ZeroedVptr,
+        Reading::NotDumped { .. } => Verdict::NotDumped,
+        // The object may well be sound: it is its class that cannot be read.
+        Reading::ClassTooLarge { .. }
+        | Reading::NamelessVtable { .. }
+        | Reading::DamagedVtable { .. } => Verdict::Unknown,
+        Reading::ForeignTable { .. } => Verdict::ForeignTable,
+        Reading::Dangling => Verdict::DanglingVptr,
+        Reading::OffAddressPoint { .. }
+        | Reading::PointerToObject { .. }
+        | Reading::PointerToCode { .. }
+        | Reading::PointerToData { .. }
+        | Reading::PointerToHeapOrStack
+        | Reading::Fill(_)
+        | Reading::Text(_)
+        | Reading::RepeatedByte
+        | Reading::SmallNumber
+        | Reading::Wild => Verdict::NotAVptr,
+    }
+}
+
+/// `object` is the address that was asked about, if a polymorphic object could be there.
+pub fn explain(evidence: Evidence, object: Option<Address>) -> Explanation {
+    Explanation {
+        likely_cause: likely_cause(&evidence),
+        next_command: next_command(&evidence, object),
+        evidence,
+    }
+}
+
+fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
+    match evidence {
+        Evidence::Unreadable { address, reason } => match reason {
+            Unreadable::Null => None,
+            Unreadable::NearNull => Some(LikelyCause::OffsetFromNull(address.0)),
+            Unreadable::Unmapped { fill } | Unreadable::Protected { fill } => {
+                Some(fill.map_or(LikelyCause::GarbagePointer, LikelyCause::PointerIsFill))
+            }
+            Unreadable::NotDumped => Some(LikelyCause::IncompleteDump),
+        },
+        Evidence::Freed { .. } => Some(LikelyCause::UseAfterFree),
+        Evidence::InTransition { class, .. } => {
+            Some(LikelyCause::ConstructorOrDestructor(class.clone()))
+        }
+        Evidence::UnrelatedVptrs(_) => Some(LikelyCause::StorageReused),
+        Evidence::BaseElsewhere { .. } => Some(LikelyCause::CastSkippedOffset),
+        Evidence::NotDerived { .. } => Some(LikelyCause::WrongDowncast),
+        Evidence::Expired | Evidence::Interior { .. } | Evidence::PlainClass { .. } => None,
+        Evidence::BadWord { reading, .. } => likely_cause_of_word(reading),
+    }
+}
+
+fn likely_cause_of_word(reading: &Reading) -> Option<LikelyCause> {
+    Some(match reading {
+        Reading::NotDumped { .. } => return None,
+        Reading::LoneZero => LikelyCause::StrayZero,
+        Reading::ZeroRun { .. } => LikelyCause::ClearedObject,
+        Reading::ClassTooLarge { .. } => LikelyCause::DamagedTypeInfo,
+        Reading::NamelessVtable { .. } => LikelyCause::StrippedWithoutRtti,
+        Reading::OffAddressPoint { .. } => LikelyCause::LowBytesChanged,
+        Reading::DamagedVtable { .. } => LikelyCause::DamagedDumpOrFile,
+        Reading::ForeignTable { place: Some(_), .. } => LikelyCause::CStructOrHook,
+        Reading::ForeignTable { place: None, .. } => LikelyCause::HookWithOwnTable,
+        Reading::PointerToObject { .. } => LikelyCause::AddressOfPointer,
+        Reading::PointerToCode { .. }
+        | Reading::PointerToData { .. }
+        | Reading::PointerToHeapOrStack => LikelyCause::NoObjectOrReused,
+        Reading::Dangling => LikelyCause::LibraryUnloaded,
+        Reading::Fill(fill) => LikelyCause::Filled(*fill),
+        Reading::Text(_) => LikelyCause::StringOverrun,
+        Reading::RepeatedByte => LikelyCause::Memset,
+        Reading::SmallNumber | Reading::Wild => LikelyCause::NoObjectOrOverwritten,
+    })
+}
+
+fn next_command(evidence: &Evidence, object: Option<Address>) -> Option<NextCommand> {
+    match evidence {
+        Evidence::InTransition { transition, .. } if !transition.pure_calls.is_empty() => {
+            Some(NextCommand::Crash)
+        }
+        Evidence::BaseElsewhere { base_address, .. } => Some(NextCommand::Show(*base_address)),
+        Evidence::Interior { within, .. } => Some(NextCommand::Layout(within.top)),
+        Evidence::BadWord { reading: Reading::PointerToObject { address, .. }, .. } => {
+            Some(NextCommand::Show(*address))
+        }
+        _ => match verdict(evidence) {
+            // Nothing is known to be wrong with the program.
+            Verdict::NotDumped | Verdict::Unknown => None,
+            // Whoever still points at a broken object is the next suspect.
+            _ => object.map(NextCommand::Refs),
+        },
+    }
+}

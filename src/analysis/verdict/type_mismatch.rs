@@ -1,0 +1,50 @@
+//! Whether a sound object has the class that the expression's type promises.
+
+use super::finding::Refused;
+use crate::analysis::operand::Operand;
+use crate::memory::instance::Instance;
+use crate::names::spelling::may_be_same;
+use crate::report::Address;
+use crate::report::evidence::Evidence;
+
+/// The evidence that `instance` has no subobject of the operand's class at `address`.
+pub(super) fn check(
+    operand: &Operand,
+    address: u64,
+    instance: &Instance,
+) -> Result<Evidence, Refused> {
+    let static_class = operand.class.as_ref().ok_or(Refused("the operand has no type"))?;
+    let expected = static_class.name.as_ref().ok_or(Refused("any class will do"))?;
+
+    let offset = instance.offset_of(address);
+    let base_offsets = offsets_of_class(instance, expected);
+    if base_offsets.contains(&offset) {
+        return Err(Refused("the object has that class at this address"));
+    }
+    if !instance.layout.is_whole {
+        return Err(Refused("not checked, since not all of the object's bases are known"));
+    }
+
+    match base_offsets.first() {
+        Some(&base_offset) => Ok(Evidence::BaseElsewhere {
+            expected: expected.clone(),
+            class: instance.label(),
+            offset,
+            base_offset,
+            base_address: Address(instance.address_of(base_offset)),
+        }),
+        None if static_class.has_vptr == Some(true) => {
+            Ok(Evidence::NotDerived { expected: expected.clone(), class: instance.label() })
+        }
+        None => Err(Refused("a class with no vptr can start with a member that has one")),
+    }
+}
+
+/// The offsets of the subobjects that may be of this class. One with no name may be of any.
+fn offsets_of_class(instance: &Instance, class: &str) -> Vec<i64> {
+    let parts = instance.layout.subobjects.iter();
+    parts
+        .filter(|part| part.class.name.as_ref().is_none_or(|name| may_be_same(name, class)))
+        .map(|part| part.offset)
+        .collect()
+}

@@ -1,0 +1,230 @@
+//! The words for the evidence behind a verdict.
+
+use std::fmt::{self, Formatter};
+
+use crate::heap::List;
+use crate::report::Address;
+use crate::report::evidence::{
+    Evidence, FreeBlock, InObject, Part, PureCall, Reading, TransitionSign, Unreadable,
+    VptrConflict, WordRole,
+};
+use crate::report::show::Transition;
+
+/// Whole sentences.
+impl fmt::Display for Evidence {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Unreadable { address, reason } => unreadable(out, *address, *reason),
+            Self::Freed { address, block, leftover_class } => {
+                freed(out, *address, block, leftover_class.as_deref())
+            }
+            Self::Expired => {
+                write!(out, "Its last shared_ptr has destroyed the object; only weak_ptrs remain.")
+            }
+            Self::InTransition { class, sign, transition } => {
+                in_transition(out, class, sign, transition)
+            }
+            Self::UnrelatedVptrs(conflict) => vptr_conflict(out, conflict),
+            Self::BaseElsewhere { expected, class, offset, base_offset, base_address } => write!(
+                out,
+                "The type says {expected}, but in this {class} that base is at {base_offset:+} \
+                 ({base_address}), not at {offset:+}."
+            ),
+            Self::NotDerived { expected, class } => write!(
+                out,
+                "The type says {expected}, but the object is a {class}, which does not derive \
+                 from it."
+            ),
+            Self::Interior { address, within, part, is_certain } => {
+                let holder = if *is_certain { "a" } else { "storage that starts with a" };
+                interior(out, *address, holder, within, part.as_ref())
+            }
+            Self::PlainClass { class } => write!(
+                out,
+                "{} has no vptr: it has no virtual function and no virtual base.",
+                class.as_deref().unwrap_or("The class")
+            ),
+            Self::BadWord { role, value, reading } => bad_word(out, role, *value, reading),
+        }
+    }
+}
+
+fn unreadable(out: &mut Formatter, address: Address, reason: Unreadable) -> fmt::Result {
+    match reason {
+        Unreadable::Null => write!(out, "The pointer is null."),
+        Unreadable::NearNull => write!(out, "The pointer is {address}, just past null."),
+        Unreadable::Unmapped { .. } => write!(out, "Nothing is mapped at {address}."),
+        Unreadable::Protected { .. } => write!(out, "The program may not read {address}."),
+        Unreadable::NotDumped => {
+            write!(out, "{address} was mapped, but its bytes are not in the dump.")
+        }
+    }
+}
+
+fn freed(
+    out: &mut Formatter,
+    address: Address,
+    block: &FreeBlock,
+    leftover_class: Option<&str>,
+) -> fmt::Result {
+    write!(out, "malloc holds {address}: it is in {}.", free_block(block))?;
+    if let Some(class) = leftover_class {
+        // Destructors set the vptr back to each base in turn, unless they are optimised.
+        write!(out, " A leftover vptr says that it was of class {class}, or derived from it.")?;
+    }
+    Ok(())
+}
+
+fn free_block(block: &FreeBlock) -> String {
+    let start = Address(block.range.start);
+    let size = block.range.end - block.range.start;
+    let list = match block.list {
+        List::Tcache => "a thread's cache (tcache)",
+        List::FastBin => "a fast bin",
+        List::Bin => "a bin",
+        List::Top => return format!("the free space at the top of its heap, from {start}"),
+    };
+    format!("a free block of {size} bytes at {start}, in {list}")
+}
+
+fn in_transition(
+    out: &mut Formatter,
+    class: &str,
+    sign: &TransitionSign,
+    transition: &Transition,
+) -> fmt::Result {
+    let complete = transition.complete.as_deref().unwrap_or("a derived class");
+    match sign {
+        TransitionSign::ConstructionVtable => write!(
+            out,
+            "The vptr points at a construction vtable: {class} is in charge, as a base of \
+             {complete}."
+        )?,
+        TransitionSign::EarlierVptr { distance } => write!(
+            out,
+            "{class} is in charge here, but the vptr {distance} bytes earlier says that it is a \
+             base of {complete}."
+        )?,
+        TransitionSign::AbstractClass => write!(
+            out,
+            "{class} is in charge, and it is abstract, so no complete object has this vtable."
+        )?,
+        TransitionSign::MixedVptrs(conflict) => vptr_conflict(out, conflict)?,
+    }
+
+    if !transition.pure_calls.is_empty() {
+        let calls: Vec<_> = transition.pure_calls.iter().map(PureCall::to_string).collect();
+        write!(out, " A call of {} would be pure.", calls.join(" or "))?;
+    }
+    Ok(())
+}
+
+/// Follows "a call of".
+impl fmt::Display for PureCall {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Method(name) => write!(out, "{name}"),
+            Self::Slot { index, vptr_offset: 0 } => write!(out, "slot {index}"),
+            Self::Slot { index, vptr_offset } => write!(out, "slot {index} at {vptr_offset:+}"),
+        }
+    }
+}
+
+fn vptr_conflict(out: &mut Formatter, conflict: &VptrConflict) -> fmt::Result {
+    write!(out, "{} is one of {}.", other_vptr(&conflict.expected), conflict.found)
+}
+
+/// The start of a sentence about the second of two vptrs.
+fn other_vptr(InObject { class, top, offset }: &InObject) -> String {
+    format!("One vptr is that of a {class} at {top}, but its vptr at {offset:+}")
+}
+
+fn interior(
+    out: &mut Formatter,
+    address: Address,
+    holder: &str,
+    InObject { class, top, offset }: &InObject,
+    part: Option<&Part>,
+) -> fmt::Result {
+    write!(out, "{address} is not at a vptr. It is {offset} bytes into {holder} {class} at {top}")?;
+    match part {
+        Some(Part::Base(base)) => write!(out, ", where its base {base} starts."),
+        Some(Part::Member(path)) => write!(out, ", in its member {path}."),
+        None => write!(out, "."),
+    }
+}
+
+fn bad_word(
+    out: &mut Formatter,
+    role: &WordRole,
+    value: Address,
+    reading: &Reading,
+) -> fmt::Result {
+    match role {
+        WordRole::Asked(address) => write!(out, "The word at {address}")?,
+        WordRole::AskedVptr { address, .. } => write!(out, "The vptr at {address}")?,
+        WordRole::OtherVptr(position) => write!(out, "{}", other_vptr(position))?,
+    }
+    match value {
+        Address(0) => write!(out, " is 0")?,
+        _ => write!(out, " is {value}")?,
+    }
+    word_reading(out, reading)?;
+
+    if let WordRole::AskedVptr { owner: InObject { class, top, offset }, .. } = role {
+        write!(out, " Another vptr says that this is {offset:+} in a {class} at {top}.")?;
+    }
+    Ok(())
+}
+
+/// Goes on from "The word at 0x10 is 0x20", to the end of a sentence.
+fn word_reading(out: &mut Formatter, reading: &Reading) -> fmt::Result {
+    match reading {
+        Reading::LoneZero => write!(out, ", and the words around it are not."),
+        Reading::ZeroRun { start, size, may_be_longer } => {
+            let bound = if *may_be_longer { "at least " } else { "" };
+            write!(out, ", in a run of {bound}{size} zero bytes from {start}.")
+        }
+        Reading::NotDumped { place } => {
+            write!(out, ". What is at {place} cannot be told from the dump and the files at hand.")
+        }
+        Reading::ClassTooLarge { max_bases, max_entries } => write!(
+            out,
+            ". Its class is past the limit of {max_bases} bases or {max_entries} vtable entries."
+        ),
+        Reading::NamelessVtable { .. } => {
+            write!(
+                out,
+                ". It points at what looks like a vtable, but no RTTI or symbol says whose."
+            )
+        }
+        Reading::OffAddressPoint { class, address_point, distance } => {
+            let side = if *distance < 0 { "before" } else { "past" };
+            let bytes = distance.unsigned_abs();
+            write!(out, ", {bytes} bytes {side} where a vptr of {class} points ({address_point}).")
+        }
+        Reading::DamagedVtable { place } => {
+            write!(out, ", in the {place}, whose offsets or type information make no sense.")
+        }
+        Reading::ForeignTable { place, .. } => {
+            let place = place.as_deref().unwrap_or("memory outside any library");
+            write!(out, ". It points at code pointers in {place}, which are no C++ vtable.")
+        }
+        Reading::PointerToObject { class, .. } => {
+            write!(out, ", a pointer to an object of class {class}.")
+        }
+        Reading::PointerToCode { place } => write!(out, ", a pointer to code: {place}."),
+        Reading::PointerToData { place } => {
+            write!(out, ", a pointer to data that is no vtable: {place}.")
+        }
+        Reading::PointerToHeapOrStack => write!(out, ", a pointer to the heap or a stack."),
+        Reading::Dangling => {
+            write!(out, ", among the libraries' addresses, but nothing is mapped there.")
+        }
+        Reading::Fill(_) => write!(out, ", which is a fill pattern."),
+        Reading::Text(text) => write!(out, ", which is the text {text:?}."),
+        Reading::RepeatedByte => write!(out, ", which is one byte repeated."),
+        Reading::SmallNumber => write!(out, ", a small number, not an address."),
+        Reading::Wild => write!(out, ", where nothing is mapped."),
+    }
+}

@@ -1,0 +1,41 @@
+//! The words for why an operand names no object. Each says what to type instead.
+
+use std::fmt;
+
+use crate::report::operand::OperandError;
+
+impl fmt::Display for OperandError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotOneAddress(text) => write!(
+                out,
+                "`{text}` is not one address; outside a debugger, give a single address or a \
+                 global's name"
+            ),
+            Self::BadHexadecimal(text) => {
+                write!(out, "`{text}` is not a hexadecimal address of at most 16 digits")
+            }
+            Self::AmbiguousBase { text, hexadecimal, decimal } => write!(
+                out,
+                "{text} could be decimal or hexadecimal; write {hexadecimal} or {decimal}"
+            ),
+            Self::AmbiguousGlobal { name, globals } => {
+                let listed: Vec<_> = globals
+                    .iter()
+                    .map(|global| format!("{} at {}", global.name, global.address))
+                    .collect();
+                let listed = listed.join(", ");
+                write!(out, "several globals are called {name}; give one's address: {listed}")
+            }
+            Self::IsFile(text) => write!(
+                out,
+                "{text} is a file, not an object; pass a core with --core and a program with --exe"
+            ),
+            Self::NotFound(text) => write!(
+                out,
+                "`{text}` is neither an address nor a global's name; for an expression, use `vtbl \
+                 gdb` or `vtbl lldb`"
+            ),
+        }
+    }
+}

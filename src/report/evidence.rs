@@ -1,0 +1,247 @@
+//! What is known about an object that is not sound, and what probably happened to it.
+//!
+//! `render` has the words for each. A `class` here is a name, or what stands for an unknown one. A
+//! `place` is a symbol or a module, with an offset.
+
+use super::Address;
+use super::show::{CodePointer, Transition};
+pub use crate::heap::FreeBlock;
+
+/// What is certain. The verdict, the likely cause and the next command all follow from it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Evidence {
+    /// The object, or one of its vptrs, cannot be read.
+    Unreadable { address: Address, reason: Unreadable },
+    /// The allocator holds the storage. A vptr may have survived in it.
+    Freed { address: Address, block: FreeBlock, leftover_class: Option<String> },
+    /// Only `weak_ptr`s keep the storage.
+    Expired,
+    /// The tables in force are those of `class`, which is only a base of the object.
+    InTransition { class: String, sign: TransitionSign, transition: Transition },
+    /// Two vptrs belong to classes of which neither is a base of the other.
+    UnrelatedVptrs(VptrConflict),
+    /// The object has the expected class as a base, but not at `offset`, which was asked about.
+    BaseElsewhere {
+        expected: String,
+        class: String,
+        offset: i64,
+        base_offset: i64,
+        base_address: Address,
+    },
+    /// The object does not have the expected class as a base.
+    NotDerived { expected: String, class: String },
+    /// The address is inside a sound object.
+    Interior {
+        address: Address,
+        within: InObject,
+        part: Option<Part>,
+        /// False if the object's size is unknown, so that it may end before the address.
+        is_certain: bool,
+    },
+    /// The expression's class is not polymorphic.
+    PlainClass { class: Option<String> },
+    /// A word that should be a vptr, and that leads to no known class.
+    BadWord { role: WordRole, value: Address, reading: Reading },
+}
+
+/// Why an address cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    Null,
+    /// It is a small offset from null.
+    NearNull,
+    /// No mapping covers it. `fill` is set if the address itself is a fill pattern.
+    Unmapped {
+        fill: Option<Fill>,
+    },
+    /// A mapping covers it, but does not let the program read.
+    Protected {
+        fill: Option<Fill>,
+    },
+    NotDumped,
+}
+
+/// A position in an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InObject {
+    pub class: String,
+    /// Where the object starts.
+    pub top: Address,
+    pub offset: i64,
+}
+
+/// The part of an object that an address is at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// The start of a base of this class.
+    Base(String),
+    /// A member, with a path such as `items[2].name`.
+    Member(String),
+}
+
+/// One vptr says that an object has another, and that one is of a different class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VptrConflict {
+    /// Where the second vptr is, according to the first.
+    pub expected: InObject,
+    /// The class of the second vptr.
+    pub found: String,
+}
+
+/// What shows that an object is being constructed or destroyed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TransitionSign {
+    /// The vptr points at a construction vtable.
+    ConstructionVtable,
+    /// A vptr this many bytes earlier shows the object to be a base of a larger one.
+    EarlierVptr { distance: i64 },
+    /// The class is abstract, so no complete object has its vtable.
+    AbstractClass,
+    /// Some vptrs are a base's, and others a derived class's.
+    MixedVptrs(VptrConflict),
+}
+
+/// A virtual call that would reach the runtime's handler for pure functions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PureCall {
+    Method(String),
+    /// A slot whose method has no known name, in the table of the vptr at this offset.
+    Slot {
+        index: usize,
+        vptr_offset: i64,
+    },
+}
+
+/// Why a word was expected to be a vptr.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WordRole {
+    /// It was asked about, and nothing else is known of it.
+    Asked(Address),
+    /// It was asked about, and a vptr nearby says that its object has one here.
+    AskedVptr { address: Address, owner: InObject },
+    /// A sound vptr was asked about, and this is another of the same object.
+    OtherVptr(InObject),
+}
+
+/// What a word turns out to be, if it is no vptr of a known class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// Zero, between words that are not.
+    LoneZero,
+    ZeroRun {
+        start: Address,
+        size: u64,
+        /// The run was followed only so far.
+        may_be_longer: bool,
+    },
+    /// It points at bytes that are in neither the dump nor the files.
+    NotDumped {
+        place: String,
+    },
+    /// It is the vptr of a class that is past one of these limits.
+    ClassTooLarge {
+        max_bases: usize,
+        max_entries: u64,
+    },
+    /// It points at what looks like a vtable, with neither RTTI nor a symbol.
+    NamelessVtable {
+        entries: Vec<CodePointer>,
+    },
+    /// It points into a class's table, `distance` bytes from where a vptr would.
+    OffAddressPoint {
+        class: String,
+        address_point: Address,
+        distance: i64,
+    },
+    /// It points into a vtable's symbol, whose contents make no sense.
+    DamagedVtable {
+        place: String,
+    },
+    /// It points at code pointers that are no vtable. They have a place if they are in a module.
+    ForeignTable {
+        place: Option<String>,
+        entries: Vec<CodePointer>,
+    },
+    PointerToObject {
+        class: String,
+        address: Address,
+    },
+    PointerToCode {
+        place: String,
+    },
+    PointerToData {
+        place: String,
+    },
+    PointerToHeapOrStack,
+    /// It points among the libraries, where nothing is mapped.
+    Dangling,
+    Fill(Fill),
+    Text(String),
+    RepeatedByte,
+    SmallNumber,
+    /// It could be an address, but nothing is mapped there.
+    Wild,
+}
+
+/// A pattern that marks memory as unused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fill {
+    pub writer: FillWriter,
+    pub memory: FilledMemory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FillWriter {
+    Jemalloc,
+    Mozjemalloc,
+    Mimalloc,
+    AddressSanitizer,
+    /// Any of several, such as the debug heaps of Windows and their imitations.
+    DebugAllocators,
+    /// clang with `-ftrivial-auto-var-init=pattern`.
+    ClangAutoInit,
+    /// g++ with `-ftrivial-auto-var-init=pattern`.
+    GccAutoInit,
+    /// The program's own code, by convention.
+    Programs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilledMemory {
+    Freed,
+    Uninitialised,
+    FreedOrUninitialised,
+    GuardOrUninitialised,
+    UninitialisedVariables,
+}
+
+/// What usually leads to the evidence. Unlike the evidence, it is a guess.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LikelyCause {
+    /// A base or member at this offset was reached through a null pointer.
+    OffsetFromNull(u64),
+    PointerIsFill(Fill),
+    GarbagePointer,
+    IncompleteDump,
+    UseAfterFree,
+    /// A constructor or destructor of this class is running, or has run.
+    ConstructorOrDestructor(String),
+    StorageReused,
+    CastSkippedOffset,
+    WrongDowncast,
+    StrayZero,
+    ClearedObject,
+    DamagedTypeInfo,
+    StrippedWithoutRtti,
+    LowBytesChanged,
+    DamagedDumpOrFile,
+    CStructOrHook,
+    HookWithOwnTable,
+    AddressOfPointer,
+    NoObjectOrReused,
+    LibraryUnloaded,
+    Filled(Fill),
+    StringOverrun,
+    Memset,
+    NoObjectOrOverwritten,
+}
