@@ -1,68 +1,133 @@
 //! An object as a Graphviz picture: its vptrs, their tables, and the thunks and functions.
+//!
+//! The node `object` has a port `vptrN` for each vptr, and the node `tables` a port `tNsM` for
+//! slot M of table N. Each thunk and each function is a node `codeN`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::escape::escape;
 use super::object::target;
+use super::show::title;
 use super::text::{Line, Text};
-use super::{show as show_view, thunks};
-use crate::report::object::{Destructor, Object, OffsetKind, Slot, SlotKind, Vtable};
+use super::thunks;
+use crate::report::Address;
+use crate::report::object::{Destructor, Object, Offset, OffsetKind, Slot, SlotKind, Vtable};
 use crate::report::show::{Show, Verdict};
 
-const BOX: &str = r#"shape=box, style="rounded,filled", height=0.3"#;
-const TABLE: &str = r#"<table border="0" cellborder="1" cellspacing="0" cellpadding="4">"#;
+const GRAPH_STYLE: &str = "rankdir=LR, fontname=Helvetica, nodesep=0.15, ranksep=0.9";
+const NODE_STYLE: &str = "shape=plain, fontname=Helvetica, fontsize=11";
+const CODE_STYLE: &str = r#"shape=box, style="rounded,filled", height=0.3"#;
+const TABLE_START: &str = r#"<table border="0" cellborder="1" cellspacing="0" cellpadding="4">"#;
+
+// Pale forms of the text view's colours for classes, offsets, thunks and functions.
+const TITLE_COLOUR: &str = "#e3f2fd";
+const PREFIX_COLOUR: &str = "#eeeeee";
+const THUNK_COLOUR: &str = "#f3e5f5";
+const FUNCTION_COLOUR: &str = "#fff8e1";
+
+/// A class shares its cell with others or with an offset, and the widest cell sizes its table.
+const CLASS_WIDTH: usize = 30;
+/// A function has a box to itself.
+const FUNCTION_WIDTH: usize = 60;
 
 pub fn show(text: &mut Text, report: &Show) {
-    let caption = report.explanation.as_ref().map(|it| it.evidence.to_string());
-    graph(
-        text,
-        report.object.as_ref().filter(|_| report.verdict != Verdict::Freed),
-        caption.as_deref(),
-    );
+    let caption = report.explanation.as_ref().map(|explanation| explanation.evidence.to_string());
+    // The picture of a freed object would look like that of a live one.
+    let object = if report.verdict == Verdict::Freed { None } else { report.object.as_ref() };
+    graph(text, object, caption.as_deref());
 }
 
 pub fn graph(text: &mut Text, object: Option<&Object>, caption: Option<&str>) {
-    let mut lines = vec![
-        "digraph vtbl {".to_owned(),
-        "  graph [rankdir=LR, fontname=Helvetica, nodesep=0.15, ranksep=0.9];".into(),
-    ];
-    lines.push("  node [shape=plain, fontname=Helvetica, fontsize=11];".into());
-    lines.extend(caption.map(|caption| format!("  label=<{}>;", markup(caption))));
+    let mut graph = Graph::default();
+    graph.statement(format!("graph [{GRAPH_STYLE}]"));
+    graph.statement(format!("node [{NODE_STYLE}]"));
+    if let Some(caption) = caption {
+        graph.statement(format!("label=<{}>", markup(caption)));
+    }
     if let Some(object) = object {
-        lines.push(object_node(text, object));
-        let mut nodes = HashMap::new();
-        let tables = object
-            .vtables
-            .iter()
-            .enumerate()
-            .map(|(position, table)| table_rows(text, position, table));
-        lines.push(format!("  tables [label=<{TABLE}{}</table>>];", tables.collect::<String>()));
-        for (position, table) in object.vtables.iter().enumerate() {
-            lines.push(format!("  object:vptr{position}:e -> tables:t{position}s0:w;"));
-            for slot in table.slots.iter().filter(|slot| slot.kind != SlotKind::Null) {
-                let mut from = format!("tables:t{position}s{}:e", slot.index);
-                let thunk =
-                    slot.thunk.as_ref().map(|it| (slot.address, thunks::summary(it), "#f3e5f5"));
-                let function = (
-                    slot.function_address.unwrap_or(slot.address),
-                    function_label(text, slot),
-                    "#fff8e1",
-                );
-                for (address, label, colour) in thunk.into_iter().chain([function]) {
-                    let next = nodes.len();
-                    let id = *nodes.entry((address, label.clone())).or_insert(next);
-                    if id == next {
-                        let style = format!(r#"{BOX}, fillcolor="{colour}""#);
-                        lines.push(format!("  code{id} [{style}, label=<{}>];", markup(&label)));
-                    }
-                    let edge = format!("  {from} -> code{id};");
-                    lines.extend(Some(edge).filter(|edge| !lines.contains(edge)));
-                    from = format!("code{id}");
-                }
-            }
+        draw_object(&mut graph, text, object);
+    }
+
+    text.line(Line::plain("digraph vtbl {"));
+    for statement in graph.statements {
+        text.line(Line::plain(format!("  {statement};")));
+    }
+    text.line(Line::plain("}"));
+}
+
+/// A thunk or a function. Folded functions share an address, so the label is part of its identity.
+#[derive(PartialEq, Eq, Hash)]
+struct Code {
+    address: Address,
+    label: String,
+}
+
+/// The statements so far. Slots can share code, so each node and edge is drawn only once.
+#[derive(Default)]
+struct Graph {
+    statements: Vec<String>,
+    code_nodes: HashMap<Code, String>,
+    edges: HashSet<String>,
+}
+
+impl Graph {
+    fn statement(&mut self, statement: String) {
+        self.statements.push(statement);
+    }
+
+    fn table_node(&mut self, name: &str, rows: &str) {
+        self.statement(format!("{name} [label=<{TABLE_START}{rows}</table>>]"));
+    }
+
+    /// Returns the node's name.
+    fn code_node(&mut self, code: Code, colour: &str) -> String {
+        if let Some(name) = self.code_nodes.get(&code) {
+            return name.clone();
+        }
+        let name = format!("code{}", self.code_nodes.len());
+        let label = markup(&code.label);
+        self.statement(format!(r#"{name} [{CODE_STYLE}, fillcolor="{colour}", label=<{label}>]"#));
+        self.code_nodes.insert(code, name.clone());
+        name
+    }
+
+    fn edge(&mut self, from: &str, to: &str) {
+        let edge = format!("{from} -> {to}");
+        if self.edges.insert(edge.clone()) {
+            self.statement(edge);
         }
     }
-    lines.push("}".into());
-    lines.into_iter().for_each(|line| text.line(Line::plain(line)));
+}
+
+fn draw_object(graph: &mut Graph, text: &Text, object: &Object) {
+    graph.table_node("object", &object_rows(text, object));
+    let tables = object.vtables.iter().enumerate();
+    let rows: String = tables.map(|(position, table)| table_rows(text, position, table)).collect();
+    graph.table_node("tables", &rows);
+
+    // Edges leave a cell on its east side, and arrive on the west.
+    for (position, table) in object.vtables.iter().enumerate() {
+        let vptr = format!("object:{}:e", vptr_port(position));
+        graph.edge(&vptr, &format!("tables:{}:w", slot_port(position, 0)));
+        for slot in table.slots.iter().filter(|slot| slot.kind != SlotKind::Null) {
+            draw_call(graph, text, format!("tables:{}:e", slot_port(position, slot.index)), slot);
+        }
+    }
+}
+
+/// From a slot's cell, through its thunk if it has one, to its function.
+fn draw_call(graph: &mut Graph, text: &Text, cell: String, slot: &Slot) {
+    let mut from = cell;
+    if let Some(thunk) = &slot.thunk {
+        let code = Code { address: slot.address, label: thunks::summary(thunk) };
+        let node = graph.code_node(code, THUNK_COLOUR);
+        graph.edge(&from, &node);
+        from = node;
+    }
+    let address = slot.function_address.unwrap_or(slot.address);
+    let code = Code { address, label: function_label(text, slot) };
+    let node = graph.code_node(code, FUNCTION_COLOUR);
+    graph.edge(&from, &node);
 }
 
 fn function_label(text: &Text, slot: &Slot) -> String {
@@ -72,61 +137,98 @@ fn function_label(text: &Text, slot: &Slot) -> String {
         (_, Some(Destructor::Deleting)) => ", deleting",
         _ => "",
     };
-    target(text, slot, 60).unstyled() + suffix
+    target(text, slot, FUNCTION_WIDTH).unstyled() + suffix
 }
 
-fn cell(attributes: &str, content: &str) -> String {
-    format!(r#"<tr><td align="left" {attributes}>{}</td></tr>"#, markup(content))
+fn vptr_port(table: usize) -> String {
+    format!("vptr{table}")
 }
 
-fn object_node(text: &Text, object: &Object) -> String {
-    let mut rows = cell(r##"bgcolor="#e3f2fd""##, &show_view::title(text, object).unstyled());
+fn slot_port(table: usize, slot: usize) -> String {
+    format!("t{table}s{slot}")
+}
+
+fn object_rows(text: &Text, object: &Object) -> String {
+    let mut rows = coloured_row(TITLE_COLOUR, &title(text, object).unstyled());
     for (position, table) in object.vtables.iter().enumerate() {
         let classes: Vec<_> =
-            table.classes.iter().map(|class| text.name_within(class, 30)).collect();
-        rows += &cell(
-            &format!(r#"port="vptr{position}""#),
-            &format!("{:+}  vptr of {}", table.offset, classes.join(", ")),
-        );
-    }
-    format!("  object [label=<{TABLE}{rows}</table>>];")
-}
-
-fn table_rows(text: &Text, position: usize, table: &Vtable) -> String {
-    let offsets = table.offsets.iter().rev().map(|offset| match (offset.kind, &offset.class) {
-        (OffsetKind::Vbase, Some(class)) => {
-            format!("vbase offset {} ({})", offset.value, text.name_within(class, 30))
-        }
-        (OffsetKind::Vcall, _) => format!("vcall offset {}", offset.value),
-        _ => format!("offset {}", offset.value),
-    });
-    let prefix =
-        offsets.chain([format!("offset to top {}", table.offset_to_top), "typeinfo".into()]);
-    let mut rows: String = prefix.map(|entry| cell(r##"bgcolor="#eeeeee""##, &entry)).collect();
-    for slot in &table.slots {
-        let null = if slot.kind == SlotKind::Null { " null" } else { "" };
-        rows += &cell(
-            &format!(r#"port="t{position}s{}""#, slot.index),
-            &format!("[{}]{null}", slot.index),
-        );
-    }
-    if table.slots.is_empty() {
-        rows += &cell(&format!(r#"port="t{position}s0""#), "no slots");
+            table.classes.iter().map(|class| text.name_within(class, CLASS_WIDTH)).collect();
+        let content = format!("{:+}  vptr of {}", table.offset, classes.join(", "));
+        rows += &port_row(&vptr_port(position), &content);
     }
     rows
 }
 
-/// Graphviz also expands backslash sequences, such as `\N`, inside markup.
+/// A table's entries, in the order of memory.
+fn table_rows(text: &Text, position: usize, table: &Vtable) -> String {
+    let mut rows = String::new();
+    for offset in table.offsets.iter().rev() {
+        rows += &coloured_row(PREFIX_COLOUR, &offset_label(text, offset));
+    }
+    rows += &coloured_row(PREFIX_COLOUR, &format!("offset to top {}", table.offset_to_top));
+    rows += &coloured_row(PREFIX_COLOUR, "typeinfo");
+
+    for slot in &table.slots {
+        let remark = if slot.kind == SlotKind::Null { " null" } else { "" };
+        rows += &port_row(&slot_port(position, slot.index), &format!("[{}]{remark}", slot.index));
+    }
+    // The vptr's edge needs a cell to end at.
+    if table.slots.is_empty() {
+        rows += &port_row(&slot_port(position, 0), "no slots");
+    }
+    rows
+}
+
+fn offset_label(text: &Text, offset: &Offset) -> String {
+    match (offset.kind, &offset.class) {
+        (OffsetKind::Vbase, Some(class)) => {
+            format!("vbase offset {} ({})", offset.value, text.name_within(class, CLASS_WIDTH))
+        }
+        (OffsetKind::Vcall, _) => format!("vcall offset {}", offset.value),
+        _ => format!("offset {}", offset.value),
+    }
+}
+
+fn coloured_row(colour: &str, content: &str) -> String {
+    row(&format!(r#"bgcolor="{colour}""#), content)
+}
+
+fn port_row(port: &str, content: &str) -> String {
+    row(&format!(r#"port="{port}""#), content)
+}
+
+fn row(attributes: &str, content: &str) -> String {
+    format!(r#"<tr><td align="left" {attributes}>{}</td></tr>"#, markup(content))
+}
+
+/// Text as it must be written in an HTML-like label.
 fn markup(content: &str) -> String {
-    let replacements = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("\"", "&quot;"),
-        ("\\", "\\\\"),
-        ("]", "&#93;"),
-    ];
-    replacements
-        .iter()
-        .fold(super::escape::escape(content), |text, (from, to)| text.replace(from, to))
+    let mut markup = String::new();
+    for character in escape(content).chars() {
+        match character {
+            '&' => markup += "&amp;",
+            '<' => markup += "&lt;",
+            '>' => markup += "&gt;",
+            '"' => markup += "&quot;",
+            // Graphviz expands sequences such as `\N` even here.
+            '\\' => markup += r"\\",
+            // Some versions fail on a closing bracket in a label.
+            ']' => markup += "&#93;",
+            _ => markup.push(character),
+        }
+    }
+    markup
+}
+
+#[cfg(test)]
+mod tests {
+    use super::markup;
+
+    #[test]
+    fn a_name_cannot_close_its_label_or_name_a_node() {
+        assert_eq!(
+            markup(r#"A<"&">::operator[]\N"#),
+            r"A&lt;&quot;&amp;&quot;&gt;::operator[&#93;\\N"
+        );
+    }
 }

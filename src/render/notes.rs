@@ -3,23 +3,27 @@
 use std::fmt;
 
 use super::text::{STRONG, Text, WRONG};
-use crate::report::Limits;
 use crate::report::notes::{Caveat, DebugInfoProblem, Missing, Note};
+use crate::report::{Limits, MissingFile};
 
 /// The lines that end every view.
 pub fn limits(text: &mut Text, limits: &Limits) {
     for file in &limits.missing_files {
-        let id = file.build_id.as_ref().map(|id| format!(" (build id {id})")).unwrap_or_default();
-        let option = if file.is_executable { "--exe" } else { "--sysroot or --lib-dir" };
-        text.labelled(
-            WRONG,
-            "Missing",
-            &format!("{}{id} {}. Supply it with {option}.", file.path, file.problem),
-        );
+        text.labelled(WRONG, "Missing", &missing_file(file));
     }
     for note in &limits.notes {
         text.labelled(STRONG, "Note", &note.to_string());
     }
+}
+
+/// Which file it is, what is wrong with it, and how to supply it.
+fn missing_file(file: &MissingFile) -> String {
+    let build_id = match &file.build_id {
+        Some(id) => format!(" (build id {id})"),
+        None => String::new(),
+    };
+    let option = if file.is_executable { "--exe" } else { "--sysroot or --lib-dir" };
+    format!("{}{build_id} {}. Supply it with {option}.", file.path, file.problem)
 }
 
 impl fmt::Display for Note {

@@ -4,29 +4,32 @@ use std::fmt;
 
 use super::notes::limits;
 use super::object;
-use super::text::{ADDRESS, CLASS, FAINT, FUNCTION, Line, STRONG, Text, WRONG, count};
+use super::text::{
+    ADDRESS, CLASS, FAINT, FUNCTION, Line, STRONG, Text, WRONG, count, with_article,
+};
 use crate::report::object::Object;
-use crate::report::show::{NextCommand, Show, Storage, Verdict};
+use crate::report::show::{CodePointer, NextCommand, Show, Storage, Verdict};
+
+/// A longer expression would push a table's header past the line, so the address marks it instead.
+const MAX_MARK_WIDTH: usize = 24;
+/// Leaves room in the title for an address and a size.
+const TITLE_CLASS_WIDTH: usize = 64;
+/// Of the entries under the verdict, in line with its wrapped text.
+const ENTRY_INDENT: usize = 2;
 
 pub fn show(text: &mut Text, report: &Show) {
     verdict(text, report);
-    let is_callable = matches!(
-        report.verdict,
-        Verdict::Valid | Verdict::InTransition | Verdict::TypeMismatch | Verdict::Interior
-    );
-    if let Some(found) = report.object.as_ref().filter(|_| is_callable || text.verbose) {
+    if let Some(object) = &report.object
+        && (tables_are_in_force(report.verdict) || text.verbose)
+    {
         text.gap();
-        text.line(title(text, found));
-        relation(text, report, found);
-        let asked = found.address.map(|top| report.address.0.wrapping_sub(top.0) as i64);
-        let is_plain = report.expression.is_none() && asked == Some(0);
-        let label = report
-            .expression
-            .clone()
-            .filter(|it| it.len() <= 24)
-            .unwrap_or(report.address.to_string());
-        object::tables(text, found, asked.filter(|_| !is_plain).map(|offset| (offset, label)));
+        text.line(title(text, object));
+        if let Some(sentence) = relation(text, report, object) {
+            text.line(Line::plain(sentence));
+        }
+        object::tables(text, object, mark(report, object));
     }
+
     text.gap();
     if let Some(Storage::Unchecked { reason }) = &report.storage {
         text.paragraph(0, FAINT, &format!("Not checked whether this storage was freed: {reason}."));
@@ -34,10 +37,34 @@ pub fn show(text: &mut Text, report: &Show) {
     limits(text, &report.limits);
 }
 
+/// Otherwise the tables are those of what the object once was, and would mislead.
+fn tables_are_in_force(verdict: Verdict) -> bool {
+    matches!(
+        verdict,
+        Verdict::Valid | Verdict::InTransition | Verdict::TypeMismatch | Verdict::Interior
+    )
+}
+
 /// The verdict with its reasons, unless all is well.
 pub fn verdict(text: &mut Text, report: &Show) {
     let Some(explanation) = &report.explanation else { return };
-    let word = match report.verdict {
+    let style = if report.verdict.is_wrong() { WRONG } else { STRONG };
+    text.labelled(style, verdict_label(report.verdict), &explanation.evidence.to_string());
+
+    let entries = report.table.iter().enumerate();
+    let rows: Vec<_> = entries.map(|(index, entry)| entry_row(text, index, entry)).collect();
+    text.table(ENTRY_INDENT, &rows);
+
+    if let Some(cause) = &explanation.likely_cause {
+        text.labelled(STRONG, "Likely", &format!("{cause}."));
+    }
+    if let Some(command) = &explanation.next_command {
+        text.line(Line::new(STRONG, "Next: ").and(command).and(&text.source));
+    }
+}
+
+fn verdict_label(verdict: Verdict) -> &'static str {
+    match verdict {
         Verdict::Valid => "Valid",
         Verdict::InTransition => "In transition",
         Verdict::Freed => "Freed",
@@ -51,70 +78,81 @@ pub fn verdict(text: &mut Text, report: &Show) {
         Verdict::ForeignTable => "Foreign table",
         Verdict::NotAVptr => "Not a vptr",
         Verdict::Unknown => "Unknown",
-    };
-    text.labelled(
-        if report.verdict.is_wrong() { WRONG } else { STRONG },
-        word,
-        &explanation.evidence.to_string(),
-    );
-    let entry = |(index, entry): (usize, &crate::report::show::CodePointer)| {
-        let name = entry
-            .function
-            .as_ref()
-            .map(|it| text.name(it))
-            .or(entry.place.as_ref().map(ToString::to_string));
-        vec![
-            Line::plain(format!("[{index}]")),
-            Line::new(ADDRESS, entry.address),
-            Line::new(FUNCTION, name.unwrap_or_default()),
-        ]
-    };
-    let rows: Vec<_> = report.table.iter().enumerate().map(entry).collect();
-    text.table(2, &rows);
-    if let Some(cause) = &explanation.likely_cause {
-        text.labelled(STRONG, "Likely", &format!("{cause}."));
     }
-    if let Some(command) = &explanation.next_command {
-        text.line(Line::new(STRONG, "Next: ").and(command).and(&text.source));
-    }
+}
+
+/// An entry of a table that belongs to no known class.
+fn entry_row(text: &Text, index: usize, entry: &CodePointer) -> Vec<Line> {
+    let name = match (&entry.function, &entry.place) {
+        (Some(function), _) => text.name(function),
+        (None, Some(place)) => place.to_string(),
+        (None, None) => String::new(),
+    };
+    vec![
+        Line::plain(format!("[{index}]")),
+        Line::new(ADDRESS, entry.address),
+        Line::new(FUNCTION, name),
+    ]
 }
 
 /// `Pipe at 0x10, 64 bytes`
 pub fn title(text: &Text, object: &Object) -> Line {
-    let name = object
-        .class
-        .as_ref()
-        .map_or("An object of unknown class".into(), |it| text.name_within(it, 64));
-    let line = Line::new(CLASS, name);
-    let line =
-        object.address.iter().fold(line, |line, address| line.and(" at ").then(ADDRESS, address));
-    object.size.iter().fold(line, |line, size| line.and(format!(", {}", count(*size, "byte"))))
+    let mut line = match &object.class {
+        Some(class) => Line::new(CLASS, text.name_within(class, TITLE_CLASS_WIDTH)),
+        None => Line::new(CLASS, "An object of unknown class"),
+    };
+    if let Some(address) = object.address {
+        line = line.and(" at ").then(ADDRESS, address);
+    }
+    if let Some(size) = object.size {
+        line = line.and(format!(", {}", count(size, "byte")));
+    }
+    line
 }
 
-fn relation(text: &mut Text, report: &Show, object: &Object) {
-    let offset = object.address.map_or(0, |top| report.address.0.wrapping_sub(top.0) as i64);
-    let subject = report.expression.clone().unwrap_or(report.address.to_string());
-    let kind = report.static_type.as_ref().map(|it| {
-        text.name(
-            &it.replace(" *", "*").replace(" &", "&").replace("struct ", "").replace("class ", ""),
-        )
-    });
-    let place = match offset {
-        0 => "at its start".into(),
-        ..0 => format!("{} before it", count(-offset, "byte")),
-        _ => format!("{} into it", count(offset, "byte")),
-    };
-    let class = object.class.as_ref().map(|it| text.name(it));
-    let sentence = match (kind, report.is_pointer) {
-        (None, _) if offset == 0 => return,
-        (Some(kind), false) if offset == 0 && Some(&kind) == class.as_ref() => return,
-        (Some(kind), true) => {
-            format!("{subject} is {} that points {place}", super::text::with_article(&kind))
+/// How far into the object the address that was asked about is.
+fn asked_offset(report: &Show, object: &Object) -> Option<i64> {
+    Some(report.address.0.wrapping_sub(object.address?.0) as i64)
+}
+
+/// The offset to mark among the tables, and its label. The title has the object's own address.
+fn mark(report: &Show, object: &Object) -> Option<(i64, String)> {
+    let offset = asked_offset(report, object)?;
+    match &report.expression {
+        None if offset == 0 => None,
+        Some(expression) if expression.len() <= MAX_MARK_WIDTH => {
+            Some((offset, expression.clone()))
         }
-        (Some(kind), false) => format!("{subject} is {} {place}", super::text::with_article(&kind)),
-        (None, _) => format!("{subject} points {place}"),
+        _ => Some((offset, report.address.to_string())),
+    }
+}
+
+/// How what was asked about relates to the object, unless the title has said it all.
+fn relation(text: &Text, report: &Show, object: &Object) -> Option<String> {
+    let offset = asked_offset(report, object).unwrap_or(0);
+    let subject = report.expression.clone().unwrap_or_else(|| report.address.to_string());
+    let position = match offset {
+        0 => "at its start".to_owned(),
+        ..0 => format!("{} before it", count(offset.unsigned_abs(), "byte")),
+        1.. => format!("{} into it", count(offset, "byte")),
     };
-    text.line(Line::plain(sentence));
+
+    let Some(static_type) = &report.static_type else {
+        return if offset == 0 { None } else { Some(format!("{subject} points {position}")) };
+    };
+    let static_type = text.name(&in_cxx_style(static_type));
+    if report.is_pointer {
+        return Some(format!("{subject} is {} that points {position}", with_article(&static_type)));
+    }
+    if offset == 0 && object.class.as_ref().is_some_and(|class| text.name(class) == static_type) {
+        return None;
+    }
+    Some(format!("{subject} is {} {position}", with_article(&static_type)))
+}
+
+/// `Writer*` for a debugger's `struct Writer *`.
+fn in_cxx_style(spelling: &str) -> String {
+    spelling.replace(" *", "*").replace(" &", "&").replace("struct ", "").replace("class ", "")
 }
 
 impl fmt::Display for NextCommand {
