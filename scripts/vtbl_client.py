@@ -108,8 +108,8 @@ def _receive(channel: socket.socket, debugger: Debugger) -> Json:
 
 
 def _answer(channel: socket.socket, debugger: Debugger, question: str, arguments: Json) -> None:
-    if question == "memory":
-        _lend_memory(channel, arguments["pid"])
+    if question == "open":
+        _lend_memory(channel, arguments["path"])
         return
     try:
         reply = {"Ok": getattr(debugger, question)(**arguments)}
@@ -118,10 +118,10 @@ def _answer(channel: socket.socket, debugger: Debugger, question: str, arguments
     _send(channel, reply)
 
 
-def _lend_memory(channel: socket.socket, pid: int) -> None:
+def _lend_memory(channel: socket.socket, path: str) -> None:
     """Under Yama the debugger may open its child's memory, but the helper may not."""
     try:
-        descriptor = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
     except OSError:
         channel.sendall(b"-")
         return

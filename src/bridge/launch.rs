@@ -1,14 +1,23 @@
 //! Getting the embedded scripts into a debugger. Nothing is written to disk: one line of Python
 //! asks this very binary for them, so the two always match.
 
+use std::env;
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use tracing::debug;
 
-const CLIENT: &str = include_str!("../../scripts/vtbl_client.py");
+use crate::host::exec;
+
+const CLIENT_SOURCE: &str = include_str!("../../scripts/vtbl_client.py");
+const GDB_SOURCE: &str = include_str!("../../scripts/vtbl_gdb.py");
+const LLDB_SOURCE: &str = include_str!("../../scripts/vtbl_lldb.py");
+
+/// Debian and Ubuntu install lldb under a name such as `lldb-19`. These versions are looked for.
+const LLDB_VERSIONS: Range<u32> = 14..40;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum DebuggerKind {
@@ -16,85 +25,135 @@ pub enum DebuggerKind {
     Lldb,
 }
 
-/// A Python string literal that neither debugger's command parser finds anything in.
-fn literal(text: &str) -> String {
-    let escape = |character: char| match character {
-        '\\' | '"' | '`' | '$' => format!("\\x{:02x}", u32::from(character)),
-        ' '..='~' => character.to_string(),
-        _ => format!("\\U{:08x}", u32::from(character)),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
-fn own_path() -> Result<String> {
-    let path = std::env::current_exe().context("cannot find the vtbl binary")?;
-    Ok(literal(path.to_str().context("the path of vtbl is not UTF-8; install it elsewhere")?))
-}
-
 impl DebuggerKind {
     pub fn name(self) -> &'static str {
-        if self == Self::Gdb { "gdb" } else { "lldb" }
+        match self {
+            Self::Gdb => "gdb",
+            Self::Lldb => "lldb",
+        }
     }
 
     /// The debugger command that loads `vtbl`. It does nothing once the binary is gone.
-    pub fn load_command(self) -> Result<String> {
-        let (command, path) = (if self == Self::Gdb { "python" } else { "script" }, own_path()?);
+    ///
+    /// Users' init files hold this line, so neither it nor `vtbl script` may change.
+    pub(super) fn load_command(self) -> Result<String> {
+        let run_python = match self {
+            Self::Gdb => "python",
+            Self::Lldb => "script",
+        };
+        let name = self.name();
+        let path = own_path_literal()?;
         Ok(format!(
-            r#"{command} import os, subprocess; exec(subprocess.check_output([{path}, "script", "{}"]) if os.path.isfile({path}) else "")"#,
-            self.name()
+            r#"{run_python} import os, subprocess; exec(subprocess.check_output([{path}, "script", "{name}"]) if os.path.isfile({path}) else "")"#
         ))
     }
 
+    /// The Python that the load command runs. It makes a module of each script, so that none of
+    /// their names reaches the user's own session, and registers the command.
     pub fn script(self, usage: &str) -> Result<String> {
-        let source = match self {
-            Self::Gdb => include_str!("../../scripts/vtbl_gdb.py"),
-            Self::Lldb => include_str!("../../scripts/vtbl_lldb.py"),
-        };
-        let (client, source, usage) = (literal(CLIENT), literal(source), literal(usage));
+        let name = self.name();
+        let path = own_path_literal()?;
+        let usage = python_literal(usage);
+        let client = python_literal(CLIENT_SOURCE);
+        let source = python_literal(match self {
+            Self::Gdb => GDB_SOURCE,
+            Self::Lldb => LLDB_SOURCE,
+        });
         Ok(format!(
             "def _load_vtbl(session):
     import sys, types
-    for name, source in (('vtbl_client', {client}), ('vtbl_{}', {source})):
+    for name, source in (('vtbl_client', {client}), ('vtbl_{name}', {source})):
         module = sys.modules[name] = types.ModuleType(name)
         exec(compile(source, name + '.py', 'exec'), module.__dict__)
-    module.register({}, {usage}, session)
+    module.register({path}, {usage}, session)
 _load_vtbl(globals())
 del _load_vtbl
-",
-            self.name(),
-            own_path()?
+"
         ))
     }
 
-    fn variable(self) -> String {
-        format!("VTBL_{}", self.name().to_uppercase())
-    }
-
-    fn program(self) -> Option<PathBuf> {
-        let chosen = std::env::var_os(self.variable()).filter(|it| !it.is_empty());
-        let others = match self {
-            Self::Gdb => vec!["gdb-multiarch".to_owned()],
-            Self::Lldb => (14..40).rev().map(|version| format!("lldb-{version}")).collect(),
-        };
-        let mut names = [self.name().to_owned()].into_iter().chain(others);
-        chosen.map(PathBuf::from).or_else(|| names.find_map(|name| which::which(name).ok()))
-    }
-
-    /// Returns only if it fails.
+    /// Replaces this process with the debugger. Returns only if it fails.
     pub fn become_debugger(self, arguments: impl Iterator<Item = OsString>) -> anyhow::Error {
-        let (name, variable) = (self.name(), self.variable());
-        let start = || -> Result<std::convert::Infallible> {
-            let program = self.program().with_context(|| {
-                format!("{name} is not on PATH; install it, or name it in {variable}")
-            })?;
-            let early = if self == Self::Gdb { "-iex" } else { "-O" };
-            let error =
-                Command::new(&program).arg(early).arg(self.load_command()?).args(arguments).exec();
-            Err(error).with_context(|| {
-                format!("cannot start {} (set {variable} to another)", program.display())
-            })
+        let mut command = match self.command() {
+            Ok(command) => command,
+            Err(error) => return error,
         };
-        let Err(error) = start();
-        error
+        debug!(program = ?command.get_program(), "starting the debugger");
+        let error = exec::replace_with(command.args(arguments));
+
+        let program = command.get_program().display();
+        let variable = self.program_variable();
+        anyhow::Error::new(error)
+            .context(format!("cannot start {program} (set {variable} to another)"))
+    }
+
+    /// Starts the debugger, which loads `vtbl` before it reads any file.
+    fn command(self) -> Result<Command> {
+        let program = self.find_program().with_context(|| {
+            let variable = self.program_variable();
+            format!("{} is not on PATH; install it, or name it in {variable}", self.name())
+        })?;
+        let run_first = match self {
+            Self::Gdb => "-iex",
+            Self::Lldb => "-O",
+        };
+        let mut command = Command::new(program);
+        command.arg(run_first).arg(self.load_command()?);
+        Ok(command)
+    }
+
+    /// The environment variable in which the user can name the debugger's program.
+    fn program_variable(self) -> &'static str {
+        match self {
+            Self::Gdb => "VTBL_GDB",
+            Self::Lldb => "VTBL_LLDB",
+        }
+    }
+
+    fn find_program(self) -> Option<PathBuf> {
+        if let Some(chosen) = env::var_os(self.program_variable())
+            && !chosen.is_empty()
+        {
+            return Some(chosen.into());
+        }
+        let mut names = vec![self.name().to_owned()];
+        match self {
+            Self::Gdb => names.push("gdb-multiarch".to_owned()),
+            Self::Lldb => {
+                names.extend(LLDB_VERSIONS.rev().map(|version| format!("lldb-{version}")))
+            }
+        }
+        names.iter().find_map(|name| which::which(name).ok())
+    }
+}
+
+fn own_path_literal() -> Result<String> {
+    let path = env::current_exe().context("cannot find the vtbl binary")?;
+    let path = path.to_str().context("the path of vtbl is not UTF-8; install it elsewhere")?;
+    Ok(python_literal(path))
+}
+
+/// A Python string literal that neither debugger's command parser finds anything in.
+fn python_literal(text: &str) -> String {
+    let mut literal = String::from('"');
+    for character in text.chars() {
+        let code = u32::from(character);
+        match character {
+            '\\' | '"' | '`' | '$' => literal += &format!("\\x{code:02x}"),
+            ' '..='~' => literal.push(character),
+            _ => literal += &format!("\\U{code:08x}"),
+        }
+    }
+    literal.push('"');
+    literal
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_literal_holds_nothing_that_a_debugger_would_act_on() {
+        assert_eq!(python_literal("a b\"`$\\\né"), r#""a b\x22\x60\x24\x5c\U0000000a\U000000e9""#);
     }
 }

@@ -1,53 +1,110 @@
 //! The line that the user typed after `vtbl` in a debugger.
 
+const QUOTES: [char; 2] = ['"', '\''];
+
 /// Splits at spaces outside quotes and brackets. Unlike a shell, it keeps an expression's own
 /// quotes and backslashes.
 pub fn words(line: &str) -> Vec<String> {
-    let (mut words, mut word) = (Vec::<String>::new(), String::new());
-    let (mut quote, mut depth, mut is_escaped) = (None, 0usize, false);
-    for character in line.chars().chain([' ']) {
-        match (character, quote) {
-            _ if std::mem::take(&mut is_escaped) => {}
-            ('\\', Some(_)) => is_escaped = true,
-            (_, Some(open)) => quote = quote.filter(|_| character != open),
-            ('"' | '\'', None) => quote = Some(character),
-            ('(' | '[' | '{', None) => depth += 1,
-            (')' | ']' | '}', None) => depth = depth.saturating_sub(1),
-            _ if character.is_whitespace() && depth == 0 => {
-                push(&mut words, &std::mem::take(&mut word));
-                continue;
-            }
-            _ => {}
+    let mut words: Vec<String> = Vec::new();
+    for word in split_outside_nesting(line) {
+        if word.is_empty() {
+            continue;
         }
-        word.push(character);
+        match words.last_mut() {
+            // The minus of `p - 16` must not reach the parser of options as a word of its own.
+            Some(previous) if starts_with_minus_operator(word) => {
+                previous.push(' ');
+                previous.push_str(word);
+            }
+            _ => words.push(unquoted(word).to_owned()),
+        }
     }
-    push(&mut words, word.trim_end());
     words
 }
 
-fn push(words: &mut Vec<String>, word: &str) {
-    let is_operator = word
-        .strip_prefix('-')
-        .is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphabetic() || c == '-'));
-    let unquoted = ['"', '\''].iter().find_map(|quote| {
-        word.strip_prefix(*quote)?.strip_suffix(*quote).filter(|it| !it.contains(*quote))
-    });
-    match words.last_mut() {
-        _ if word.is_empty() => {}
-        // The minus of `p - 16` is no option.
-        Some(last) if is_operator => *last += &format!(" {word}"),
-        _ => words.push(unquoted.unwrap_or(word).to_owned()),
+fn split_outside_nesting(line: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    let mut nesting = Nesting::default();
+    let mut start = 0;
+    for (position, character) in line.char_indices() {
+        nesting.advance(character);
+        if character.is_whitespace() && nesting.is_outside() {
+            parts.push(&line[start..position]);
+            start = position + character.len_utf8();
+        }
     }
+    // A quote or bracket that is never closed takes the rest of the line.
+    parts.push(line[start..].trim_end());
+    parts
+}
+
+/// The quotes and brackets that are open at a place in the line.
+#[derive(Default)]
+struct Nesting {
+    open_quote: Option<char>,
+    /// Whether the last character was a backslash that escapes the next.
+    is_escaping: bool,
+    open_brackets: usize,
+}
+
+impl Nesting {
+    fn advance(&mut self, character: char) {
+        if self.is_escaping {
+            self.is_escaping = false;
+        } else if let Some(quote) = self.open_quote {
+            if character == quote {
+                self.open_quote = None;
+            }
+            self.is_escaping = character == '\\';
+        } else {
+            match character {
+                '"' | '\'' => self.open_quote = Some(character),
+                '(' | '[' | '{' => self.open_brackets += 1,
+                ')' | ']' | '}' => self.open_brackets = self.open_brackets.saturating_sub(1),
+                _ => {}
+            }
+        }
+    }
+
+    fn is_outside(&self) -> bool {
+        self.open_quote.is_none() && self.open_brackets == 0
+    }
+}
+
+/// Whether a word starts with a minus that is not that of an option, such as `-v` or `--json`.
+fn starts_with_minus_operator(word: &str) -> bool {
+    let Some(rest) = word.strip_prefix('-') else { return false };
+    !rest.starts_with(|next: char| next.is_alphabetic() || next == '-')
+}
+
+/// Takes off quotes that enclose the whole word, as those of a path with spaces do.
+fn unquoted(word: &str) -> &str {
+    for quote in QUOTES {
+        if let Some(rest) = word.strip_prefix(quote)
+            && let Some(inside) = rest.strip_suffix(quote)
+            && !inside.contains(quote)
+        {
+            return inside;
+        }
+    }
+    word
 }
 
 /// Whether evaluating this would assign to something.
 pub fn has_side_effects(expression: &str) -> bool {
-    let unquoted: String = expression.split(['"', '\'']).step_by(2).collect();
-    let comparisons = ["==", "!=", "<=", ">="];
-    let plain =
-        comparisons.iter().fold(unquoted.clone(), |text, operator| text.replace(operator, " "));
-    plain.contains('=')
-        || ["++", "--", "<<=", ">>="].iter().any(|operator| unquoted.contains(operator))
+    const COMPARISONS: [&str; 4] = ["==", "!=", "<=", ">="];
+    /// These have no `=`, or one that looks like part of a comparison.
+    const OTHER_ASSIGNMENTS: [&str; 4] = ["++", "--", "<<=", ">>="];
+
+    // Every second part lies between quotes.
+    let mut code: String = expression.split(QUOTES).step_by(2).collect();
+    if OTHER_ASSIGNMENTS.iter().any(|operator| code.contains(operator)) {
+        return true;
+    }
+    for comparison in COMPARISONS {
+        code = code.replace(comparison, " ");
+    }
+    code.contains('=')
 }
 
 #[cfg(test)]
@@ -55,12 +112,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn expressions_keep_their_own_syntax() {
+    fn an_expression_keeps_its_quotes_and_a_path_loses_them() {
         assert_eq!(words(r#"-v map["a b"] 'my file'"#), ["-v", r#"map["a b"]"#, "my file"]);
+        assert_eq!(words(r#"map["a\" ]"]  next"#), [r#"map["a\" ]"]"#, "next"]);
+    }
+
+    #[test]
+    fn a_minus_is_no_option() {
         assert_eq!(words("(char *) p - 16 --json"), ["(char *)", "p -", "16", "--json"]);
-        assert!(
-            has_side_effects("p++") && has_side_effects("p = 0") && has_side_effects("n >>= 1")
-        );
-        assert!(!has_side_effects(r#"n == 1 ? m["a=b"] : q"#));
+    }
+
+    #[test]
+    fn an_open_bracket_takes_the_rest_of_the_line() {
+        assert_eq!(words("a (b c  "), ["a", "(b c"]);
+    }
+
+    #[test]
+    fn assignments_have_side_effects_and_comparisons_do_not() {
+        for expression in ["p++", "--p", "p = 0", "n += 1", "n >>= 1"] {
+            assert!(has_side_effects(expression), "{expression}");
+        }
+        for expression in ["n >= 1 ? p : q", r#"n == 1 ? m["a=b"] : q"#] {
+            assert!(!has_side_effects(expression), "{expression}");
+        }
     }
 }

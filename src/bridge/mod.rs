@@ -3,6 +3,7 @@
 mod channel;
 mod launch;
 pub mod line;
+mod link;
 mod serve;
 pub mod setup;
 pub mod value;

@@ -4,107 +4,157 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use super::channel::{Ask, Channel};
+use super::channel::{Channel, Question};
 use super::line;
 use super::value::Value;
+use crate::abi::symbol::is_type_metadata;
 use crate::analysis::operand::Operand;
-
 use crate::debuggee::LoadedModule;
-use crate::debuggee::debugger::{self, Held};
+use crate::debuggee::debugger::{self, HeldProgram};
+use crate::host::process::enter_parents_directory;
 use crate::image::{AddressSpace, Finder, open_unloaded};
 use crate::render::text::escape_lines;
 
+/// A command that the user typed.
 #[derive(Deserialize)]
 struct Request {
     line: String,
     colour: bool,
 }
 
+/// What the debugger is to print.
 #[derive(Serialize)]
 struct Reply {
     text: String,
     is_error: bool,
 }
 
-#[derive(Deserialize)]
-struct Program {
-    executable: Option<String>,
-    /// `None` before it runs.
-    pid: Option<u32>,
-    core: Option<PathBuf>,
-    modules: Vec<Module>,
+impl Request {
+    fn reply(&self, outcome: Result<String>) -> Reply {
+        match outcome {
+            Ok(text) if self.colour => Reply { text, is_error: false },
+            Ok(text) => {
+                let text = anstream::adapter::strip_str(&text).to_string();
+                Reply { text, is_error: false }
+            }
+            Err(error) => {
+                let text = format!("vtbl: {}", escape_lines(&format!("{error:#}")));
+                Reply { text, is_error: true }
+            }
+        }
+    }
 }
-
-#[derive(Deserialize)]
-struct Module {
-    path: String,
-    base: i128,
-    debug_file: Option<String>,
-}
-
-/// The debugger in which a command was typed.
-pub struct Debugger(Arc<Channel>);
 
 /// Hands each typed line to `answer`, until the debugger has gone.
 pub fn serve(answer: impl Fn(&Debugger, &str) -> Result<String>) -> Result<()> {
-    let channel = Arc::new(Channel::on_standard_input()?);
-    let debugger = Debugger(channel.clone());
-    while let Some(Request { line, colour }) = channel.receive()? {
+    let debugger = Debugger { channel: Arc::new(Channel::on_standard_input()?) };
+    while let Some(request) = debugger.channel.receive::<Request>()? {
+        debug!(line = ?request.line, "the debugger sent a command");
         // Paths are relative to wherever the debugger's `cd` has gone.
-        std::env::set_current_dir(format!("/proc/{}/cwd", std::os::unix::process::parent_id()))
-            .ok();
-        channel.send(&match answer(&debugger, &line) {
-            Ok(text) if colour => Reply { text, is_error: false },
-            Ok(text) => {
-                Reply { text: anstream::adapter::strip_str(&text).to_string(), is_error: false }
-            }
-            Err(error) => Reply {
-                text: format!("vtbl: {}", escape_lines(&format!("{error:#}"))),
-                is_error: true,
-            },
-        })?;
+        if let Err(error) = enter_parents_directory() {
+            debug!(%error, "cannot follow the debugger to its directory");
+        }
+        let outcome = answer(&debugger, &request.line);
+        debugger.channel.send(&request.reply(outcome))?;
     }
     Ok(())
 }
 
+/// The debugger's program, as the script describes it.
+#[derive(Deserialize)]
+struct ProgramState {
+    executable: Option<String>,
+    /// `None` before it runs.
+    pid: Option<u32>,
+    core: Option<PathBuf>,
+    modules: Vec<ListedModule>,
+}
+
+#[derive(Deserialize)]
+struct ListedModule {
+    path: String,
+    /// gdb's script works it out by subtraction, which is negative for a file that is not loaded.
+    base: i128,
+    debug_file: Option<String>,
+}
+
+impl ListedModule {
+    /// `None` for one that is not loaded or has no file, such as the vDSO.
+    fn loaded(&self) -> Option<LoadedModule> {
+        match u64::try_from(self.base) {
+            Ok(base) if self.path.contains('/') => Some(LoadedModule {
+                path: local_path(&self.path),
+                base,
+                debug_file: self.debug_file.as_deref().map(local_path),
+                ..LoadedModule::default()
+            }),
+            _ => {
+                debug!(name = ?self.path, "a module of the debugger's is no loaded file");
+                None
+            }
+        }
+    }
+}
+
 /// gdb marks a file on the remote side. One with the same build id may be here too.
-fn local(path: &str) -> PathBuf {
+fn local_path(path: &str) -> PathBuf {
     path.strip_prefix("target:").unwrap_or(path).into()
+}
+
+/// The debugger in which a command was typed.
+pub struct Debugger {
+    channel: Arc<Channel>,
 }
 
 impl Debugger {
     /// The address space of the program that it holds now.
     pub fn space(&self, finder: Finder) -> Result<AddressSpace> {
-        let program: Program = self.0.ask(&Ask::Program)?;
-        let Some(pid) = program.pid else {
-            let path = program.executable.context("the debugger has no program; load one first")?;
-            return open_unloaded(&local(&path), &finder, crate::abi::symbol::is_type_metadata);
+        let state: ProgramState = self.channel.ask(&Question::Program)?;
+        let Some(pid) = state.pid else {
+            let path = state.executable.context("the debugger has no program; load one first")?;
+            debug!(?path, "the program has not started, so only its files are read");
+            return open_unloaded(&local_path(&path), &finder, is_type_metadata);
         };
-        let module = |it: &Module| {
-            let (path, debug_file) = (local(&it.path), it.debug_file.as_deref().map(local));
-            let base = u64::try_from(it.base).ok().filter(|_| it.path.contains('/'))?;
-            Some(LoadedModule { path, base, debug_file, ..LoadedModule::default() })
+
+        let program = HeldProgram {
+            pid,
+            core: state.core.filter(|path| !path.as_os_str().is_empty()),
+            modules: state.modules.iter().filter_map(ListedModule::loaded).collect(),
         };
-        let core = program.core.filter(|path| !path.as_os_str().is_empty());
-        let modules = program.modules.iter().filter_map(module).collect();
-        AddressSpace::new(debugger::open(self.0.clone(), Held { pid, core, modules })?, finder)
+        AddressSpace::new(debugger::open(self.channel.clone(), program)?, finder)
     }
 
+    /// The object that an expression means. Nothing in the program is called or changed.
     pub fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand> {
         ensure!(
             !line::has_side_effects(expression),
             "`{expression}` would change the program, which vtbl never does"
         );
-        let ask = |expression| self.0.ask::<Value>(&Ask::Evaluate { expression });
-        // These would call an operator, but mean the same as the smart pointer alone.
-        let without_call = || {
-            let inner = expression.strip_suffix(".get()").or(expression.strip_suffix(".lock()"));
-            ask(inner.or(expression.strip_prefix('*'))?).ok().filter(Value::is_smart_pointer)
-        };
-        let value = ask(expression).or_else(|error| without_call().ok_or(error));
-        value.with_context(|| format!("cannot evaluate `{expression}`"))?.operand(space, expression)
+        let value = self
+            .value_of(expression)
+            .or_else(|error| self.smart_pointer_behind(expression).ok_or(error))
+            .with_context(|| format!("cannot evaluate `{expression}`"))?;
+        value.operand(space, expression)
+    }
+
+    fn value_of(&self, expression: &str) -> Result<Value> {
+        self.channel.ask(&Question::Evaluate { expression })
+    }
+
+    /// `p.get()`, `p.lock()` and `*p` would call a function, but mean the same as the smart
+    /// pointer alone. `None` if the expression is none of those.
+    fn smart_pointer_behind(&self, expression: &str) -> Option<Value> {
+        let inner = expression
+            .strip_suffix(".get()")
+            .or_else(|| expression.strip_suffix(".lock()"))
+            .or_else(|| expression.strip_prefix('*'))?;
+        match self.value_of(inner) {
+            Ok(value) if value.is_smart_pointer() => Some(value),
+            // The user is better served by the error for what they typed.
+            Ok(_) | Err(_) => None,
+        }
     }
 }

@@ -1,96 +1,183 @@
 //! `vtbl setup`: a marked block at the top of each debugger's init file.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
+use memchr::memchr;
 use memchr::memmem::find;
+use tempfile::NamedTempFile;
+use tracing::debug;
 
 use super::launch::DebuggerKind;
 
 const BEGIN: &str = "# >>> vtbl setup >>>";
 const END: &str = "# <<< vtbl setup <<<";
 
+/// A file that a debugger may read when it starts.
+struct InitFile {
+    path: PathBuf,
+    /// Whether the debugger does read it, and it should so have the block.
+    is_read: bool,
+    /// Whether it is the one that `setup` creates, and so may delete once it is empty.
+    is_default: bool,
+}
+
+enum Change {
+    Added,
+    Removed,
+    AlreadyThere,
+}
+
+impl Change {
+    /// What stands before the file's path.
+    fn words(&self) -> &'static str {
+        match self {
+            Self::Added => "added vtbl to",
+            Self::Removed => "removed vtbl from",
+            Self::AlreadyThere => "vtbl is already in",
+        }
+    }
+}
+
+/// Adds or removes the block for both debuggers, and returns what to tell the user.
 pub fn run(remove: bool) -> Result<String> {
-    let home = std::env::home_dir().context("HOME is not set")?;
+    let home = env::home_dir().context("HOME is not set")?;
     let mut report = String::new();
-    for host in [DebuggerKind::Gdb, DebuggerKind::Lldb] {
-        let default = home.join(format!(".{}init", host.name()));
-        let preferred = preferred_files(host, &home);
-        let block = format!("{BEGIN}\n{}\n{END}\n", host.load_command()?);
-        for path in preferred.iter().chain([&default]) {
-            // gdb reads only the first file that exists. Which one lldb reads depends on its name.
-            let is_read =
-                host == DebuggerKind::Lldb || *path == *preferred.first().unwrap_or(&default);
-            let wanted = if is_read && !remove { block.as_str() } else { "" };
-            let changed = edit(path, wanted, *path == default)
-                .with_context(|| format!("cannot update {}", path.display()))?;
-            let outcome = match (changed, wanted.is_empty()) {
-                (true, true) => "removed vtbl from",
-                (true, false) => "added vtbl to",
-                (false, false) => "vtbl is already in",
-                (false, true) => continue,
-            };
-            report += &format!("{}: {outcome} {}\n", host.name(), path.display());
+    for debugger in [DebuggerKind::Gdb, DebuggerKind::Lldb] {
+        let block = format!("{BEGIN}\n{}\n{END}\n", debugger.load_command()?);
+        for file in init_files(debugger, &home) {
+            let path = file.path.display();
+            let wanted = if file.is_read && !remove { Some(block.as_str()) } else { None };
+            let change = file.set_block(wanted).with_context(|| format!("cannot update {path}"))?;
+            if let Some(change) = change {
+                report += &format!("{}: {} {path}\n", debugger.name(), change.words());
+            }
         }
     }
-    Ok(if report.is_empty() { "vtbl was not set up.\n".into() } else { report })
-}
-
-/// Existing files that the debugger reads instead of its usual one.
-fn preferred_files(host: DebuggerKind, home: &Path) -> Vec<PathBuf> {
-    let config = std::env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty());
-    let is_for_lldb = |path: &PathBuf| {
-        let version = path.file_name().and_then(|it| it.to_str()?.strip_prefix(".lldbinit-lldb"));
-        version.is_some_and(|it| it.chars().all(|c| c == '-' || c.is_ascii_digit()))
-    };
-    let files = match host {
-        DebuggerKind::Gdb => {
-            vec![config.map_or(home.join(".config"), PathBuf::from).join("gdb/gdbinit")]
-        }
-        DebuggerKind::Lldb => fs::read_dir(home)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
-            .filter(is_for_lldb)
-            .collect(),
-    };
-    files.into_iter().filter(|path| path.is_file()).collect()
-}
-
-/// Makes `block` the file's only vtbl block, and says whether that changed anything.
-fn edit(path: &Path, block: &str, may_delete: bool) -> Result<bool> {
-    let old = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        other => other?,
-    };
-    let mut new = old.clone();
-    let range = match find(&old, BEGIN.as_bytes()) {
-        None => 0..0,
-        Some(start) => {
-            let length = find(&old[start..], END.as_bytes()).with_context(|| {
-                format!("it has the line `{BEGIN}` but not `{END}`; remove the block by hand")
-            })?;
-            let end = start + length;
-            start..memchr::memchr(b'\n', &old[end..]).map_or(old.len(), |rest| end + rest + 1)
-        }
-    };
-    new.splice(range, block.bytes());
-    if new == old {
-        return Ok(false);
+    if report.is_empty() {
+        report += "vtbl was not set up.\n";
     }
-    match path.canonicalize() {
-        Ok(_) if new.is_empty() && may_delete && !path.is_symlink() => fs::remove_file(path)?,
+    Ok(report)
+}
+
+/// The files that exist and that the debugger prefers, and then its default one.
+fn init_files(debugger: DebuggerKind, home: &Path) -> Vec<InitFile> {
+    let mut preferred = match debugger {
+        DebuggerKind::Gdb => vec![config_directory(home).join("gdb/gdbinit")],
+        DebuggerKind::Lldb => files_for_named_lldbs(home),
+    };
+    preferred.retain(|path| path.is_file());
+
+    // gdb reads only the first file that exists. Which one lldb reads depends on its name.
+    let default = InitFile {
+        path: home.join(format!(".{}init", debugger.name())),
+        is_read: debugger == DebuggerKind::Lldb || preferred.is_empty(),
+        is_default: true,
+    };
+    let mut files: Vec<_> = preferred
+        .into_iter()
+        .map(|path| InitFile { path, is_read: true, is_default: false })
+        .collect();
+    files.push(default);
+    files
+}
+
+fn config_directory(home: &Path) -> PathBuf {
+    match env::var_os("XDG_CONFIG_HOME") {
+        Some(directory) if !directory.is_empty() => directory.into(),
+        _ => home.join(".config"),
+    }
+}
+
+/// An lldb that is started as `lldb-19` reads `.lldbinit-lldb-19` if there is one.
+fn files_for_named_lldbs(home: &Path) -> Vec<PathBuf> {
+    let entries = match fs::read_dir(home) {
+        Ok(entries) => entries.flatten(),
+        Err(error) => {
+            debug!(?home, %error, "cannot look for lldb's other init files");
+            return Vec::new();
+        }
+    };
+    entries
+        .filter(|entry| is_for_named_lldb(&entry.file_name()))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+fn is_for_named_lldb(file_name: &OsStr) -> bool {
+    let Some(name) = file_name.to_str() else { return false };
+    let Some(version) = name.strip_prefix(".lldbinit-lldb") else { return false };
+    version.chars().all(|character| character == '-' || character.is_ascii_digit())
+}
+
+impl InitFile {
+    /// Gives the file this block, or none. Returns `None` if it had none and is to have none.
+    fn set_block(&self, block: Option<&str>) -> Result<Option<Change>> {
+        let old = match fs::read(&self.path) {
+            Ok(contents) => contents,
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Err(error.into()),
+        };
+        let mut new = old.clone();
+        new.splice(place_of_block(&old)?, block.unwrap_or_default().bytes());
+
+        if new == old {
+            return Ok(if block.is_some() { Some(Change::AlreadyThere) } else { None });
+        }
+        self.write(&new)?;
+        Ok(Some(if block.is_some() { Change::Added } else { Change::Removed }))
+    }
+
+    fn write(&self, contents: &[u8]) -> Result<()> {
+        // A link into a folder of dotfiles must stay a link, so the real file is what is replaced.
+        let Ok(real) = self.path.canonicalize() else {
+            // There is no file yet, and so nothing to lose.
+            return Ok(fs::write(&self.path, contents)?);
+        };
+        if contents.is_empty() && self.is_default && !self.path.is_symlink() {
+            return Ok(fs::remove_file(&self.path)?);
+        }
+
         // Written beside the real file and renamed, so that a full disk loses nothing.
-        Ok(real) => {
-            let mut copy = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-            copy.write_all(&new)?;
-            copy.as_file().set_permissions(real.metadata()?.permissions())?;
-            copy.persist(real)?;
-        }
-        Err(_) => fs::write(path, new)?,
+        let mut copy = NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+        copy.write_all(contents)?;
+        copy.as_file().set_permissions(real.metadata()?.permissions())?;
+        copy.persist(real)?;
+        Ok(())
     }
-    Ok(true)
+}
+
+/// Where the block is, with its last newline. Without one, the empty place at the top.
+fn place_of_block(contents: &[u8]) -> Result<Range<usize>> {
+    let Some(start) = find(contents, BEGIN.as_bytes()) else { return Ok(0..0) };
+    let distance = find(&contents[start..], END.as_bytes()).with_context(|| {
+        format!("it has the line `{BEGIN}` but not `{END}`; remove the block by hand")
+    })?;
+    let last_line = start + distance;
+    let end = match memchr(b'\n', &contents[last_line..]) {
+        Some(length) => last_line + length + 1,
+        None => contents.len(),
+    };
+    Ok(start..end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_block_is_found_among_the_users_own_lines() {
+        let block = format!("{BEGIN}\nload\n{END}\r\n");
+        let contents = format!("before\n{block}after\n");
+        assert_eq!(contents[place_of_block(contents.as_bytes()).unwrap()], block);
+    }
+
+    #[test]
+    fn a_block_without_an_end_is_left_to_the_user() {
+        assert!(place_of_block(format!("{BEGIN}\nthe user's own\n").as_bytes()).is_err());
+    }
 }

@@ -1,6 +1,6 @@
 //! From the debugger's account of a value to the object that the user means.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::analysis::operand::{Operand, StaticClass};
@@ -9,6 +9,7 @@ use crate::runtime::smart_pointer::{
     CONTROL_BLOCK_MEMBERS, POINTER_MEMBERS, SmartPointer, has_no_owners,
 };
 
+/// What `describe` in each debugger's script returns.
 #[derive(Deserialize)]
 pub struct Value {
     /// Of a member.
@@ -20,70 +21,95 @@ pub struct Value {
     /// Where anything else lies.
     address: Option<u64>,
     /// Its class, or that of what it points at.
-    class: Option<Class>,
+    class: Option<DescribedClass>,
     /// Every pointer inside a class of the standard library.
     #[serde(default)]
     pointers: Vec<Value>,
 }
 
-#[derive(Clone, Deserialize)]
-struct Class {
+#[derive(Deserialize)]
+struct DescribedClass {
     name: Option<String>,
+    /// `None` where the class or one of its bases is only declared.
     has_vptr: Option<bool>,
 }
 
+impl DescribedClass {
+    fn to_static_class(&self) -> StaticClass {
+        StaticClass { name: self.name.clone(), has_vptr: self.has_vptr }
+    }
+}
+
 impl Value {
-    fn member(&self, names: &[&str]) -> Option<&Self> {
-        let named = || {
-            self.pointers
-                .iter()
-                .filter(|it| it.name.as_deref().is_some_and(|name| names.contains(&name)))
+    /// `text` is the expression that has this value.
+    pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
+        let meant = if self.is_smart_pointer() {
+            self.member(&POINTER_MEMBERS).with_context(|| {
+                format!(
+                    "the debugger does not know what is inside `{text}`; try `vtbl *(void \
+                     **)&{text}`"
+                )
+            })?
+        } else {
+            self
         };
-        // A deleter can be a pointer too, but not one to a class.
-        named().find(|it| it.class.is_some()).or(named().next_back())
+        let address = meant
+            .object_address()
+            .with_context(|| format!("`{text}` is neither an object in memory nor a pointer"))?;
+
+        // A plain number is no name for the object.
+        let is_number = text.parse::<u64>().is_ok();
+        Ok(Operand {
+            text: if is_number { None } else { Some(text.to_owned()) },
+            address,
+            written_type: self.written_type.clone(),
+            is_pointer: meant.pointer.is_some(),
+            class: meant.class.as_ref().map(DescribedClass::to_static_class),
+            is_expired: self.is_expired(space),
+        })
+    }
+
+    pub(super) fn is_smart_pointer(&self) -> bool {
+        self.smart_pointer().is_some()
+    }
+
+    /// Where the object lies that this is, or points at.
+    fn object_address(&self) -> Option<u64> {
+        if self.pointer.is_some() {
+            self.pointer
+        } else if self.class.is_some() {
+            self.address
+        } else {
+            None
+        }
     }
 
     fn smart_pointer(&self) -> Option<SmartPointer> {
+        // A plain pointer to a smart pointer has that class too.
         if self.pointer.is_some() {
             return None;
         }
         SmartPointer::of_class(self.class.as_ref()?.name.as_deref()?)
     }
 
-    pub fn is_smart_pointer(&self) -> bool {
-        self.smart_pointer().is_some()
+    /// The pointer inside this value that has one of these names.
+    fn member(&self, names: &[&str]) -> Option<&Self> {
+        let has_name =
+            |member: &&Self| member.name.as_deref().is_some_and(|name| names.contains(&name));
+        let mut named = self.pointers.iter().filter(has_name);
+        // A deleter can be a pointer too, but not one to a class.
+        let to_class = named.clone().find(|member| member.class.is_some());
+        to_class.or_else(|| named.next_back())
     }
 
+    /// Whether this is a weak pointer whose object has lost its last owner.
     fn is_expired(&self, space: &AddressSpace) -> bool {
-        self.smart_pointer() == Some(SmartPointer::Weak)
-            && CONTROL_BLOCK_MEMBERS.iter().any(|(name, library)| {
-                let block = self.member(&[name]).and_then(|member| member.pointer);
-                block.is_some_and(|block| has_no_owners(space, block, *library))
-            })
-    }
-
-    pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
-        let meant = match self.member(&POINTER_MEMBERS) {
-            _ if !self.is_smart_pointer() => self,
-            Some(held) => held,
-            None => bail!(
-                "the debugger does not know what is inside `{text}`; try `vtbl *(void **)&{text}`"
-            ),
-        };
-        let Some(address) = meant.pointer.or(meant.address.filter(|_| meant.class.is_some()))
-        else {
-            bail!("`{text}` is neither an object in memory nor a pointer");
-        };
-        Ok(Operand {
-            text: Some(text.to_owned()).filter(|text| text.parse::<u64>().is_err()),
-            address,
-            written_type: self.written_type.clone(),
-            is_pointer: meant.pointer.is_some(),
-            class: meant
-                .class
-                .clone()
-                .map(|Class { name, has_vptr }| StaticClass { name, has_vptr }),
-            is_expired: self.is_expired(space),
+        if self.smart_pointer() != Some(SmartPointer::Weak) {
+            return false;
+        }
+        CONTROL_BLOCK_MEMBERS.iter().any(|(name, library)| {
+            let control_block = self.member(&[name]).and_then(|member| member.pointer);
+            control_block.is_some_and(|block| has_no_owners(space, block, *library))
         })
     }
 }

@@ -3,9 +3,14 @@
 use anyhow::{Context, Result, bail};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, FileKind, elf};
+use tracing::debug;
 
 use super::{Arch, Debuggee};
 
+/// The smallest page of any supported processor.
+pub const PAGE: u64 = 4096;
+
+/// A program header, of either ELF class.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub kind: elf::ProgramType,
@@ -18,6 +23,19 @@ pub struct Segment {
 }
 
 impl Segment {
+    fn from_header(header: &impl ProgramHeader<Endian = Endianness>, endian: Endianness) -> Self {
+        Self {
+            kind: header.p_type(endian),
+            flags: header.p_flags(endian),
+            offset: header.p_offset(endian).into(),
+            address: header.p_vaddr(endian).into(),
+            file_size: header.p_filesz(endian).into(),
+            memory_size: header.p_memsz(endian).into(),
+            align: header.p_align(endian).into(),
+        }
+    }
+
+    /// The address just past it in memory.
     pub fn end(&self) -> u64 {
         self.address.saturating_add(self.memory_size)
     }
@@ -29,9 +47,17 @@ impl Segment {
     pub fn has(&self, flag: elf::ProgramFlags) -> bool {
         self.flags.0 & flag.0 != 0
     }
+
+    /// As much of its contents as a file that may be cut short still has.
+    pub(super) fn bytes_in<'a>(&self, file: &'a [u8]) -> &'a [u8] {
+        let rest = file.get(self.offset as usize..).unwrap_or_default();
+        &rest[..rest.len().min(self.file_size as usize)]
+    }
 }
 
+/// An entry of a note segment.
 pub struct Note<'a> {
+    /// Who defines `kind`, such as "GNU" or "CORE".
     pub owner: &'a [u8],
     pub kind: elf::NoteType,
     pub data: &'a [u8],
@@ -45,9 +71,6 @@ pub struct Headers {
     pub segments: Vec<Segment>,
 }
 
-/// The smallest page of any supported target.
-pub const PAGE: u64 = 4096;
-
 impl Headers {
     pub fn parse(data: &[u8]) -> Result<Self> {
         match FileKind::parse(data) {
@@ -60,36 +83,23 @@ impl Headers {
     fn parse_as<H: FileHeader<Endian = Endianness>>(data: &[u8]) -> Result<Self> {
         let header = H::parse(data).context("its ELF header is damaged")?;
         let endian = header.endian()?;
-        let segments = header
+        let program_headers = header
             .program_headers(endian, data)
-            .context("its program headers are damaged or cut off")?
-            .iter()
-            .map(|segment| Segment {
-                kind: segment.p_type(endian),
-                flags: segment.p_flags(endian),
-                offset: segment.p_offset(endian).into(),
-                address: segment.p_vaddr(endian).into(),
-                file_size: segment.p_filesz(endian).into(),
-                memory_size: segment.p_memsz(endian).into(),
-                align: segment.p_align(endian).into(),
-            })
-            .collect();
+            .context("its program headers are damaged or cut off")?;
+        let machine = header.e_machine(endian);
         Ok(Self {
-            arch: Arch::from_elf(
-                header.e_machine(endian),
-                header.is_type_64(),
-                header.is_big_endian(),
-            ),
+            arch: Arch::from_elf(machine, header.is_type_64(), header.is_big_endian()),
             kind: header.e_type(endian),
             entry: header.e_entry(endian).into(),
-            segments,
+            segments: program_headers.iter().map(|raw| Segment::from_header(raw, endian)).collect(),
         })
     }
 
-    /// The headers and build id of the module mapped at `base`, if the target holds its first page.
-    pub fn in_memory(target: &dyn Debuggee, base: u64) -> Option<(Self, Option<Vec<u8>>)> {
+    /// The headers and build id of the module mapped at `base`. This probes: `None` means that the
+    /// debuggee does not hold that page, or that no ELF file starts there.
+    pub fn in_memory(debuggee: &dyn Debuggee, base: u64) -> Option<(Self, Option<Vec<u8>>)> {
         let mut page = [0; PAGE as usize];
-        target.read(base, &mut page).ok()?;
+        debuggee.read(base, &mut page).ok()?;
         let headers = Self::parse(&page).ok()?;
         let build_id = headers.build_id(&page).map(<[u8]>::to_vec);
         Some((headers, build_id))
@@ -105,8 +115,9 @@ impl Headers {
 
     /// Whether the program cannot write at a file address once it is relocated.
     pub fn is_read_only(&self, address: u64) -> bool {
-        let fixed = self.loads().filter(|segment| !segment.has(elf::PF_W));
-        fixed.chain(self.of_kind(elf::PT_GNU_RELRO)).any(|segment| segment.contains(address))
+        let never_writable = self.loads().filter(|segment| !segment.has(elf::PF_W));
+        let protected_after_relocation = self.of_kind(elf::PT_GNU_RELRO);
+        never_writable.chain(protected_after_relocation).any(|segment| segment.contains(address))
     }
 
     /// The file address of the ELF header: 0, unless the file must load at a fixed address.
@@ -116,38 +127,57 @@ impl Headers {
 
     /// The bytes from the ELF header to the end of the last segment, once loaded.
     pub fn loaded_size(&self) -> u64 {
-        self.loads().map(Segment::end).max().unwrap_or(0).saturating_sub(self.first_address())
+        let end = self.loads().map(Segment::end).max().unwrap_or(0);
+        end.saturating_sub(self.first_address())
     }
 
-    /// Every note up to the first that is damaged or cut off.
+    /// The offset in the file at which the last segment ends. `None` if there is no segment.
+    pub(super) fn end_in_file(&self) -> Option<u64> {
+        self.segments.iter().map(|segment| segment.offset.saturating_add(segment.file_size)).max()
+    }
+
+    /// The notes of each segment, up to the first that is damaged or cut off.
     pub fn notes<'a>(&self, data: &'a [u8]) -> Vec<Note<'a>> {
-        let endian = if self.arch.big_endian { Endianness::Big } else { Endianness::Little };
         let mut notes = Vec::new();
         // Headers that repeat a note segment must not multiply the work.
-        let mut unread = data.len();
+        let mut budget = data.len();
         for segment in self.of_kind(elf::PT_NOTE) {
-            let rest = data.get(segment.offset as usize..).unwrap_or_default();
-            let bytes = &rest[..rest.len().min(segment.file_size as usize).min(unread)];
-            unread -= bytes.len();
-            // A note has the same layout in both ELF classes.
-            let parsed =
-                NoteIterator::<elf::FileHeader64<Endianness>>::new(endian, segment.align, bytes);
-            let Ok(mut parsed) = parsed else { continue };
-            while let Ok(Some(note)) = parsed.next() {
-                if !note.name().is_empty() {
-                    notes.push(Note {
-                        owner: note.name(),
-                        kind: note.n_type(endian),
-                        data: note.desc(),
-                    });
-                }
+            let present = segment.bytes_in(data);
+            let bytes = &present[..present.len().min(budget)];
+            budget -= bytes.len();
+
+            let offset = segment.offset;
+            if (bytes.len() as u64) < segment.file_size {
+                debug!(offset, size = segment.file_size, read = bytes.len(), "notes are cut off");
+            }
+            if let Err(error) = self.append_notes(bytes, segment.align, &mut notes) {
+                debug!(offset, kept = notes.len(), %error, "a damaged note ends its segment");
             }
         }
         notes
     }
 
+    fn append_notes<'a>(
+        &self,
+        bytes: &'a [u8],
+        align: u64,
+        notes: &mut Vec<Note<'a>>,
+    ) -> object::Result<()> {
+        let endian = if self.arch.big_endian { Endianness::Big } else { Endianness::Little };
+        // A note has the same layout in both ELF classes.
+        let mut parser = NoteIterator::<elf::FileHeader64<Endianness>>::new(endian, align, bytes)?;
+        while let Some(note) = parser.next()? {
+            // Zeros parse as notes without an owner.
+            if !note.name().is_empty() {
+                let kind = note.n_type(endian);
+                notes.push(Note { owner: note.name(), kind, data: note.desc() });
+            }
+        }
+        Ok(())
+    }
+
     pub fn build_id<'a>(&self, data: &'a [u8]) -> Option<&'a [u8]> {
-        let is_id = |note: &Note| note.owner == b"GNU" && note.kind == elf::NT_GNU_BUILD_ID;
-        self.notes(data).into_iter().find(is_id).map(|note| note.data)
+        let is_build_id = |note: &Note| note.owner == b"GNU" && note.kind == elf::NT_GNU_BUILD_ID;
+        self.notes(data).into_iter().find(is_build_id).map(|note| note.data)
     }
 }

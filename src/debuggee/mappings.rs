@@ -1,10 +1,6 @@
-//! Questions about a list of mappings.
+//! Questions about a list of mappings, which must be sorted by address.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
-use super::headers::Headers;
-use super::{Debuggee, Fault, LoadedModule, MappedFile, Mapping};
+use super::{Fault, Mapping};
 
 pub fn mapping_at(mappings: &[Mapping], address: u64) -> Option<&Mapping> {
     let after = mappings.partition_point(|mapping| mapping.range.start <= address);
@@ -29,61 +25,45 @@ pub(super) fn fault_at(mappings: &[Mapping], address: u64, size: usize) -> Fault
     if is_readable(mappings, address, size) { Fault::NotDumped } else { Fault::Unmapped }
 }
 
-/// Takes a path as the kernel prints it.
-pub(super) fn mapped_file(path: &[u8], offset: u64) -> MappedFile {
-    let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into();
-    MappedFile { path, offset }
-}
-
 /// Of mappings that overlap, keeps the one that starts first, or else is listed first.
 pub fn sorted_and_disjoint(mut mappings: Vec<Mapping>) -> Vec<Mapping> {
     mappings.sort_by_key(|mapping| mapping.range.start);
-    let mut end = 0;
+    let mut covered_until = 0;
     mappings.retain(|mapping| {
-        let keep = mapping.range.start >= end && !mapping.range.is_empty();
-        end = if keep { mapping.range.end } else { end };
-        keep
+        if mapping.range.is_empty() || mapping.range.start < covered_until {
+            return false;
+        }
+        covered_until = mapping.range.end;
+        true
     });
     mappings
 }
 
-/// Groups a target's file mappings into modules.
-///
-/// lld and mold map a file's first page several times, so offset 0 starts a module only past the
-/// end of the previous one.
-pub fn modules_in(target: &dyn Debuggee) -> Vec<LoadedModule> {
-    let mapped: Vec<_> =
-        target.mappings().iter().filter_map(|m| Some((&m.range, m.file.as_ref()?))).collect();
-    let mut modules = Vec::new();
-    for run in mapped.chunk_by(|a, b| a.1.path == b.1.path) {
-        let mut covered_until = 0;
-        for (position, (range, file)) in run.iter().enumerate() {
-            if file.offset != 0 || range.start < covered_until {
-                continue;
-            }
-            let (size, build_id) = match Headers::in_memory(target, range.start) {
-                Some((headers, _))
-                    if headers.loaded_size() < range.end - range.start
-                        && headers.loads().count() > 1 =>
-                {
-                    continue;
-                }
-                Some((headers, build_id)) => (headers.loaded_size(), build_id),
-                None if target.read(range.start, &mut [0]).is_ok() => continue,
-                None => (u64::MAX, None),
-            };
-            let end = range.start.saturating_add(size);
-            // A file mapped in one piece is being read as data, not run.
-            if run.get(position + 1).is_some_and(|(next, _)| next.start < end) {
-                covered_until = end;
-                modules.push(LoadedModule {
-                    path: file.path.clone(),
-                    base: range.start,
-                    build_id,
-                    ..LoadedModule::default()
-                });
-            }
-        }
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+
+    fn readable(range: Range<u64>) -> Mapping {
+        Mapping { range, readable: true, ..Mapping::default() }
     }
-    modules
+
+    #[test]
+    fn bytes_are_only_not_dumped_if_the_program_could_read_them_all() {
+        let guard = Mapping { range: 30..40, ..Mapping::default() };
+        let mappings = [readable(10..20), readable(20..30), guard];
+        assert_eq!(fault_at(&mappings, 15, 10), Fault::NotDumped);
+        assert_eq!(fault_at(&mappings, 25, 10), Fault::Unmapped, "it ends in the guard");
+        assert_eq!(fault_at(&mappings, 5, 10), Fault::Unmapped, "it starts in a gap");
+        assert_eq!(fault_at(&mappings, u64::MAX, 10), Fault::Unmapped, "it wraps");
+    }
+
+    #[test]
+    fn of_overlapping_mappings_the_first_is_kept() {
+        let listed = [20..30, 10..20, 10..15, 25..40, 50..50].map(readable);
+        let kept = sorted_and_disjoint(listed.to_vec());
+        let ranges: Vec<_> = kept.into_iter().map(|mapping| mapping.range).collect();
+        assert_eq!(ranges, [10..20, 20..30]);
+    }
 }

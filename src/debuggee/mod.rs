@@ -1,30 +1,28 @@
 //! Sources of bytes, mappings and threads: a process, a dump or a debugger.
 //!
-//! A source returns only what it holds. Bytes that live in files on disk are added by
-//! [`crate::image::AddressSpace`].
+//! A source returns only what it holds. The image layer adds the bytes that live in files on disk.
 
-mod arch;
-pub mod core;
+// The sources.
 pub mod debugger;
 pub mod dump;
+pub mod process;
 
+// What they share.
+mod arch;
+mod auxv;
 pub mod headers;
 mod mappings;
-mod minidump;
-pub mod process;
-mod procfs;
-
-mod recent;
+mod maps_text;
+mod modules;
 mod registers;
 mod signal;
-mod status;
-mod tracer;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
 pub use arch::{Arch, Cpu};
-pub use mappings::{mapping_at, modules_in, sorted_and_disjoint};
+pub use auxv::AT_ENTRY;
+pub use mappings::{mapping_at, sorted_and_disjoint};
 pub use registers::Registers;
 pub use signal::Signal;
 
@@ -37,6 +35,7 @@ pub enum Fault {
     NotDumped,
 }
 
+/// A range of addresses with one set of permissions.
 #[derive(Clone, Debug, Default)]
 pub struct Mapping {
     pub range: Range<u64>,
@@ -50,6 +49,7 @@ pub struct Mapping {
 pub struct MappedFile {
     /// As the program saw it, without any " (deleted)".
     pub path: PathBuf,
+    /// Where in the file the mapping starts.
     pub offset: u64,
 }
 
@@ -62,7 +62,7 @@ pub struct LoadedModule {
     pub base: u64,
     /// Set by a source that knows it; otherwise it is read from the header in memory.
     pub build_id: Option<Vec<u8>>,
-    /// Local paths to try before `path`: a `/proc` link, or the file that a debugger found.
+    /// Local paths to try before `path`: the kernel's link, or the file that a debugger found.
     pub local_paths: Vec<PathBuf>,
     /// Separate debug info that a debugger found.
     pub debug_file: Option<PathBuf>,
@@ -125,11 +125,4 @@ pub trait Debuggee: Send + Sync {
     fn caveats(&self) -> Vec<Caveat> {
         Vec::new()
     }
-}
-
-/// A key for [`Debuggee::auxv`].
-pub const AT_ENTRY: u64 = 9;
-
-fn auxv_entry(auxv: &[u64], key: u64) -> Option<u64> {
-    auxv.chunks_exact(2).find(|pair| pair[0] == key).map(|pair| pair[1])
 }

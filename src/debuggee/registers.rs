@@ -13,6 +13,13 @@ pub struct Registers {
     pub thread_pointer: Option<u64>,
 }
 
+// Names that no processor's list below has.
+const PROGRAM_COUNTER: &str = "pc";
+const THREAD_POINTER: &str = "tp";
+/// Stands for a word of the kernel's that is of no use here, such as the flags.
+const SKIPPED: &str = "";
+
+// The names of each processor's registers, in the order of their DWARF numbers.
 const X86_64: &[&str] = &[
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13",
     "r14", "r15",
@@ -30,13 +37,26 @@ const S390X: &[&str] = &[
     "r15",
 ];
 
-/// The kernel's `user_regs_struct` on x86, by the names above.
+// The kernel's `user_regs_struct` on x86, whose order is not DWARF's.
+#[rustfmt::skip]
 const X86_64_KERNEL_ORDER: &[&str] = &[
     "r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx", "rdx", "rsi",
-    "rdi", "", "pc", "", "", "rsp", "", "tp",
+    "rdi",
+    SKIPPED,          // orig_rax
+    PROGRAM_COUNTER,
+    SKIPPED, SKIPPED, // cs, eflags
+    "rsp",
+    SKIPPED,          // ss
+    THREAD_POINTER,   // fs_base
 ];
-const X86_KERNEL_ORDER: &[&str] =
-    &["ebx", "ecx", "edx", "esi", "edi", "ebp", "eax", "", "", "", "", "", "pc", "", "", "esp"];
+#[rustfmt::skip]
+const X86_KERNEL_ORDER: &[&str] = &[
+    "ebx", "ecx", "edx", "esi", "edi", "ebp", "eax",
+    SKIPPED, SKIPPED, SKIPPED, SKIPPED, SKIPPED, // ds, es, fs, gs, orig_eax
+    PROGRAM_COUNTER,
+    SKIPPED, SKIPPED,                            // cs, eflags
+    "esp",
+];
 
 impl Registers {
     /// Register names in DWARF order.
@@ -71,11 +91,12 @@ impl Registers {
     pub fn from_named<'a>(cpu: Cpu, values: impl IntoIterator<Item = (&'a str, u64)>) -> Self {
         let mut registers = Self::default();
         for (name, value) in values {
-            match (name, Self::names(cpu).iter().position(|known| *known == name)) {
-                ("pc", _) => registers.pc = value,
-                ("tp", _) => registers.thread_pointer = Some(value),
-                (_, Some(number)) => registers.general[number] = Some(value),
-                _ => {}
+            if name == PROGRAM_COUNTER {
+                registers.pc = value;
+            } else if name == THREAD_POINTER {
+                registers.thread_pointer = Some(value);
+            } else if let Some(number) = Self::names(cpu).iter().position(|known| *known == name) {
+                registers.general[number] = Some(value);
             }
         }
         registers
@@ -86,8 +107,10 @@ impl Registers {
         let order = match arch.cpu {
             Cpu::X86_64 => X86_64_KERNEL_ORDER.to_vec(),
             Cpu::X86 => X86_KERNEL_ORDER.to_vec(),
-            Cpu::Aarch64 | Cpu::Arm => [Self::names(arch.cpu), &["pc"]].concat(),
-            Cpu::S390x => [&["", "pc"], S390X, &["tp"]].concat(),
+            Cpu::Aarch64 | Cpu::Arm => [Self::names(arch.cpu), &[PROGRAM_COUNTER]].concat(),
+            // The status word's mask and address come first. The first two access registers, which
+            // follow the general ones, hold the thread pointer.
+            Cpu::S390x => [&[SKIPPED, PROGRAM_COUNTER], S390X, &[THREAD_POINTER]].concat(),
             Cpu::Other => Vec::new(),
         };
         Self::from_named(arch.cpu, order.into_iter().zip(arch.words(bytes)))
@@ -95,12 +118,44 @@ impl Registers {
 
     /// Takes the thread pointer from a register set, if it is the one that holds it.
     pub(super) fn add_tls(&mut self, arch: Arch, set: elf::NoteType, bytes: &[u8]) {
-        let position = match (arch.cpu, set) {
+        let word_index = match (arch.cpu, set) {
             (Cpu::Aarch64 | Cpu::Arm, elf::NT_ARM_TLS) => 0,
-            // The base of the first `user_desc`, which is the one that libc takes.
+            // The base of the first `user_desc`, which is the one that the C library takes.
             (Cpu::X86, elf::NT_386_TLS) => 1,
             _ => return,
         };
-        self.thread_pointer = arch.words(bytes).nth(position);
+        self.thread_pointer = arch.words(bytes).nth(word_index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stack_pointers_number_agrees_with_its_name() {
+        let names = [
+            (Cpu::X86_64, "rsp"),
+            (Cpu::X86, "esp"),
+            (Cpu::Aarch64, "sp"),
+            (Cpu::Arm, "sp"),
+            (Cpu::S390x, "r15"),
+        ];
+        for (cpu, name) in names {
+            let registers = Registers::from_named(cpu, [(name, 0x7000)]);
+            assert_eq!(registers.stack_pointer(cpu), Some(0x7000), "{cpu:?}");
+        }
+    }
+
+    #[test]
+    fn the_kernels_x86_64_registers_are_put_in_dwarf_order() {
+        // Each word holds its own index, which `sys/reg.h` gives as RIP, RSP, FS_BASE and RDI.
+        let bytes: Vec<u8> = (0..27u64).flat_map(u64::to_le_bytes).collect();
+        let arch = Arch { cpu: Cpu::X86_64, word: 8, big_endian: false };
+        let registers = Registers::from_kernel(arch, &bytes);
+        assert_eq!(registers.pc, 16);
+        assert_eq!(registers.stack_pointer(arch.cpu), Some(19));
+        assert_eq!(registers.thread_pointer, Some(21));
+        assert_eq!(registers.general[5], Some(14), "rdi");
     }
 }

@@ -1,4 +1,4 @@
-//! The signals of a Linux program. The numbers are the target's, whatever the host's libc says.
+//! The signals of a Linux program. The numbers are the debuggee's, whatever the host's are.
 
 use std::ops::Range;
 
@@ -22,6 +22,11 @@ pub struct Signal {
 }
 
 impl Signal {
+    /// From a source that records only the number.
+    pub fn numbered(number: i32) -> Self {
+        Self { number, address: None }
+    }
+
     /// From the fields of a `siginfo_t`.
     pub(super) fn from_siginfo(number: i32, code: Option<i64>, address: Option<u64>) -> Self {
         let is_fault = matches!(number, SIGILL | SIGTRAP | SIGBUS | SIGFPE | SIGSEGV)

@@ -2,12 +2,14 @@
 
 use std::io;
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::pages::prefer_huge_pages;
 
 /// Zeroed memory that costs nothing until it is written.
 pub fn reserve(size: usize) -> io::Result<MmapRaw> {
     let buffer = MmapOptions::new().len(size).no_reserve_swap().map_anon()?;
-    // Fewer page faults make inflating a fifth faster. It is only a hint, which may be refused.
-    let _ = buffer.advise(Advice::HugePage);
+    // Fewer page faults make inflating a fifth faster.
+    prefer_huge_pages(&buffer);
     Ok(buffer.into())
 }

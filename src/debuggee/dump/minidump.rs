@@ -1,0 +1,184 @@
+//! Minidumps of Linux processes, as lldb writes them.
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use minidump::format::MINIDUMP_STREAM_TYPE as StreamType;
+use minidump::system_info::{Cpu as Machine, Os};
+use minidump::{
+    Minidump, MinidumpContext, MinidumpException, MinidumpMemory64List, MinidumpMemoryList,
+    MinidumpModule, MinidumpModuleList, MinidumpStream, MinidumpSystemInfo, MinidumpThread,
+    MinidumpThreadList, Module,
+};
+use tracing::debug;
+
+use super::snapshot::{Extent, Snapshot, StoredMemory};
+use crate::debuggee::auxv::Auxv;
+use crate::debuggee::{
+    Arch, Cpu, LoadedModule, Mapping, Registers, Signal, Thread, maps_text, sorted_and_disjoint,
+};
+use crate::slices::slice;
+
+/// Larger than any processor's thread context.
+const MAX_CONTEXT_SIZE: u32 = 4096;
+
+/// For a file without a build id, lldb makes up an id from a checksum of this size.
+const CHECKSUM_SIZE: usize = 4;
+
+pub(super) fn parse(data: &Bytes) -> Result<Snapshot> {
+    let dump = Minidump::read(&data[..]).context("it is a damaged minidump")?;
+    let system: MinidumpSystemInfo = dump.get_stream().context("the minidump names no system")?;
+    let arch = arch_of(&system)?;
+
+    let reader = Reader { data, dump: &dump, system, arch };
+    let extents = reader.extents();
+    Ok(Snapshot {
+        arch,
+        mappings: reader.mappings(&extents),
+        memory: StoredMemory::new(extents),
+        modules: reader.modules(),
+        threads: reader.threads(),
+        auxv: Auxv::decode(arch, reader.raw_stream(StreamType::LinuxAuxv)),
+        caveats: Vec::new(),
+    })
+}
+
+fn arch_of(system: &MinidumpSystemInfo) -> Result<Arch> {
+    ensure!(
+        matches!(system.os, Os::Linux | Os::Android),
+        "it is a minidump from {}; only Linux is supported",
+        system.os
+    );
+    let (cpu, word) = match system.cpu {
+        Machine::X86_64 => (Cpu::X86_64, 8),
+        Machine::Arm64 => (Cpu::Aarch64, 8),
+        Machine::X86 => (Cpu::X86, 4),
+        Machine::Arm => (Cpu::Arm, 4),
+        other => bail!("it is a minidump for {other}, which is not supported"),
+    };
+    Ok(Arch { cpu, word, big_endian: false })
+}
+
+struct Reader<'a> {
+    data: &'a Bytes,
+    dump: &'a Minidump<'a, &'a [u8]>,
+    system: MinidumpSystemInfo,
+    arch: Arch,
+}
+
+impl<'a> Reader<'a> {
+    fn stream<S: MinidumpStream<'a>>(&self, kind: StreamType) -> Option<S> {
+        usable(kind, self.dump.get_stream())
+    }
+
+    /// Empty if the stream is absent or damaged.
+    fn raw_stream(&self, kind: StreamType) -> &'a [u8] {
+        usable(kind, self.dump.get_raw_stream(kind as u32)).unwrap_or_default()
+    }
+
+    /// A dump has a list with 32-bit offsets, one with 64-bit offsets, or both.
+    fn extents(&self) -> Vec<Extent> {
+        let extent = |address, bytes| Extent { address, bytes: self.data.slice_ref(bytes) };
+        let mut extents = Vec::new();
+        if let Some(list) = self.stream::<MinidumpMemoryList>(StreamType::MemoryListStream) {
+            extents.extend(list.iter().map(|region| extent(region.base_address, region.bytes)));
+        }
+        if let Some(list) = self.stream::<MinidumpMemory64List>(StreamType::Memory64ListStream) {
+            extents.extend(list.iter().map(|region| extent(region.base_address, region.bytes)));
+        }
+        extents
+    }
+
+    /// The memory map, and stored memory that it does not list, whose permissions are unknown.
+    fn mappings(&self, extents: &[Extent]) -> Vec<Mapping> {
+        let mut mappings = maps_text::parse(self.raw_stream(StreamType::LinuxMaps));
+        for extent in extents {
+            let range = extent.range();
+            mappings.push(Mapping { range, readable: true, writable: true, ..Mapping::default() });
+        }
+        sorted_and_disjoint(mappings)
+    }
+
+    fn modules(&self) -> Vec<LoadedModule> {
+        let Some(list) = self.stream::<MinidumpModuleList>(StreamType::ModuleListStream) else {
+            return Vec::new();
+        };
+        let mut modules = Vec::new();
+        for module in list.iter() {
+            // The vDSO is listed too, by a name that is no path.
+            if !module.name.starts_with('/') {
+                debug!(name = ?module.name, "a module of the minidump has no file");
+                continue;
+            }
+            debug!(path = ?module.name, "the minidump lists a module");
+            modules.push(LoadedModule {
+                path: module.name.clone().into(),
+                base: module.base_address(),
+                build_id: build_id_of(module),
+                ..LoadedModule::default()
+            });
+        }
+        modules
+    }
+
+    /// The thread that took the signal comes first.
+    fn threads(&self) -> Vec<Thread> {
+        let Some(list) = self.stream::<MinidumpThreadList>(StreamType::ThreadListStream) else {
+            return Vec::new();
+        };
+        let exception = self.stream::<MinidumpException>(StreamType::ExceptionStream);
+
+        let mut threads = Vec::new();
+        for thread in &list.threads {
+            let id = thread.raw.thread_id;
+            let signal = match &exception {
+                // On Linux the exception's code is the signal's number.
+                Some(exception) if exception.thread_id == id => {
+                    Some(Signal::numbered(exception.raw.exception_record.exception_code as i32))
+                }
+                _ => None,
+            };
+            match self.registers_of(thread) {
+                Ok(registers) => threads.push(Thread { id: id.into(), registers, signal }),
+                Err(error) => debug!(thread = id, %error, "skipped a thread of the minidump"),
+            }
+        }
+        threads.sort_by_key(|thread| thread.signal.is_none());
+        threads
+    }
+
+    fn registers_of(&self, thread: &MinidumpThread) -> Result<Registers> {
+        let location = thread.raw.thread_context;
+        let size = location.data_size.min(MAX_CONTEXT_SIZE);
+        let mut bytes = slice(self.data, location.rva.into(), size.into())
+            .context("its context lies outside the file")?
+            .to_vec();
+        // lldb leaves off the floating-point registers, without which the context does not parse.
+        bytes.resize(MAX_CONTEXT_SIZE as usize, 0);
+        let context = match MinidumpContext::read(&bytes, self.dump.endian, &self.system, None) {
+            Ok(context) => context,
+            Err(error) => bail!("its context is damaged: {error:?}"),
+        };
+
+        let names = Registers::names(self.arch.cpu).iter();
+        let values = names.filter_map(|name| Some((*name, context.get_register(name)?)));
+        let mut registers = Registers::from_named(self.arch.cpu, values);
+        registers.pc = context.get_instruction_pointer();
+        Ok(registers)
+    }
+}
+
+/// A dump is still of use without any one stream, so the log says which are absent or damaged.
+fn usable<T>(kind: StreamType, stream: Result<T, minidump::Error>) -> Option<T> {
+    match &stream {
+        Ok(_) => {}
+        Err(minidump::Error::StreamNotFound) => debug!(?kind, "the minidump has no such stream"),
+        Err(error) => debug!(?kind, %error, "a stream of the minidump is damaged"),
+    }
+    stream.ok()
+}
+
+/// `None` if the module's id is anything but a build id.
+fn build_id_of(module: &MinidumpModule) -> Option<Vec<u8>> {
+    let id = hex::decode(module.code_identifier()?.as_str()).ok()?;
+    if id.len() > CHECKSUM_SIZE { Some(id) } else { None }
+}

@@ -1,0 +1,7 @@
+//! What is Linux's alone: ptrace, `/proc`, and reading another process's memory.
+
+pub(super) mod pages;
+pub mod process;
+mod procfs;
+mod refusal;
+pub mod tracer;

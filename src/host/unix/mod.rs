@@ -1,0 +1,6 @@
+//! What any Unix offers.
+
+pub mod exec;
+pub(super) mod filesystem;
+pub(super) mod interrupt;
+pub mod socket;
