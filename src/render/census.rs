@@ -4,74 +4,105 @@ use indicatif::{HumanBytes, HumanCount};
 
 use super::notes::limits;
 use super::text::{
-    ADDRESS, CLASS, FAINT, FUNCTION, Line, PLAIN, STRONG, Text, count, with_article,
+    ADDRESS, CLASS, FAINT, FUNCTION, Line, PLAIN, STRONG, Text, WIDTH, count, with_article,
 };
-use crate::report::census::{Census, ClassCount, Found, Holder, Reference, References};
+use crate::report::Address;
+use crate::report::census::{
+    Census, ClassCount, Found, FoundObject, Holder, Reference, References,
+};
 
-fn signed(change: i64, magnitude: impl Fn(u64) -> String) -> String {
-    format!("{}{}", if change < 0 { '-' } else { '+' }, magnitude(change.unsigned_abs()))
-}
+/// The titles of a census's figures. That of `live` leaves room for a mark after each.
+const CHANGE_TITLES: [&str; 2] = ["grew by", "objects"];
+const COUNT_TITLES: [&str; 4] = ["bytes", "live ", "freed", "stack"];
+
+/// The room that a name gets in a row of `find` or `refs`.
+const FOUND_CLASS_WIDTH: usize = 80;
+const FOUND_GLOBAL_WIDTH: usize = 40;
+const HOLDER_CLASS_WIDTH: usize = 36;
+const HOLDER_FUNCTION_WIDTH: usize = 44;
+
+const REFERENCE_INDENT: usize = 2;
 
 pub fn census(text: &mut Text, census: &Census) {
-    let is_change = census.classes.iter().any(|it| it.live_change.is_some());
-    let number =
-        |number: u64| if number == 0 { "-".into() } else { HumanCount(number).to_string() };
-    let figures = |class: &ClassCount| {
-        let about = if class.bytes_estimated && class.live > 0 { "~" } else { "" };
-        let stale = if class.may_include_stale { "*" } else { " " };
-        let change = class.live_change.zip(class.bytes_change).map(|(live, bytes)| {
-            [signed(bytes, |it| HumanBytes(it).to_string()), signed(live, number)]
-        });
-        let bytes = if class.live == 0 {
-            "-".into()
-        } else {
-            format!("{about}{}", HumanBytes(class.bytes))
-        };
-        change
-            .into_iter()
-            .flatten()
-            .chain([bytes, number(class.live) + stale, number(class.freed), number(class.stack)])
-            .collect()
-    };
-    let titles = ["grew by", "objects", "bytes", "live ", "freed", "stack"];
-    let titles: Vec<String> =
-        titles[if is_change { 0 } else { 2 }..].iter().map(|it| (*it).into()).collect();
-    let rows: Vec<Vec<String>> =
-        [titles].into_iter().chain(census.classes.iter().map(figures)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    for (position, row) in rows.iter().enumerate().filter(|_| !census.classes.is_empty()) {
-        let cells: String =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}  ")).collect();
-        text.line(match position.checked_sub(1) {
-            None => Line::new(STRONG, cells + "class"),
-            Some(at) => Line::plain(&cells).then(
-                CLASS,
-                text.name_within(
-                    &census.classes[at].class,
-                    super::text::WIDTH.saturating_sub(cells.len()),
-                ),
-            ),
-        });
+    if !census.classes.is_empty() {
+        class_table(text, &census.classes);
     }
     if census.more > 0 {
-        text.line(Line::new(
-            FAINT,
-            format!("and {}; --top N shows N", count(census.more, "more class")),
-        ));
+        let more = count(census.more, "more class");
+        text.line(Line::new(FAINT, format!("and {more}; --top N shows N")));
     }
     text.gap();
+
+    let is_unchanged = census.classes.is_empty() && census.total_live > 0;
+    let unchanged = if is_unchanged { "No count has changed. " } else { "" };
     let objects = count(census.total_live, "live object");
-    let unchanged = if census.classes.is_empty() && census.total_live > 0 {
-        "No count has changed. "
-    } else {
-        ""
-    };
     text.line(Line::plain(format!("{unchanged}{objects}, {}.", HumanBytes(census.total_bytes))));
-    if census.classes.iter().any(|it| it.bytes_estimated && it.live > 0) {
+
+    footnotes(text, &census.classes);
+    limits(text, &census.limits);
+}
+
+fn class_table(text: &mut Text, classes: &[ClassCount]) {
+    let mut titles = Vec::new();
+    if classes.iter().any(|class| class.live_change.is_some()) {
+        titles.extend(CHANGE_TITLES.map(String::from));
+    }
+    titles.extend(COUNT_TITLES.map(String::from));
+    let rows: Vec<_> = classes.iter().map(figures).collect();
+
+    let mut widths: Vec<_> = titles.iter().map(String::len).collect();
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.len().max(*width);
+        }
+    }
+
+    text.line(Line::new(STRONG, right_aligned(&titles, &widths) + "class"));
+    for (class, row) in classes.iter().zip(&rows) {
+        let cells = right_aligned(row, &widths);
+        let name = text.name_within(&class.class, WIDTH.saturating_sub(cells.len()));
+        text.line(Line::plain(cells).then(CLASS, name));
+    }
+}
+
+fn right_aligned(cells: &[String], widths: &[usize]) -> String {
+    cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}  ")).collect()
+}
+
+fn figures(class: &ClassCount) -> Vec<String> {
+    let mut cells = Vec::new();
+    if let (Some(bytes), Some(live)) = (class.bytes_change, class.live_change) {
+        cells.push(format!("{}{}", sign(bytes), HumanBytes(bytes.unsigned_abs())));
+        cells.push(format!("{}{}", sign(live), number_or_dash(live.unsigned_abs())));
+    }
+
+    if class.live == 0 {
+        cells.push("-".into());
+    } else {
+        let estimate_mark = if class.bytes_estimated { "~" } else { "" };
+        cells.push(format!("{estimate_mark}{}", HumanBytes(class.bytes)));
+    }
+    let stale_mark = if class.may_include_stale { "*" } else { " " };
+    cells.push(number_or_dash(class.live) + stale_mark);
+    cells.push(number_or_dash(class.freed));
+    cells.push(number_or_dash(class.stack));
+    cells
+}
+
+fn sign(change: i64) -> char {
+    if change < 0 { '-' } else { '+' }
+}
+
+fn number_or_dash(number: u64) -> String {
+    if number == 0 { "-".into() } else { HumanCount(number).to_string() }
+}
+
+/// Explains the marks that [`figures`] has used.
+fn footnotes(text: &mut Text, classes: &[ClassCount]) {
+    if classes.iter().any(|class| class.bytes_estimated && class.live > 0) {
         text.paragraph(0, FAINT, "~ An estimate: the class has no debug info.");
     }
-    if census.classes.iter().any(|it| it.may_include_stale) {
+    if classes.iter().any(|class| class.may_include_stale) {
         text.paragraph(
             0,
             FAINT,
@@ -79,115 +110,121 @@ pub fn census(text: &mut Text, census: &Census) {
              room.",
         );
     }
-    limits(text, &census.limits);
 }
 
 pub fn found(text: &mut Text, found: &Found) {
-    let row = |object: &crate::report::census::FoundObject| {
-        let global = object
-            .global
-            .as_ref()
-            .map(|it| format!("global {}", text.name_within(it, 40)))
-            .unwrap_or_default();
-        vec![
-            Line::new(ADDRESS, object.address),
-            Line::new(CLASS, text.name_within(&object.class, 80)),
-            Line::plain(global),
-        ]
-    };
-    let rows: Vec<_> = found.objects.iter().map(row).collect();
+    let rows: Vec<_> = found.objects.iter().map(|object| found_row(text, object)).collect();
     text.table(0, &rows);
     if found.more > 0 {
-        text.line(Line::new(
-            FAINT,
-            format!("and {} more; --limit N shows N", HumanCount(found.more)),
-        ));
+        text.line(beyond_limit(found.more));
     }
     text.gap();
-    let name = match &found.classes[..] {
-        [one] => text.name(one),
+
+    // Several classes are instances of one template, whose name is what the shortest form leaves.
+    let name = match found.classes.as_slice() {
+        [only] => text.name(only),
         several => text.name_within(several.first().map_or("", String::as_str), 0),
     };
-    let others = [(found.freed, "leftover", "in freed memory"), (found.stack, "hit", "on stacks")];
-    let others: Vec<_> = others
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(number, noun, place)| format!("{} {place}", count(*number, noun)))
-        .collect();
-    let apart = match others.len() {
-        0 => String::new(),
-        _ => format!(" Not listed: {}.", others.join(" and ")),
-    };
     let live = count(found.objects.len() as u64 + found.more, "live object");
-    text.paragraph(0, PLAIN, &format!("{live} of {name} or a derived class.{apart}"));
+    let summary = format!("{live} of {name} or a derived class.{}", not_listed(found));
+    text.paragraph(0, PLAIN, &summary);
     limits(text, &found.limits);
 }
 
-pub fn references(text: &mut Text, report: &References) {
-    let name = report.class.as_ref().map_or("The memory".into(), |it| text.name(it));
-    let size = format!(
-        "{}{}",
-        if report.size_estimated { "taken to be " } else { "" },
-        count(report.size, "byte")
-    );
-    let total = count(report.references.len() as u64 + report.more, "reference");
-    text.line(
-        Line::new(CLASS, name)
-            .and(" at ")
-            .then(ADDRESS, report.address)
-            .and(format!(", {size}, has {total}")),
-    );
-    let row = |it: &Reference| {
-        let at = it.address.map(|it| Line::new(ADDRESS, it)).unwrap_or_default();
-        vec![at, Line::plain(format!("-> +{}", it.offset)), holder(text, it)]
+fn found_row(text: &Text, object: &FoundObject) -> Vec<Line> {
+    let global = match &object.global {
+        Some(name) => format!("global {}", text.name_within(name, FOUND_GLOBAL_WIDTH)),
+        None => String::new(),
     };
-    let rows: Vec<_> = report.references.iter().map(row).collect();
-    text.table(2, &rows);
-    if report.more > 0 {
-        text.indented(
-            2,
-            Line::new(FAINT, format!("and {} more; --limit N shows N", HumanCount(report.more))),
-        );
+    vec![
+        Line::new(ADDRESS, object.address),
+        Line::new(CLASS, text.name_within(&object.class, FOUND_CLASS_WIDTH)),
+        Line::plain(global),
+    ]
+}
+
+fn beyond_limit(more: u64) -> Line {
+    Line::new(FAINT, format!("and {} more; --limit N shows N", HumanCount(more)))
+}
+
+/// A sentence that starts with a space, or nothing.
+fn not_listed(found: &Found) -> String {
+    let mut parts = Vec::new();
+    if found.freed > 0 {
+        parts.push(format!("{} in freed memory", count(found.freed, "leftover")));
     }
+    if found.stack > 0 {
+        parts.push(format!("{} on stacks", count(found.stack, "hit")));
+    }
+    if parts.is_empty() { String::new() } else { format!(" Not listed: {}.", parts.join(" and ")) }
+}
+
+pub fn references(text: &mut Text, report: &References) {
+    text.line(references_heading(text, report));
+
+    let rows: Vec<_> =
+        report.references.iter().map(|reference| reference_row(text, reference)).collect();
+    text.table(REFERENCE_INDENT, &rows);
+    if report.more > 0 {
+        text.indented(REFERENCE_INDENT, beyond_limit(report.more));
+    }
+
     if report.stale > 0 {
-        text.paragraph(
-            0,
-            FAINT,
-            &format!(
-                "Not listed: {} in freed memory or in unused parts of stacks.",
-                count(report.stale, "stale pointer")
-            ),
-        );
+        let stale = count(report.stale, "stale pointer");
+        let note = format!("Not listed: {stale} in freed memory or in unused parts of stacks.");
+        text.paragraph(0, FAINT, &note);
     }
     limits(text, &report.limits);
 }
 
+fn references_heading(text: &Text, report: &References) -> Line {
+    let name = match &report.class {
+        Some(class) => text.name(class),
+        None => "The memory".into(),
+    };
+    let hedge = if report.size_estimated { "taken to be " } else { "" };
+    let size = count(report.size, "byte");
+    let total = count(report.references.len() as u64 + report.more, "reference");
+
+    Line::new(CLASS, name)
+        .and(" at ")
+        .then(ADDRESS, report.address)
+        .and(format!(", {hedge}{size}, has {total}"))
+}
+
+fn reference_row(text: &Text, reference: &Reference) -> Vec<Line> {
+    let place = match reference.address {
+        Some(address) => Line::new(ADDRESS, address),
+        None => Line::default(),
+    };
+    vec![place, Line::plain(format!("-> +{}", reference.offset)), holder(text, reference)]
+}
+
 fn holder(text: &Text, reference: &Reference) -> Line {
-    let past = |start: u64| reference.address.map_or(0, |it| it.0 - start);
+    let offset_from = |start: &Address| reference.address.map_or(0, |place| place.0 - start.0);
     match &reference.holder {
         Holder::Object { class, address, member } => {
-            let part = member
-                .as_ref()
-                .map_or(format!("+{} in", past(address.0)), |it| format!("member {it} of"));
-            Line::plain(format!("{part} {} at ", with_article(&text.name_within(class, 36))))
-                .then(ADDRESS, address)
+            let part = match member {
+                Some(member) => format!("member {member} of"),
+                None => format!("+{} in", offset_from(address)),
+            };
+            let object = with_article(&text.name_within(class, HOLDER_CLASS_WIDTH));
+            Line::plain(format!("{part} {object} at ")).then(ADDRESS, address)
         }
         Holder::Global { name } => Line::plain(format!("global {}", text.name(name))),
         Holder::Stack { thread, function } => {
-            let line = Line::plain(format!("stack of thread {thread}"));
-            function.iter().fold(line, |line, name| {
-                line.and(", in ").then(FUNCTION, text.name_within(name, 44))
-            })
+            let stack = Line::plain(format!("stack of thread {thread}"));
+            let Some(function) = function else { return stack };
+            stack.and(", in ").then(FUNCTION, text.name_within(function, HOLDER_FUNCTION_WIDTH))
         }
         Holder::Register { thread, name } => {
             Line::plain(format!("register {name} of thread {thread}"))
         }
-        Holder::Heap { address, size } => Line::plain(format!(
-            "+{} in a heap block of {} at ",
-            past(address.0),
-            count(*size, "byte")
-        ))
-        .then(ADDRESS, address),
+        Holder::Heap { address, size } => {
+            let offset = offset_from(address);
+            let size = count(*size, "byte");
+            Line::plain(format!("+{offset} in a heap block of {size} at ")).then(ADDRESS, address)
+        }
         Holder::Other => Line::plain("memory that is in no known object or block"),
     }
 }
