@@ -1,24 +1,32 @@
-//! What glibc's malloc knows about an address, read without libc's symbols.
+//! What a program's allocators know about an address, read without their symbols.
+//!
+//! Upper layers see only [`Heap`]. To add an allocator, implement [`Allocator`] in a folder of its
+//! own, list it in [`Heap::new`], and take its name out of [`UNSUPPORTED_ALLOCATORS`].
 
-mod arena;
-mod blocks;
-mod chunk;
-mod lists;
-mod tcache;
+mod allocator;
+mod free_blocks;
+mod glibc;
+mod hits;
+mod piece;
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use arena::Arena;
-pub use blocks::FreeBlocks;
-use chunk::Chunks;
+use allocator::Allocator;
+pub use allocator::FindThreadLocals;
+pub use free_blocks::FreeBlocks;
+use glibc::Glibc;
+pub use hits::{Hit, Placement};
+pub use piece::Piece;
 
 use crate::image::AddressSpace;
 
-/// Libraries that replace malloc, by a part of their file name.
-const ALLOCATORS: [&str; 8] =
+/// Libraries that replace malloc and whose state cannot be read, by what follows "lib" in their
+/// file name.
+const UNSUPPORTED_ALLOCATORS: [&str; 8] =
     ["jemalloc", "tcmalloc", "mimalloc", "snmalloc", "tbbmalloc", "scudo", "asan", "hoard"];
 
+/// What the allocators say of an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Storage {
     Free(FreeBlock),
@@ -47,87 +55,117 @@ pub struct FreeBlock {
     pub list: List,
 }
 
+/// Where an allocator keeps a free block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum List {
+    /// One thread's cache.
     Tcache,
+    /// A list of small blocks that are not merged with their neighbours.
     FastBin,
     Bin,
+    /// The unused space at the end of a heap.
     Top,
 }
 
-/// A free list that leads nowhere, or is too long to follow.
-#[derive(Clone, Copy, Debug)]
-struct Broken;
-
+/// All of a program's allocators.
 pub struct Heap<'a> {
     space: &'a AddressSpace,
-    chunks: Chunks<'a>,
-    arenas: OnceLock<Vec<Arena>>,
-    tcaches: OnceLock<Vec<Vec<u64>>>,
-    free: OnceLock<FreeBlocks>,
-    /// Chunks that walks have passed, from which later ones start.
-    landmarks: Mutex<std::collections::BTreeSet<u64>>,
+    allocators: Vec<Box<dyn Allocator + 'a>>,
+    /// Needed only where several allocators are present.
+    merged_free_blocks: OnceLock<FreeBlocks>,
 }
 
 impl<'a> Heap<'a> {
     /// Reads nothing until it is asked.
-    pub fn new(space: &'a AddressSpace) -> Self {
-        let (arenas, tcaches, free, landmarks) = Default::default();
-        Self { space, chunks: Chunks::new(space), arenas, tcaches, free, landmarks }
+    pub fn new(space: &'a AddressSpace, find_thread_locals: FindThreadLocals) -> Self {
+        let allocators: Vec<Box<dyn Allocator>> =
+            vec![Box::new(Glibc::new(space, find_thread_locals))];
+        Self { space, allocators, merged_free_blocks: OnceLock::new() }
     }
 
-    fn arenas(&self) -> &[Arena] {
-        self.arenas.get_or_init(|| arena::find(self.space, &self.chunks))
+    /// The memory that the allocators cut blocks from. A block with pages of its own is in none.
+    pub fn regions(&self) -> impl Iterator<Item = Range<u64>> {
+        self.allocators.iter().flat_map(|allocator| allocator.regions())
     }
 
-    fn arena_at(&self, address: u64) -> Option<&Arena> {
-        self.arenas().iter().find(|arena| arena.heap_at(address).is_some())
-    }
-
-    /// Whether an address is in one of the arenas' heaps.
+    /// Whether an address is in one of the [`Self::regions`].
     pub fn manages(&self, address: u64) -> bool {
-        self.arena_at(address).is_some()
+        self.allocators.iter().any(|allocator| allocator.manages(address))
     }
 
-    pub fn is_top(&self, chunk: u64) -> bool {
-        self.arenas().iter().any(|arena| arena.top == chunk)
-    }
-
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.arenas().iter().flat_map(|arena| arena.heaps.iter().cloned())
-    }
-
-    /// Whether an address is one of an arena's own links, which point into the last word of blocks.
-    pub fn is_own_state(&self, address: u64) -> bool {
-        let links = |arena: &Arena| {
-            *arena.fast_bins.first().unwrap_or(&arena.bins)
-                ..arena.bins + (2 + 2 * arena::BINS) * self.chunks.word
-        };
-        self.arenas().iter().any(|arena| links(arena).contains(&address))
+    /// Whether an address holds an allocator's own bookkeeping, whose pointers keep nothing alive.
+    pub fn is_metadata(&self, address: u64) -> bool {
+        self.allocators.iter().any(|allocator| allocator.is_metadata(address))
     }
 
     /// Why no object's storage can be checked, if that is so.
     pub fn unreadable(&self) -> Option<Unchecked> {
-        let names = || self.space.modules().iter().map(|module| module.name());
-        let is_loaded = |wanted: &&str| names().any(|name| name.contains(&format!("lib{wanted}")));
-        match ALLOCATORS.into_iter().find(is_loaded) {
-            Some(other) => Some(Unchecked::OtherAllocator(other)),
-            None => self.arenas().is_empty().then_some(Unchecked::NoState),
+        if let Some(name) = UNSUPPORTED_ALLOCATORS.into_iter().find(|name| self.has_library(name)) {
+            return Some(Unchecked::OtherAllocator(name));
+        }
+        if !self.allocators.iter().any(|allocator| allocator.is_present()) {
+            return Some(Unchecked::NoState);
+        }
+        None
+    }
+
+    fn has_library(&self, name: &str) -> bool {
+        let file_name = format!("lib{name}");
+        self.space.modules().iter().any(|module| module.name().contains(&file_name))
+    }
+
+    /// Whether an address is free or in use. This follows as few free lists as it can.
+    pub fn storage(&self, address: u64) -> Storage {
+        if let Some(storage) = self.allocators.iter().find_map(|owner| owner.storage(address)) {
+            return storage;
+        }
+        if let Some(reason) = self.unreadable() {
+            return Storage::Unchecked(reason);
+        }
+
+        // A block outside all regions has pages of its own, which are unmapped when it is freed.
+        match self.block_at(address) {
+            Some(_) => Storage::InUse,
+            None => Storage::Unchecked(Unchecked::OutsideHeaps),
         }
     }
 
-    pub fn storage(&self, address: u64) -> Storage {
-        let known = self.arena_at(address);
-        // Where brk has failed, the main arena's heaps are scattered and only its lists tell.
-        let arena = known.or(self.arenas().first().filter(|main| main.is_scattered));
-        match arena.map(|arena| self.free_block_at(arena, address)) {
-            Some(Ok(Some(block))) => Storage::Free(block),
-            Some(Err(Broken)) => Storage::Unchecked(Unchecked::BrokenLists),
-            _ if known.is_some() => Storage::InUse,
-            _ => match self.unreadable() {
-                None if self.mapped_block(address).is_some() => Storage::InUse,
-                reason => Storage::Unchecked(reason.unwrap_or(Unchecked::OutsideHeaps)),
-            },
+    /// The usable bytes of the block around an address, be it free or in use, if they are known.
+    pub fn block_at(&self, address: u64) -> Option<Range<u64>> {
+        self.allocators.iter().find_map(|allocator| allocator.block_at(address))
+    }
+
+    /// Every free block. The first call follows all free lists.
+    pub fn free_blocks(&self) -> &FreeBlocks {
+        let present = || self.allocators.iter().filter(|allocator| allocator.is_present());
+        let mut allocators = present();
+        match (allocators.next(), allocators.next()) {
+            (Some(only), None) => only.free_blocks(),
+            _ => self.merged_free_blocks.get_or_init(|| {
+                FreeBlocks::merged(present().map(|allocator| allocator.free_blocks()))
+            }),
         }
     }
+
+    /// Whether a piece starts or ends in one of the [`Self::regions`].
+    pub fn touches(&self, piece: &Piece) -> bool {
+        self.allocators.iter().any(|allocator| touches(allocator.as_ref(), piece))
+    }
+
+    /// Says how each of a piece's hits lies among the blocks.
+    ///
+    /// The hits are in address order, and none is in a free block. `object_sizes` has an entry for
+    /// each [`Hit::kind`].
+    pub fn place(&self, piece: &Piece, object_sizes: &[Option<u64>], hits: &mut [Hit]) {
+        for allocator in &self.allocators {
+            if touches(allocator.as_ref(), piece) {
+                allocator.place(piece, object_sizes, hits);
+            }
+        }
+    }
+}
+
+fn touches(allocator: &dyn Allocator, piece: &Piece) -> bool {
+    let range = piece.range();
+    allocator.manages(range.start) || allocator.manages(range.end - 1)
 }

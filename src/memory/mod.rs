@@ -3,9 +3,13 @@
 pub mod instance;
 pub mod scan;
 mod stacks;
+mod thread_locals;
 
 use std::sync::OnceLock;
 
+pub use stacks::Stack;
+
+use crate::debuggee::Thread;
 use crate::heap::Heap;
 use crate::image::AddressSpace;
 
@@ -13,12 +17,25 @@ use crate::image::AddressSpace;
 pub struct Memory<'a> {
     space: &'a AddressSpace,
     pub heap: Heap<'a>,
-    stacks: OnceLock<Vec<stacks::Stack>>,
+    stacks: OnceLock<Vec<Stack>>,
 }
 
 impl<'a> Memory<'a> {
     /// Reads nothing until it is asked.
     pub fn new(space: &'a AddressSpace) -> Self {
-        Self { space, heap: Heap::new(space), stacks: OnceLock::new() }
+        Self { space, heap: Heap::new(space, thread_locals::areas), stacks: OnceLock::new() }
     }
+
+    /// Those of running threads, and then those that ended threads have left.
+    pub fn stacks(&self) -> &[Stack] {
+        self.stacks.get_or_init(|| stacks::find(self.space, &self.heap))
+    }
+}
+
+/// A program's threads. A source that cannot list them has none to offer, and the log says why.
+pub fn threads(space: &AddressSpace) -> Vec<Thread> {
+    space.debuggee().threads().unwrap_or_else(|error| {
+        tracing::debug!(error = ?error.to_string(), "the threads cannot be listed");
+        Vec::new()
+    })
 }

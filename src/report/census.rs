@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::notes::Unchecked;
 use super::{Address, Limits, Schema};
 
 /// `vtbl census`
@@ -136,7 +137,7 @@ pub enum Holder {
 #[derive(Clone, Debug)]
 pub enum ScanGap {
     /// Freed memory cannot be told from live memory.
-    FreedMemoryUnknown(super::notes::Unchecked),
+    FreedMemoryUnknown(Unchecked),
     /// Some free list could not be followed to its end.
     CorruptHeap,
     /// So many bytes could not be read.

@@ -2,25 +2,41 @@
 
 use std::ops::Range;
 
+use super::coverage::coverage;
+use super::holder::holder_of;
 use crate::abi::Program;
-use crate::analysis::census::scan_limits;
-use crate::analysis::describe;
-use crate::analysis::members::member_at;
 use crate::analysis::operand::Operand;
 use crate::analysis::verdict::examine;
-use crate::cpu;
-use crate::debuggee::{Registers, Thread};
-use crate::memory::Memory;
-use crate::memory::instance::instance_around;
-use crate::memory::instance::instance_starting_block;
-use crate::memory::scan::Piece;
+use crate::debuggee::{Arch, Registers, Thread};
+use crate::heap::{Heap, Piece};
+use crate::image::AddressSpace;
+use crate::memory::scan::{Scanned, each_pointer, scan};
+use crate::memory::{Memory, threads};
 use crate::report::census::{Holder, Reference, References};
 use crate::report::{Address, SCHEMA};
 
+/// A larger block is more likely a pool or an array that starts with the object.
+const MAX_OWN_BLOCK: u64 = 64 << 10;
+
+/// What pointers are sought to.
+struct Target {
+    range: Range<u64>,
+    class: Option<String>,
+    is_size_estimated: bool,
+}
+
+/// Ordered by where it is stored.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pointer {
+    address: u64,
+    value: u64,
+}
+
+/// What one thread of the scan has met.
 #[derive(Default)]
-struct Hits {
-    /// Where, and to what.
-    first: Vec<(u64, u64)>,
+struct Pointers {
+    /// The first of the live ones.
+    first: Vec<Pointer>,
     live: u64,
     stale: u64,
 }
@@ -31,118 +47,108 @@ pub fn references(
     operand: &Operand,
     limit: usize,
 ) -> References {
-    let free = memory.heap.free_blocks();
-    let (range, class, size_estimated) = extent(program, memory, operand);
-    let visit = |hits: &mut Hits, piece: &Piece| {
-        piece.each_pointer(&[range.clone(), 0..0], |address, value| {
-            if range.contains(&address) || memory.heap.is_own_state(address) {
-                return;
-            }
-            let is_dead_stack =
-                memory.stacks().iter().any(|it| (it.range.start..it.live_from).contains(&address));
-            if is_dead_stack || free.contains(address) {
-                hits.stale += 1;
-            } else {
-                hits.live += 1;
-                hits.first.extend(Some((address, value)).filter(|_| hits.first.len() < limit));
-            }
-        });
-    };
-    let (hits, unread) = memory.scan(Hits::default, visit);
-    let mut stored: Vec<_> = hits.iter().flat_map(|it| it.first.iter().copied()).collect();
+    let Target { range, class, is_size_estimated } = target_of(program, memory, operand);
+    let Scanned { states: shares, unread } = pointers_into(memory, &range, limit);
+    let mut stored: Vec<_> = shares.iter().flat_map(|share| &share.first).collect();
     stored.sort_unstable();
-    let (threads, arch) =
-        (program.space.debuggee().threads().unwrap_or_default(), program.space.arch());
-    let mut in_registers = Vec::new();
-    for thread in &threads {
-        for (name, value) in Registers::names(arch.cpu).iter().zip(thread.registers.general) {
-            let holder = Holder::Register { thread: thread.id, name: (*name).into() };
-            let value = value.map(|it| arch.untagged(it)).filter(|it| range.contains(it));
-            in_registers.extend(value.map(|it| Reference {
-                address: None,
-                offset: it - range.start,
-                holder,
-            }));
-        }
-    }
-    let total = hits.iter().map(|it| it.live).sum::<u64>() + in_registers.len() as u64;
-    let reference = |(address, value): (u64, u64)| Reference {
-        address: Some(Address(address)),
-        offset: value - range.start,
-        holder: holder_of(program, memory, address, &threads),
-    };
-    let references: Vec<_> =
-        stored.into_iter().map(reference).chain(in_registers).take(limit).collect();
-    let (partial, limits) = scan_limits(program, memory, unread);
+
+    let threads = threads(&program.space);
+    let in_registers = in_registers(program.space.arch(), &threads, &range);
+    let total = shares.iter().map(|share| share.live).sum::<u64>() + in_registers.len() as u64;
+
+    let in_memory = stored.into_iter().map(|pointer| Reference {
+        address: Some(Address(pointer.address)),
+        offset: pointer.value - range.start,
+        holder: holder_of(program, memory, &threads, pointer.address),
+    });
+    let references: Vec<_> = in_memory.chain(in_registers).take(limit).collect();
+
+    let coverage = coverage(program, &memory.heap, unread);
     References {
         schema: SCHEMA,
         address: Address(range.start),
         class,
         size: range.end - range.start,
-        size_estimated,
+        size_estimated: is_size_estimated,
         more: total - references.len() as u64,
         references,
-        stale: hits.iter().map(|it| it.stale).sum(),
-        partial,
-        limits,
+        stale: shares.iter().map(|share| share.stale).sum(),
+        partial: coverage.is_partial,
+        limits: coverage.limits,
     }
 }
 
-/// The bytes of the object, its class, and whether its size is an estimate.
-fn extent(
-    program: &Program,
-    memory: &Memory,
-    operand: &Operand,
-) -> (Range<u64>, Option<String>, bool) {
-    let address = program.space.arch().untagged(operand.address);
+/// The whole object that an operand means, or else the memory at its address.
+fn target_of(program: &Program, memory: &Memory, operand: &Operand) -> Target {
+    let space = &program.space;
     let instance = examine(program, memory, operand).0.instance;
-    let start = instance.as_ref().map_or(address, |it| it.top);
-    let size = instance.as_ref().and_then(|it| program.size(&it.layout));
-    let in_block = || {
-        memory
-            .heap
-            .block_at(start)
-            .filter(|it| it.start == start && it.end - start < 1 << 16)
-            .map(|it| it.end - start)
+    let (start, layout) = match &instance {
+        Some(instance) => (instance.top, Some(&instance.layout)),
+        None => (space.arch().untagged(operand.address), None),
     };
-    let in_symbol =
-        || program.space.symbols_at(start).first().map(|it| it.size).filter(|it| *it > 0);
-    let least = instance.as_ref().map_or(1, |it| it.layout.least_size(&program.space));
-    let length = size.or_else(in_symbol).or_else(in_block).unwrap_or(least);
-    (start..start.saturating_add(length), instance.map(|it| it.label()), size.is_none())
+
+    let exact_size = layout.and_then(|layout| program.size(layout));
+    let size = exact_size
+        .or_else(|| size_of_global(space, start))
+        .or_else(|| size_of_own_block(&memory.heap, start))
+        .unwrap_or_else(|| layout.map_or(1, |layout| layout.least_size(space)));
+    Target {
+        range: start..start.saturating_add(size),
+        class: instance.map(|instance| instance.label()),
+        is_size_estimated: exact_size.is_none(),
+    }
 }
 
-fn holder_of(program: &Program, memory: &Memory, address: u64, threads: &[Thread]) -> Holder {
-    if let Some(id) =
-        memory.stacks().iter().find(|it| it.range.contains(&address)).and_then(|it| it.thread)
-    {
-        let thread = threads.iter().find(|it| it.id == id);
-        let frames =
-            thread.map(|it| cpu::frames(&program.space, &it.registers)).unwrap_or_default();
-        let ends_above = |pair: &&[cpu::Frame]| {
-            pair[1].registers.stack_pointer(program.space.arch().cpu) > Some(address)
-        };
-        let function = frames
-            .windows(2)
-            .find(ends_above)
-            .and_then(|pair| describe::sole_name(&program.space, pair[0].inside()));
-        return Holder::Stack { thread: id, function: function.map(|it| it.0) };
-    }
-    if program.space.module_at(address).is_some() {
-        return Holder::Global { name: describe::label(&program.space, address) };
-    }
-    let block = memory.heap.block_at(address);
-    let inside = instance_around(program, address)
-        .filter(|it| block.as_ref().is_none_or(|block| block.contains(&it.top)));
-    match (inside.or_else(|| instance_starting_block(program, memory, address)), block) {
-        (Some(object), _) => Holder::Object {
-            class: object.label(),
-            address: Address(object.top),
-            member: member_at(program, &object.layout, address - object.top).map(|it| it.path),
-        },
-        (None, Some(block)) => {
-            Holder::Heap { address: Address(block.start), size: block.end - block.start }
+fn size_of_global(space: &AddressSpace, start: u64) -> Option<u64> {
+    let size = space.symbols_at(start).first()?.size;
+    (size > 0).then_some(size)
+}
+
+fn size_of_own_block(heap: &Heap, start: u64) -> Option<u64> {
+    let block = heap.block_at(start)?;
+    let size = block.end - block.start;
+    (block.start == start && size < MAX_OWN_BLOCK).then_some(size)
+}
+
+/// Each thread keeps its first `limit` live pointers, so the first `limit` of all are among them.
+fn pointers_into(memory: &Memory, target: &Range<u64>, limit: usize) -> Scanned<Pointers> {
+    let free_blocks = memory.heap.free_blocks();
+    let targets = [target.clone(), 0..0];
+
+    scan(memory, Pointers::default, |pointers: &mut Pointers, piece: &Piece| {
+        each_pointer(piece, &targets, |address, value| {
+            if target.contains(&address) || memory.heap.is_metadata(address) {
+                return;
+            }
+            let is_in_unused_stack =
+                memory.stacks().iter().any(|stack| stack.is_unused_at(address));
+            if is_in_unused_stack || free_blocks.contains(address) {
+                pointers.stale += 1;
+                return;
+            }
+
+            pointers.live += 1;
+            if pointers.first.len() < limit {
+                pointers.first.push(Pointer { address, value });
+            }
+        });
+    })
+}
+
+fn in_registers(arch: Arch, threads: &[Thread], target: &Range<u64>) -> Vec<Reference> {
+    let mut references = Vec::new();
+    for thread in threads {
+        for (name, value) in Registers::names(arch.cpu).iter().zip(thread.registers.general) {
+            let Some(value) = value else { continue };
+            let pointer = arch.untagged(value);
+            if target.contains(&pointer) {
+                references.push(Reference {
+                    address: None,
+                    offset: pointer - target.start,
+                    holder: Holder::Register { thread: thread.id, name: (*name).into() },
+                });
+            }
         }
-        (None, None) => Holder::Other,
     }
+    references
 }

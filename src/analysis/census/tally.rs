@@ -1,116 +1,80 @@
-//! Counting objects by class, from the vptrs that a scan meets.
+//! Counting objects by class: the scan, and the sum of what its threads have counted.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::counter::{Counter, Tally};
-use crate::abi::ClassLayout;
-use crate::abi::Program;
+use super::counter::{Counter, Sheet};
+use super::row::{Counts, Row};
+use crate::abi::{ClassLayout, Program};
 use crate::memory::Memory;
+use crate::memory::scan::scan;
 use crate::names::is_internal;
 
-#[derive(Default)]
-pub struct Counts {
-    pub live: u64,
-    pub freed: u64,
-    pub stack: u64,
-    /// Live ones in the heap that do not start a block.
-    pub embedded: u64,
-    /// The smallest size that the word before one claims for its block, and where that one is.
-    pub block: Option<(u64, u64)>,
-    /// The shortest way from one to any next object, or to the end of its global.
-    pub gap: Option<u64>,
-    /// The first live ones.
-    pub addresses: Vec<u64>,
+/// Which objects' addresses are kept.
+#[derive(Clone, Copy)]
+pub(super) struct Listing<'a> {
+    pub is_wanted: &'a (dyn Fn(&ClassLayout) -> bool + Sync),
+    /// At least the first so many of each wanted class are kept.
+    pub limit: usize,
 }
 
-pub struct Row {
-    pub layout: Arc<ClassLayout>,
-    pub size: Option<u64>,
-    pub counts: Counts,
-    pub keep: usize,
+impl Listing<'_> {
+    pub const NONE: Self = Self { is_wanted: &|_| false, limit: 0 };
 }
 
-pub fn least<T: Ord + Copy>(known: Option<T>, other: Option<T>) -> Option<T> {
-    known.zip(other).map(|(a, b)| a.min(b)).or(known).or(other)
+pub(super) struct Tally {
+    /// One for each class that was met.
+    pub rows: Vec<Row>,
+    /// How many bytes could not be read.
+    pub unread: u64,
 }
 
-impl Row {
-    /// That of its blocks if it mostly has its own, and otherwise the way to its neighbours.
-    pub fn estimated_size(&self, program: &Program, memory: &Memory) -> u64 {
-        let Counts { live, embedded, block, gap, .. } = self.counts;
-        let is_real =
-            |(size, start): &(u64, u64)| memory.heap.block_at(*start) == Some(*start..start + size);
-        let block = block.filter(|_| 2 * embedded < live).filter(is_real).map(|(size, _)| size);
-        block
-            .or(gap.filter(|gap| *gap < 4096))
-            .unwrap_or(0)
-            .max(self.layout.least_size(&program.space))
+pub(super) fn tally_objects(program: &Program, memory: &Memory, listing: Listing) -> Tally {
+    let counter = Counter::new(program, memory, listing);
+    let scanned = scan(memory, Sheet::default, |sheet, piece| counter.count(sheet, piece));
+
+    let mut rows: Vec<_> = scanned.states.into_iter().flat_map(Sheet::into_rows).collect();
+    for row in &mut rows {
+        discount_remains(program, row);
     }
+    Tally { rows: merged(rows), unread: scanned.unread }
+}
 
-    /// Whether its class is one of these, or derives from one.
-    pub fn is_one_of(&self, names: &[String]) -> bool {
-        self.layout
-            .subobjects
-            .iter()
-            .any(|it| it.class.name.as_ref().is_some_and(|name| names.contains(name)))
-    }
-
-    fn add(&mut self, other: Counts) {
-        let own = &mut self.counts;
-        (own.live, own.freed, own.stack) =
-            (own.live + other.live, own.freed + other.freed, own.stack + other.stack);
-        (own.embedded, own.block, own.gap) = (
-            own.embedded + other.embedded,
-            least(own.block, other.block),
-            least(own.gap, other.gap),
-        );
-        own.addresses.extend(other.addresses);
+/// No complete object has the vptr of an abstract class or of a construction vtable. A destructor
+/// has left it behind.
+fn discount_remains(program: &Program, row: &mut Row) {
+    let Counts { live, freed, stack, .. } = row.counts;
+    if live > 0 && (row.layout.construction.is_some() || program.is_abstract(&row.layout)) {
+        row.counts = Counts { freed: freed + live, stack, ..Counts::default() };
     }
 }
 
-/// A row for each class that was met, with up to `keep` addresses for those that are wanted;
-/// and how many bytes could not be read.
-pub(super) fn tally_objects(
-    program: &Program,
-    memory: &Memory,
-    keep: usize,
-    is_wanted: &(dyn Fn(&ClassLayout) -> bool + Sync),
-) -> (Vec<Row>, u64) {
-    let counter = Counter::new(program, memory, keep, is_wanted);
-    memory.heap.free_blocks();
-    let (tallies, unread) = memory.scan(Tally::default, |tally, piece| counter.count(tally, piece));
+/// What makes two rows one class. Modules can each have a copy of one class's vtable.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    name: String,
+    /// Set for a class whose name need not be unique in the program.
+    vptr: Option<u64>,
+}
 
-    // Modules can each have a copy of one class's vtable.
-    let mut merged: HashMap<(String, u64), Row> = HashMap::new();
-    for mut row in tallies.into_iter().flat_map(|tally| tally.rows) {
-        let counts = &mut row.counts;
-        if counts.live > 0
-            && (row.layout.construction.is_some() || program.is_abstract(&row.layout))
-        {
-            *counts = Counts {
-                freed: counts.freed + counts.live,
-                stack: counts.stack,
-                ..Counts::default()
-            };
-        }
-        let name = row.layout.class().label();
-        let identity = if is_internal(&name) || row.layout.class().name.is_none() {
-            row.layout.prefix.vptr
-        } else {
-            0
-        };
-        let counts = std::mem::take(counts);
+impl Identity {
+    fn of(layout: &ClassLayout) -> Self {
+        let name = layout.class().label();
+        let is_ambiguous = layout.class().name.is_none() || is_internal(&name);
+        Self { name, vptr: is_ambiguous.then_some(layout.prefix.vptr) }
+    }
+}
+
+fn merged(mut rows: Vec<Row>) -> Vec<Row> {
+    // A class keeps the layout of its first row, which must not depend on the threads' luck.
+    rows.sort_by_key(|row| (row.layout.construction.is_some(), row.layout.prefix.vptr));
+
+    let mut classes = BTreeMap::new();
+    for mut row in rows {
+        let counts = std::mem::take(&mut row.counts);
         let size = row.size;
-        let sum = merged.entry((name, identity)).or_insert(row);
+        let sum = classes.entry(Identity::of(&row.layout)).or_insert(row);
         sum.size = sum.size.or(size);
-        sum.add(counts);
+        sum.counts.add(counts);
     }
-    (
-        merged
-            .into_values()
-            .filter(|it| it.counts.live + it.counts.freed + it.counts.stack > 0)
-            .collect(),
-        unread,
-    )
+    classes.into_values().filter(|row| !row.counts.is_empty()).collect()
 }

@@ -1,0 +1,113 @@
+//! What has been counted of one class.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::abi::{ClassLayout, Program};
+use crate::analysis::class::Catalog;
+use crate::analysis::lookup::Query;
+use crate::heap::Heap;
+use crate::image::AddressSpace;
+
+/// Objects that lie further apart than this have other things between them.
+const MAX_TELLING_GAP: u64 = 4096;
+
+pub(super) struct Row {
+    pub layout: Arc<ClassLayout>,
+    /// Of one object, where debug info gives it.
+    pub size: Option<u64>,
+    pub counts: Counts,
+    /// How many addresses to keep.
+    pub max_addresses: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Counts {
+    pub live: u64,
+    pub freed: u64,
+    pub stack: u64,
+    /// Live ones outside globals that do not start a block.
+    pub embedded: u64,
+    /// Those with a later vptr that the dump lacks, so that it could not be checked.
+    pub cut_short: u64,
+    /// The smallest block that one seems to start.
+    pub smallest_block: Option<Block>,
+    /// The shortest way from one to any next object, or to the end of its global.
+    pub shortest_gap: Option<u64>,
+    /// Of the first live ones.
+    pub addresses: Vec<u64>,
+}
+
+/// Ordered by size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Block {
+    pub size: u64,
+    pub start: u64,
+}
+
+impl Counts {
+    pub fn note_block(&mut self, block: Block) {
+        self.smallest_block = Some(self.smallest_block.map_or(block, |known| known.min(block)));
+    }
+
+    #[inline]
+    pub fn note_gap(&mut self, gap: u64) {
+        self.shortest_gap = Some(self.shortest_gap.map_or(gap, |known| known.min(gap)));
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.live += other.live;
+        self.freed += other.freed;
+        self.stack += other.stack;
+        self.embedded += other.embedded;
+        self.cut_short += other.cut_short;
+        if let Some(block) = other.smallest_block {
+            self.note_block(block);
+        }
+        if let Some(gap) = other.shortest_gap {
+            self.note_gap(gap);
+        }
+        self.addresses.extend(other.addresses);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.live + self.freed + self.stack == 0
+    }
+}
+
+impl Row {
+    /// That of its blocks if it mostly has its own, and otherwise the way to its neighbours.
+    pub fn estimated_size(&self, space: &AddressSpace, heap: &Heap) -> u64 {
+        let gap = self.counts.shortest_gap.filter(|gap| *gap < MAX_TELLING_GAP);
+        let estimate = self.size_of_own_blocks(heap).or(gap).unwrap_or(0);
+        estimate.max(self.layout.least_size(space))
+    }
+
+    fn size_of_own_blocks(&self, heap: &Heap) -> Option<u64> {
+        let Block { size, start } = self.counts.smallest_block?;
+        let mostly_has_own = 2 * self.counts.embedded < self.counts.live;
+        (mostly_has_own && heap.block_at(start) == Some(start..start + size)).then_some(size)
+    }
+
+    /// Whether its class is one of these, or derives from one.
+    pub fn is_one_of(&self, classes: &[String]) -> bool {
+        class_names(&self.layout).any(|name| classes.iter().any(|class| class == name))
+    }
+}
+
+/// The names of a class and of all its bases.
+pub(super) fn class_names(layout: &ClassLayout) -> impl Iterator<Item = &str> {
+    layout.subobjects.iter().filter_map(|subobject| subobject.class.name.as_deref())
+}
+
+/// Looks among the classes that were met, and only then through all the program's.
+pub(super) fn classes_meant(program: &Program, query: &Query, rows: &[Row]) -> Result<Vec<String>> {
+    let met = || rows.iter().flat_map(|row| class_names(&row.layout));
+    let owned = met().map(String::from);
+    if met().any(|name| query.matches(name)) {
+        query.choose(owned)
+    } else {
+        query.choose(owned.chain(Catalog::of(program).names()))
+    }
+}

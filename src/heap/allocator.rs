@@ -1,0 +1,42 @@
+//! What each allocator must be able to say.
+
+use std::ops::Range;
+
+use super::{FreeBlocks, Hit, Piece, Storage};
+use crate::image::AddressSpace;
+
+/// Finds memory that covers every thread's thread-local variables, and perhaps a little more.
+/// Allocators keep the pointers to their per-thread caches there.
+pub type FindThreadLocals = fn(&AddressSpace) -> Vec<Range<u64>>;
+
+/// One implementation of malloc.
+///
+/// It reads nothing until it is asked. It may remember what it has read, but each answer depends
+/// on the program's memory alone, and not on the questions that came before.
+pub(super) trait Allocator: Sync {
+    /// Whether its state was found in the program.
+    fn is_present(&self) -> bool;
+
+    /// The memory that it cuts blocks from.
+    fn regions(&self) -> Vec<Range<u64>>;
+
+    /// Whether an address is in one of its regions.
+    fn manages(&self, address: u64) -> bool;
+
+    /// Whether an address is free or in use. `None` if it is not this allocator's to say.
+    fn storage(&self, address: u64) -> Option<Storage>;
+
+    /// The usable bytes of the block around an address, which may lie outside its regions.
+    fn block_at(&self, address: u64) -> Option<Range<u64>>;
+
+    fn free_blocks(&self) -> &FreeBlocks;
+
+    /// Whether an address holds its own bookkeeping.
+    fn is_metadata(&self, address: u64) -> bool;
+
+    /// Sets the placement of the hits that it has evidence about, and leaves the others alone.
+    ///
+    /// A census sends every live object through here, so it takes a whole piece's hits at once.
+    /// See [`super::Heap::place`] for the arguments.
+    fn place(&self, piece: &Piece, object_sizes: &[Option<u64>], hits: &mut [Hit]);
+}
