@@ -20,11 +20,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod debuggee;
+mod glibc;
 mod image;
 pub mod itanium;
 mod module;
 mod program;
 
+pub use glibc::{GlibcBuilder, GlibcVersion};
 pub use module::ModuleBuilder;
 pub use program::{Access, ProgramBuilder};
 
