@@ -3,6 +3,7 @@
 mod cache;
 mod dwarf;
 mod model;
+mod problems;
 
 use std::sync::Arc;
 
@@ -24,6 +25,9 @@ pub fn open(image: &Arc<Image>, demangler: Demangler) -> Option<Arc<dyn DebugInf
 }
 
 /// The debug info of one executable or library.
+///
+/// An answer of `None`, or a short list, may be due to damage. If so, [`Self::problems`] tells of
+/// it afterwards. An [`EntryId`] of another file names nothing here.
 pub trait DebugInfo: Send + Sync {
     /// The class whose demangled name this is. `functions` are some of its own member functions,
     /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
@@ -87,6 +91,6 @@ pub trait DebugInfo: Send + Sync {
     /// The source files that were compiled.
     fn sources(&self) -> Vec<String>;
 
-    /// What has gone wrong so far.
+    /// What has gone wrong so far, in an order that does not depend on when it was met.
     fn problems(&self) -> Vec<Problem>;
 }

@@ -7,10 +7,21 @@ use crate::names::MemberName;
 /// A class or a method within one [`super::DebugInfo`]. It means nothing to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EntryId {
-    pub(super) unit: usize,
+    pub(super) unit: UnitId,
+    /// From the start of the unit.
     pub(super) offset: usize,
 }
 
+/// One of the parts, usually a source file's, that a [`super::DebugInfo`] is read in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct UnitId {
+    /// Differs for each [`super::DebugInfo`] that this process opens.
+    pub owner: usize,
+    /// Units are numbered as they are loaded, so nothing may be ordered by this.
+    pub number: usize,
+}
+
+/// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
@@ -52,18 +63,23 @@ pub enum Problem {
     SplitUnitMissing { file: PathBuf },
 }
 
+/// A class, a struct or a union.
 pub struct ClassInfo {
     pub id: EntryId,
     /// Qualified, as the compiler spelt it.
     pub name: String,
     pub size: u64,
-    /// Direct bases, in declaration order.
+    /// Direct bases, in declaration order. A definition has all of them, or is not given at all.
     pub bases: Vec<BaseInfo>,
     /// It has a vptr of its own, rather than sharing a base's or having none.
     pub declares_vptr: bool,
     pub methods: Vec<Method>,
+    /// Some of its methods or members could not be read. Those that are listed do exist, but it
+    /// does not follow that the class has no others.
+    pub is_partly_read: bool,
 }
 
+/// A direct base of a class.
 pub struct BaseInfo {
     pub name: String,
     /// Perhaps only a declaration.
@@ -72,17 +88,16 @@ pub struct BaseInfo {
     pub is_public: bool,
 }
 
+/// Where a base lies in the class that derives from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    Fixed {
-        offset: i64,
-    },
+    /// This many bytes from the start of the derived class.
+    Fixed { offset: i64 },
     /// Its offset is stored this far from the derived class's vptr.
-    Virtual {
-        stored_at: i64,
-    },
+    Virtual { stored_at: i64 },
 }
 
+/// A member function, as its class declares it.
 pub struct Method {
     pub id: EntryId,
     pub name: String,
@@ -100,11 +115,20 @@ pub struct Method {
     pub parameter_count: usize,
 }
 
+impl Method {
+    pub fn is_destructor(&self) -> bool {
+        self.name.starts_with('~')
+    }
+}
+
 /// A non-static data member other than the vptr.
 pub struct Member {
     pub name: Option<String>,
+    /// What cannot be read of the type is spelt `?`.
     pub type_name: String,
+    /// From the start of the class that declares it.
     pub bit_offset: u64,
+    /// `None` if its type is only declared, or cannot be read.
     pub bit_size: Option<u64>,
     pub is_bit_field: bool,
     /// Set for an array.
@@ -113,10 +137,4 @@ pub struct Member {
     pub class: Option<EntryId>,
     /// The class that it points or refers to.
     pub pointee: Option<EntryId>,
-}
-
-impl Method {
-    pub fn is_destructor(&self) -> bool {
-        self.name.starts_with('~')
-    }
 }

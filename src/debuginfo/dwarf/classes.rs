@@ -1,197 +1,196 @@
-//! Reading a class's bases, methods and members.
+//! Reading a class's bases and methods (5.7).
 
 use std::sync::Arc;
 
-use gimli::{AttributeValue, Operation};
+use gimli::AttributeValue;
+use tracing::debug;
 
-use super::outline::is_class;
-use super::{BaseInfo, ClassInfo, Member, Method, Placement};
-use super::{Die, Dwarf, Location, Reach};
-use crate::locked;
-use crate::names::MemberName;
+use super::die::{Children, Die, Unreadable};
+use super::units::is_class;
+use super::{members, types};
+use crate::debuginfo::{BaseInfo, ClassInfo, Location, Method, Placement};
 
-impl Dwarf {
-    /// `None` for a mere declaration.
-    pub(super) fn class(&self, die: &Die) -> Option<Arc<ClassInfo>> {
-        let die = self.reference(die, gimli::DW_AT_signature).unwrap_or_else(|| die.clone());
-        if let Some(known) = locked(&self.classes).get(&die) {
-            return known.clone();
-        }
-        let class = self.read_class(&die).map(Arc::new);
-        locked(&self.classes).entry(die).or_insert(class).clone()
+/// `DW_DEFAULTED_in_class`, which gimli gives as a plain number.
+const DEFAULTED_IN_CLASS: u64 = gimli::DW_DEFAULTED_in_class.0 as u64;
+
+/// `None` for a mere declaration, and for a class whose bases cannot be read.
+pub(super) fn defined_by(die: &Die) -> Option<Arc<ClassInfo>> {
+    let die = die.clone().through_signature();
+    die.dwarf.classes.get_or_make(die.id(), || read_definition(&die).map(Arc::new))
+}
+
+fn read_definition(class: &Die) -> Option<ClassInfo> {
+    if !is_class(class.tag()) || class.has(gimli::DW_AT_declaration) {
+        return None;
+    }
+    let name = class.qualified_name();
+    let Some(size) = class.number(gimli::DW_AT_byte_size) else {
+        debug!(?name, unit = ?class.unit, "definition refused: it has no size");
+        return None;
+    };
+
+    let children = class.children();
+    let Ok(bases) = read_bases(class, &children) else {
+        debug!(?name, unit = ?class.unit, "definition refused: its bases cannot all be read");
+        return None;
+    };
+    let methods = read_methods(class, &children);
+    let is_partly_read =
+        children.is_cut_short || methods.has_unreadable || !members::can_place_all(&children);
+    if is_partly_read {
+        debug!(?name, unit = ?class.unit, "some methods or members cannot be read");
     }
 
-    fn read_class(&self, die: &Die) -> Option<ClassInfo> {
-        if !is_class(die.tag()) || die.has(gimli::DW_AT_declaration) {
-            return None;
-        }
-        let bases = die.children(gimli::DW_TAG_inheritance);
-        let methods = die.children(gimli::DW_TAG_subprogram);
-        Some(ClassInfo {
-            name: self.qualified_name(die),
-            size: die.number(gimli::DW_AT_byte_size)?,
-            bases: bases.iter().map(|base| self.base(die, base)).collect::<Option<_>>()?,
-            declares_vptr: die.children(gimli::DW_TAG_member).iter().any(is_vptr),
-            methods: methods.into_iter().filter_map(|it| self.method(die, it)).collect(),
-            id: self.id(die),
-        })
-    }
+    Some(ClassInfo {
+        id: class.id(),
+        name,
+        size,
+        bases,
+        declares_vptr: declares_vptr(class, &children),
+        methods: methods.readable,
+        is_partly_read,
+    })
+}
 
-    /// What a bare declaration tells. g++ lists the virtual functions that are not pure in one.
-    pub(super) fn declared_class(&self, die: &Die) -> ClassInfo {
-        let methods = die
-            .children(gimli::DW_TAG_subprogram)
-            .into_iter()
-            .filter_map(|it| self.method(die, it));
-        let mut methods: Vec<_> = methods.collect();
-        methods.sort_by_key(|it| {
-            [gimli::DW_AT_decl_line, gimli::DW_AT_decl_column]
-                .map(|name| self.die(it.id).number(name))
-        });
-        ClassInfo {
-            id: self.id(die),
-            name: self.qualified_name(die),
-            size: 0,
-            bases: Vec::new(),
-            declares_vptr: false,
-            methods,
-        }
-    }
+/// What a bare declaration tells. g++ lists the virtual functions that are not pure in one.
+pub(super) fn declared_by(class: &Die) -> ClassInfo {
+    let children = class.children();
+    let mut methods = read_methods(class, &children);
 
-    fn base(&self, derived: &Die, base: &Die) -> Option<BaseInfo> {
-        let die = self.underlying(&self.reference(base, gimli::DW_AT_type)?)?;
-        let at =
-            i64::try_from(constant(base, gimli::DW_AT_data_member_location).unwrap_or(0)).ok()?;
-        // A virtual base's expression loads the vptr and subtracts a constant from it.
-        let placement = match is_virtual(base) {
-            true => Placement::Virtual { stored_at: -at },
-            false => Placement::Fixed { offset: at },
-        };
-        let is_public = is_public(derived, base);
-        Some(BaseInfo { name: self.qualified_name(&die), id: self.id(&die), placement, is_public })
-    }
-
-    pub(super) fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member> {
-        let is_field = |die: &Die| !die.has(gimli::DW_AT_declaration) && !is_vptr(die);
-        let fields = self.die(class.id).children(gimli::DW_TAG_member).into_iter().filter(is_field);
-        fields.filter_map(|field| self.member(&field, reach)).collect()
-    }
-
-    fn member(&self, field: &Die, reach: Reach) -> Option<Member> {
-        let of_type = self.reference(field, gimli::DW_AT_type)?;
-        let size = self.size_of(&of_type, reach, 0).and_then(|size| size.checked_mul(8));
-        let width = field.number(gimli::DW_AT_bit_size);
-        let start =
-            constant(field, gimli::DW_AT_data_member_location).unwrap_or(0).checked_mul(8)?;
-        let old_style = field
-            .entry()?
-            .attr(gimli::DW_AT_bit_offset)
-            .map(|offset| offset.udata_value().unwrap_or(offset.sdata_value().unwrap_or(0) as u64));
-        let bit_offset = match old_style {
-            // Before DWARF 4, bits count from the most significant one of the storage unit.
-            Some(from_top) if self.file.arch().big_endian => start.wrapping_add(from_top),
-            Some(from_top) => {
-                let unit = field.number(gimli::DW_AT_byte_size).map(|bytes| bytes << 3).or(size)?;
-                start.wrapping_add(unit).wrapping_sub(from_top).wrapping_sub(width?)
-            }
-            None => field.number(gimli::DW_AT_data_bit_offset).unwrap_or(start),
-        };
-        let element = self.element_type(&of_type);
-        Some(Member {
-            name: field.name(),
-            type_name: self.type_name(&of_type),
-            bit_offset,
-            bit_size: width.or(size),
-            is_bit_field: width.is_some(),
-            element_size: element
-                .as_ref()
-                .filter(|it| Some(*it) != self.underlying(&of_type).as_ref())
-                .and_then(|it| self.size_of(it, reach, 0)),
-            pointee: self.pointee(&of_type).map(|die| self.id(&die)),
-            class: element.filter(|die| is_class(die.tag())).map(|die| self.id(&die)),
-        })
-    }
-
-    /// The method's name as its symbol would demangle, or else as its types spell it.
-    pub(super) fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName> {
-        self.die(method.id).linkage_name().and_then(|symbol| (self.demangler)(&symbol)).or_else(
-            || {
-                MemberName::parse(format!(
-                    "{}::{}{}",
-                    class.name,
-                    method.name,
-                    self.parameters(&self.die(method.id))
-                ))
-            },
-        )
-    }
-
-    /// Where a class is declared. A bare declaration may tell only through its methods.
-    pub(super) fn class_location(&self, die: &Die) -> Option<Location> {
-        let methods = || die.children(gimli::DW_TAG_subprogram);
-        self.location(die).or_else(|| methods().iter().find_map(|method| self.location(method)))
-    }
-
-    /// Whether the class has `using Base::name`. Only g++ records that.
-    pub(super) fn has_using_declaration(&self, class: &ClassInfo, name: &str) -> bool {
-        let declarations = self.die(class.id).children(gimli::DW_TAG_imported_declaration);
-        declarations.iter().any(|it| {
-            self.reference(it, gimli::DW_AT_import).and_then(|it| it.name()).as_deref()
-                == Some(name)
-        })
+    // They are not listed in the order of the source.
+    methods.readable.sort_by_cached_key(|method| {
+        let die = class.neighbour(gimli::UnitOffset(method.id.offset));
+        (die.number(gimli::DW_AT_decl_line), die.number(gimli::DW_AT_decl_column))
+    });
+    ClassInfo {
+        id: class.id(),
+        name: class.qualified_name(),
+        size: 0,
+        bases: Vec::new(),
+        declares_vptr: false,
+        methods: methods.readable,
+        is_partly_read: children.is_cut_short || methods.has_unreadable,
     }
 }
 
-impl Dwarf {
-    fn method(&self, class: &Die, die: Die) -> Option<Method> {
-        let name = die.name()?;
-        let parameters = die.children(gimli::DW_TAG_formal_parameter);
-        let has_this = parameters.first().is_some_and(|it| it.has(gimli::DW_AT_artificial));
-        let virtuality = die.value(gimli::DW_AT_virtuality);
-        Some(Method {
-            is_virtual: is_virtual(&die),
-            slot: constant(&die, gimli::DW_AT_vtable_elem_location)
-                .filter(|_| !name.starts_with('~')),
-            is_public: is_public(class, &die),
-            is_pure: virtuality
-                == Some(AttributeValue::Virtuality(gimli::DW_VIRTUALITY_pure_virtual)),
-            is_implicit: die.has(gimli::DW_AT_artificial),
-            is_defaulted: die.number(gimli::DW_AT_defaulted) == Some(1),
-            is_deleted: die.has(gimli::DW_AT_deleted),
-            is_static: !has_this,
-            parameter_count: parameters.len() - usize::from(has_this),
-            name,
-            id: self.id(&die),
-        })
+/// Where a class is declared. A bare declaration may tell only through its methods.
+pub(super) fn location(class: &Die) -> Option<Location> {
+    class
+        .location()
+        .or_else(|| class.children().tagged(gimli::DW_TAG_subprogram).find_map(Die::location))
+}
+
+/// Whether the class has `using Base::name` (3.2.3). Only g++ records that.
+pub(super) fn has_using_declaration(class: &Die, name: &str) -> bool {
+    class
+        .children()
+        .tagged(gimli::DW_TAG_imported_declaration)
+        .filter_map(|using| using.reference(gimli::DW_AT_import)?.name())
+        .any(|imported| imported == name)
+}
+
+fn declares_vptr(class: &Die, children: &Children) -> bool {
+    if children.tagged(gimli::DW_TAG_member).any(members::is_vptr) {
+        return true;
     }
+    // The member may lie behind damage. Both compilers also name the class that holds the vptr.
+    children.is_cut_short
+        && class
+            .reference(gimli::DW_AT_containing_type)
+            .is_some_and(|holder| holder.id() == class.id())
 }
 
-fn is_vptr(member: &Die) -> bool {
-    member.has(gimli::DW_AT_artificial) && member.name().is_some_and(|it| it.starts_with("_vptr"))
+/// All the direct bases or none, since a hierarchy that lacks one would be a wrong answer.
+fn read_bases(class: &Die, children: &Children) -> Result<Vec<BaseInfo>, Unreadable> {
+    // g++ and clang write the bases before any member or method.
+    let is_past_bases =
+        children.has(gimli::DW_TAG_member) || children.has(gimli::DW_TAG_subprogram);
+    if children.is_cut_short && !is_past_bases {
+        return Err(Unreadable);
+    }
+    children.tagged(gimli::DW_TAG_inheritance).map(|base| read_base(class, base)).collect()
 }
 
+/// 5.7.3
+fn read_base(derived: &Die, inheritance: &Die) -> Result<BaseInfo, Unreadable> {
+    let base = types::underlying_type_of(inheritance).ok_or(Unreadable)?;
+    let distance = inheritance.constant(gimli::DW_AT_data_member_location)?.unwrap_or(0);
+    let distance =
+        i64::try_from(distance).map_err(|_| inheritance.malformed("a base is out of range"))?;
+
+    let placement = if is_virtual(inheritance) {
+        // Its expression loads the vptr, subtracts the constant, and loads the offset from there.
+        Placement::Virtual { stored_at: -distance }
+    } else {
+        Placement::Fixed { offset: distance }
+    };
+    Ok(BaseInfo {
+        name: base.qualified_name(),
+        id: base.id(),
+        placement,
+        is_public: is_public(derived, inheritance),
+    })
+}
+
+#[derive(Default)]
+struct Methods {
+    readable: Vec<Method>,
+    has_unreadable: bool,
+}
+
+fn read_methods(class: &Die, children: &Children) -> Methods {
+    let mut methods = Methods::default();
+    for function in children.tagged(gimli::DW_TAG_subprogram) {
+        match read_method(class, function) {
+            Ok(Some(method)) => methods.readable.push(method),
+            Ok(None) => {}
+            Err(Unreadable) => methods.has_unreadable = true,
+        }
+    }
+    methods
+}
+
+/// 5.7.8. `None` for an entry without a name, which only completes another.
+fn read_method(class: &Die, function: &Die) -> Result<Option<Method>, Unreadable> {
+    let Some(name) = function.name() else {
+        return if function.has(gimli::DW_AT_name) { Err(Unreadable) } else { Ok(None) };
+    };
+    let children = function.children();
+    if children.is_cut_short {
+        return Err(Unreadable);
+    }
+    let parameters: Vec<_> = children.tagged(gimli::DW_TAG_formal_parameter).collect();
+    let has_this = parameters.first().is_some_and(|first| first.has(gimli::DW_AT_artificial));
+
+    let is_destructor = name.starts_with('~');
+    let slot =
+        if is_destructor { None } else { function.constant(gimli::DW_AT_vtable_elem_location)? };
+    let pure_virtual = AttributeValue::Virtuality(gimli::DW_VIRTUALITY_pure_virtual);
+    Ok(Some(Method {
+        id: function.id(),
+        name,
+        is_virtual: is_virtual(function),
+        slot,
+        is_public: is_public(class, function),
+        is_pure: function.value(gimli::DW_AT_virtuality) == Some(pure_virtual),
+        is_implicit: function.has(gimli::DW_AT_artificial),
+        is_defaulted: function.number(gimli::DW_AT_defaulted) == Some(DEFAULTED_IN_CLASS),
+        is_deleted: function.has(gimli::DW_AT_deleted),
+        is_static: !has_this,
+        parameter_count: parameters.len() - usize::from(has_this),
+    }))
+}
+
+/// Of a base or a method (2.10).
 fn is_virtual(die: &Die) -> bool {
-    die.number(gimli::DW_AT_virtuality).is_some_and(|virtuality| virtuality != 0)
+    let not_virtual = u64::from(gimli::DW_VIRTUALITY_none.0);
+    die.number(gimli::DW_AT_virtuality).is_some_and(|virtuality| virtuality != not_virtual)
 }
 
-fn is_public(class: &Die, member: &Die) -> bool {
-    match member.value(gimli::DW_AT_accessibility) {
+/// Of a base or a method (2.8). As in C++, the default is private in a `class` and nowhere else.
+fn is_public(class: &Die, child: &Die) -> bool {
+    match child.value(gimli::DW_AT_accessibility) {
         Some(access) => access == AttributeValue::Accessibility(gimli::DW_ACCESS_public),
         None => class.tag() != gimli::DW_TAG_class_type,
     }
-}
-
-/// An attribute that is a number, or else the first constant in its expression.
-fn constant(die: &Die, name: gimli::DwAt) -> Option<u64> {
-    die.number(name).or_else(|| {
-        let mut operations =
-            die.value(name)?.exprloc_value()?.operations(die.unit.inner.encoding());
-        std::iter::from_fn(|| operations.next().ok()?).find_map(|operation| match operation {
-            Operation::UnsignedConstant { value } | Operation::PlusConstant { value } => {
-                Some(value)
-            }
-            Operation::SignedConstant { value } => Some(value.unsigned_abs()),
-            _ => None,
-        })
-    })
 }

@@ -1,158 +1,135 @@
-//! A handle to one debugging information entry, and the attributes that all kinds share.
+//! A handle to one debugging information entry (DIE), and the reading of its attributes (2.2).
 
-use std::hash::{Hash, Hasher};
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, DwTag, UnitOffset};
+use gimli::{Attribute, AttributeValue, DwAt, DwTag, Operation, UnitOffset};
 
+use super::Dwarf;
 use super::sections::Reader;
 use super::units::Unit;
-use super::{Dwarf, Location};
+use crate::debuginfo::EntryId;
+use crate::names::MemberName;
 
-/// How far references and scopes are followed. Damaged debug info can have cycles.
-pub(super) const MAX_DEPTH: usize = 32;
+/// Something is there but cannot be read. The problem has been recorded.
+pub(super) struct Unreadable;
 
 #[derive(Clone)]
-pub struct Die {
-    pub(super) unit: Arc<Unit>,
-    pub(super) offset: UnitOffset,
+pub(super) struct Die<'a> {
+    pub dwarf: &'a Dwarf,
+    pub unit: Arc<Unit>,
+    pub offset: UnitOffset,
 }
 
-impl PartialEq for Die {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.unit, &other.unit) && self.offset == other.offset
+/// The entries that one entry owns, in order.
+pub(super) struct Children<'a> {
+    all: Vec<(DwTag, Die<'a>)>,
+    /// Damage ended the list, so there may be more.
+    pub is_cut_short: bool,
+}
+
+impl<'a> Children<'a> {
+    pub fn tagged(&self, wanted: DwTag) -> impl Iterator<Item = &Die<'a>> {
+        self.all.iter().filter(move |(tag, _)| *tag == wanted).map(|(_, child)| child)
+    }
+
+    pub fn has(&self, wanted: DwTag) -> bool {
+        self.tagged(wanted).next().is_some()
     }
 }
 
-impl Eq for Die {}
-
-impl Hash for Die {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (Arc::as_ptr(&self.unit), self.offset).hash(state);
-    }
-}
-
-impl Die {
-    pub(super) fn new(unit: &Arc<Unit>, offset: UnitOffset) -> Self {
-        Self { unit: unit.clone(), offset }
+impl<'a> Die<'a> {
+    pub fn new(dwarf: &'a Dwarf, unit: Arc<Unit>, offset: UnitOffset) -> Self {
+        Self { dwarf, unit, offset }
     }
 
-    pub(super) fn entry(&self) -> Option<DebuggingInformationEntry<Reader>> {
-        self.unit.inner.entry(self.offset).ok()
+    /// Another entry of the same unit.
+    pub fn neighbour(&self, offset: UnitOffset) -> Self {
+        Self::new(self.dwarf, self.unit.clone(), offset)
     }
 
-    pub(super) fn tag(&self) -> DwTag {
-        let read = || {
-            Some(
-                self.unit
-                    .inner
-                    .entries_raw(Some(self.offset))
-                    .ok()?
-                    .read_abbreviation()
-                    .ok()??
-                    .tag(),
-            )
-        };
-        read().unwrap_or(gimli::DW_TAG_null)
+    pub fn id(&self) -> EntryId {
+        EntryId { unit: self.unit.id, offset: self.offset.0 }
     }
 
-    pub(super) fn value(&self, name: DwAt) -> Option<AttributeValue<Reader>> {
-        self.entry()?.attr_value(name)
+    /// `DW_TAG_null` for an entry that cannot be read.
+    pub fn tag(&self) -> DwTag {
+        self.unit.tag(self.offset).unwrap_or(gimli::DW_TAG_null)
     }
 
-    pub(super) fn has(&self, name: DwAt) -> bool {
+    pub fn children(&self) -> Children<'a> {
+        let list = self.unit.children(self.offset);
+        let all = list.children.iter().map(|child| (child.tag, self.neighbour(child.offset)));
+        Children { all: all.collect(), is_cut_short: list.is_cut_short }
+    }
+
+    pub fn attribute(&self, name: DwAt) -> Option<Attribute<Reader>> {
+        self.unit.attribute(self.offset, name)
+    }
+
+    pub fn value(&self, name: DwAt) -> Option<AttributeValue<Reader>> {
+        self.unit.value(self.offset, name)
+    }
+
+    pub fn has(&self, name: DwAt) -> bool {
         self.value(name).is_some()
     }
 
-    pub(super) fn number(&self, name: DwAt) -> Option<u64> {
-        self.entry()?.attr(name)?.udata_value()
+    pub fn number(&self, name: DwAt) -> Option<u64> {
+        self.attribute(name)?.udata_value()
     }
 
-    fn text(&self, name: DwAt) -> Option<String> {
-        let bytes = self.unit.get().attr_string(self.value(name)?).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
+    /// An attribute that is a number, or else the magnitude of the first constant in its
+    /// expression (2.5). In what compilers write for a base, a member or a slot, that is the offset.
+    pub fn constant(&self, name: DwAt) -> Result<Option<u64>, Unreadable> {
+        let Some(attribute) = self.attribute(name) else { return Ok(None) };
+        if let Some(number) = attribute.udata_value() {
+            return Ok(Some(number));
+        }
+        let Some(expression) = attribute.value().exprloc_value() else { return Ok(None) };
 
-    pub(super) fn name(&self) -> Option<String> {
-        self.text(gimli::DW_AT_name)
-    }
-
-    pub(super) fn linkage_name(&self) -> Option<String> {
-        self.text(gimli::DW_AT_linkage_name).or_else(|| self.text(gimli::DW_AT_MIPS_linkage_name))
-    }
-
-    pub(super) fn children(&self, tag: DwTag) -> Vec<Self> {
-        let mut found = Vec::new();
-        let mut read = || -> gimli::Result<()> {
-            let mut tree = self.unit.inner.entries_tree(Some(self.offset))?;
-            let mut children = tree.root()?.children();
-            while let Some(child) = children.next()? {
-                if child.entry().tag() == tag {
-                    found.push(Self::new(&self.unit, child.entry().offset()));
+        let mut operations = expression.operations(self.unit.encoding());
+        while let Some(operation) =
+            self.unit.damage().checked(operations.next()).ok_or(Unreadable)?
+        {
+            match operation {
+                Operation::UnsignedConstant { value } | Operation::PlusConstant { value } => {
+                    return Ok(Some(value));
                 }
+                Operation::SignedConstant { value } => return Ok(Some(value.unsigned_abs())),
+                _ => {}
             }
-            Ok(())
-        };
-        read().ok();
-        found
+        }
+        Ok(None)
     }
 
-    fn file(&self) -> Option<String> {
-        let AttributeValue::FileIndex(index) = self.value(gimli::DW_AT_decl_file)? else {
-            return None;
-        };
-        let own = Some(&self.unit).filter(|unit| unit.inner.line_program.is_some());
-        let unit = own.or(self.unit.skeleton.as_ref())?.get();
-        let header = unit.line_program.as_ref()?.header();
-        let file = header.file(index)?;
-        let parts = [file.directory(header), Some(file.path_name())];
-        let parts = parts.into_iter().flatten().filter_map(|part| unit.attr_string(part).ok());
-        let parts =
-            unit.comp_dir.clone().into_iter().filter(|_| file.directory_index() != 0).chain(parts);
-        let path: PathBuf = parts.map(|part| String::from_utf8_lossy(&part).into_owned()).collect();
-        Some(path.components().collect::<PathBuf>().display().to_string())
-    }
-}
-
-impl Dwarf {
-    pub(super) fn reference(&self, die: &Die, name: DwAt) -> Option<Die> {
-        self.follow(&die.unit, die.value(name)?)
+    /// Records that this entry parses, but says what cannot be so.
+    pub fn malformed(&self, error: &str) -> Unreadable {
+        self.unit.damage().record(error);
+        Unreadable
     }
 
-    /// The entry, and then those that it completes, ending in the declaration.
-    pub(super) fn origins(&self, die: &Die) -> impl Iterator<Item = Die> {
-        let next = |die: &Die| {
-            let origin = self.reference(die, gimli::DW_AT_abstract_origin);
-            origin.or_else(|| self.reference(die, gimli::DW_AT_specification))
-        };
-        std::iter::successors(Some(die.clone()), next).take(MAX_DEPTH)
+    pub fn name(&self) -> Option<String> {
+        self.unit.text(self.offset, gimli::DW_AT_name)
     }
 
-    /// An entry leaves out whichever of file and line is the same as in its declaration.
-    pub(super) fn location(&self, die: &Die) -> Option<Location> {
-        let line = self.origins(die).find_map(|die| die.number(gimli::DW_AT_decl_line))?;
-        let file = self.origins(die).find(|die| die.has(gimli::DW_AT_decl_file))?.file()?;
-        (line > 0).then_some(Location { file, line })
+    /// The mangled name (2.22). Before DWARF 4 it was a vendor's attribute.
+    pub fn linkage_name(&self) -> Option<String> {
+        let standard = self.unit.text(self.offset, gimli::DW_AT_linkage_name);
+        standard.or_else(|| self.unit.text(self.offset, gimli::DW_AT_MIPS_linkage_name))
     }
 
-    /// The namespace, class or function in which an entry is declared.
-    pub(super) fn scope(&self, die: &Die) -> Option<Die> {
-        let parent = self.origins(die).last()?.parent()?;
-        Some(self.reference(&parent, gimli::DW_AT_signature).unwrap_or(parent))
+    pub fn demangled_name(&self) -> Option<MemberName> {
+        (self.dwarf.demangler)(&self.linkage_name()?)
     }
 
-    /// As the compiler spelt it.
-    pub(super) fn qualified_name(&self, die: &Die) -> String {
-        let own_name = |die: Die| match (self.origins(&die).find_map(|die| die.name()), die.tag()) {
-            (Some(name), gimli::DW_TAG_subprogram) if name != "main" => format!("{name}()"),
-            (Some(name), _) => name,
-            (None, gimli::DW_TAG_namespace) => "(anonymous namespace)".into(),
-            (None, _) => "{unnamed type}".into(),
-        };
-        let scopes = std::iter::successors(Some(die.clone()), |die| self.scope(die));
-        let mut parts: Vec<_> = scopes.take(MAX_DEPTH).map(own_name).collect();
-        parts.reverse();
-        parts.join("::")
+    /// The entry that an attribute refers to. If that cannot be reached, a problem is recorded.
+    pub fn reference(&self, name: DwAt) -> Option<Self> {
+        let referent = self.dwarf.units.follow(&self.unit, self.value(name)?)?;
+        Some(Self::new(self.dwarf, referent.unit, referent.offset))
+    }
+
+    /// The type in a type unit that this entry stands in for, or else this entry.
+    pub fn through_signature(self) -> Self {
+        self.reference(gimli::DW_AT_signature).unwrap_or(self)
     }
 }

@@ -1,71 +1,93 @@
-//! Where functions are defined, and what is inlined at an address.
+//! Finding a function's entry, and what its arguments are (3.3).
 
-use std::path::Path;
-use std::sync::Mutex;
+use std::sync::Arc;
 
-use addr2line::{Context, LookupContinuation, LookupResult};
+use gimli::AttributeValue;
 
-use super::{Die, Dwarf, Location};
-use super::{Function, SourceFrame};
-use crate::locked;
+use super::die::Die;
+use super::units::{Unit, is_class};
+use super::{Dwarf, types};
+use crate::debuginfo::{Function, Reach};
 use crate::names::{MemberName, stem};
 
-impl Dwarf {
-    /// Where the function of this name is defined. Folded functions share an address, not a line.
-    pub(super) fn definition_of(&self, function: Function) -> Option<Location> {
-        self.location(&self.function(function)?)
+/// The entry that defines a member function. Folded functions share an address, not an entry.
+pub(super) fn find<'a>(dwarf: &'a Dwarf, function: Function) -> Option<Die<'a>> {
+    dwarf.units.at_address(function.address).find_map(|unit| find_in_unit(dwarf, &unit, function))
+}
+
+fn find_in_unit<'a>(dwarf: &'a Dwarf, unit: &Arc<Unit>, function: Function) -> Option<Die<'a>> {
+    let die_at = |offset| Die::new(dwarf, unit.clone(), offset);
+
+    let mut at_address = unit.functions_at(function.address).map(die_at);
+    if let Some(found) = at_address.find(|candidate| is_named(candidate, function.name)) {
+        return Some(found);
     }
 
-    pub(super) fn function(&self, function: Function) -> Option<Die> {
-        let is_it = |die: &Die| self.is_function(die, function.name);
-        self.units_at(function.address).find_map(|unit| {
-            // A function that was folded into another has lost its address.
-            let has_full_name =
-                |die: &Die| self.origins(die).any(|die| die.linkage_name().is_some());
-            let by_name = || unit.defined_functions().find(|die| is_it(die) && has_full_name(die));
-            unit.functions_at(function.address).find(is_it).or_else(by_name)
-        })
+    // A function that was folded into another has lost its address. Without that, only a mangled
+    // name tells it from its overloads.
+    let mut anywhere = unit.defined_functions().map(die_at);
+    anywhere.find(|candidate| is_named(candidate, function.name) && symbol(candidate).is_some())
+}
+
+fn symbol(function: &Die) -> Option<String> {
+    function.origins().find_map(|origin| origin.linkage_name())
+}
+
+fn is_named(function: &Die, wanted: &MemberName) -> bool {
+    let Some(name) = function.origins().find_map(|origin| origin.name()) else { return false };
+
+    // This spares demangling most names. A conversion operator may spell its type in another way.
+    let has_same_stem = stem(&name) == stem(wanted.name());
+    if !has_same_stem && !name.starts_with("operator") {
+        return false;
     }
 
-    fn is_function(&self, die: &Die, wanted: &MemberName) -> bool {
-        let Some(name) = self.origins(die).find_map(|die| die.name()) else { return false };
-        if stem(&name) != stem(wanted.name()) && !name.starts_with("operator") {
-            return false;
-        }
-        match self.origins(die).find_map(|die| die.linkage_name()) {
-            Some(symbol) => (self.demangler)(&symbol).is_some_and(|it| it.full == wanted.full),
-            // g++ records no mangled name for a function with internal linkage.
-            None => self.scope(die).and_then(|class| class.name()).is_some_and(|class| {
-                stem(&class) == stem(wanted.scope()) && stem(&name) == stem(wanted.name())
-            }),
-        }
+    if let Some(symbol) = symbol(function) {
+        return (function.dwarf.demangler)(&symbol).is_some_and(|own| own.full == wanted.full);
+    }
+    // g++ records no mangled name for a function with internal linkage.
+    let class_name = function.scope().and_then(|class| class.name());
+    has_same_stem && class_name.is_some_and(|class| stem(&class) == stem(wanted.scope()))
+}
+
+/// The class behind the argument in one register of the function at an address. Classes and
+/// floating-point numbers are passed otherwise, so nothing is known past one.
+pub(super) fn argument_pointee(dwarf: &Dwarf, address: u64, position: usize) -> Option<Die<'_>> {
+    let definition = dwarf.units.at_address(address).find_map(|unit| {
+        let offset = unit.functions_at(address).next()?;
+        Some(Die::new(dwarf, unit, offset))
+    })?;
+    let function = definition.declaration();
+    if may_return_class(&function) {
+        // The address for the result may take the first register.
+        return None;
     }
 
-    /// The function around an instruction, and those inlined there, innermost first.
-    pub(super) fn frames(&self, address: u64) -> Vec<SourceFrame> {
-        let open = || self.noting(Context::from_dwarf(self.whole()?)).map(Mutex::new);
-        let Some(context) = self.lines.get_or_init(open) else { return Vec::new() };
-        let context = locked(context);
-        let mut lookup = context.find_frames(address);
-        let found = loop {
-            match lookup {
-                LookupResult::Output(found) => break found,
-                LookupResult::Load { load, continuation } => {
-                    let [directory, name] = [&load.comp_dir, &load.path]
-                        .map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
-                    let path = Path::new(&*directory).join(&*name);
-                    lookup =
-                        continuation.resume(self.split_sections(load.dwo_id, &path, &load.parent));
-                }
-            }
-        };
-        let Some(mut found) = self.noting(found) else { return Vec::new() };
-        let frame = |frame: addr2line::Frame<_>| SourceFrame {
-            function: frame.function.and_then(|name| Some(name.raw_name().ok()?.into_owned())),
-            location: frame
-                .location
-                .and_then(|at| Some(Location { file: at.file?.to_owned(), line: at.line?.into() })),
-        };
-        std::iter::from_fn(|| found.next().ok()?).map(frame).collect()
+    let children = function.children();
+    let parameters: Vec<_> = children.tagged(gimli::DW_TAG_formal_parameter).collect();
+    let pointee = types::pointee_class(&types::type_of(parameters.get(position)?)?)?;
+    if !parameters[..=position].iter().all(|parameter| takes_one_register(parameter)) {
+        return None;
     }
+    Some(pointee)
+}
+
+fn may_return_class(function: &Die) -> bool {
+    if !function.has(gimli::DW_AT_type) {
+        return false;
+    }
+    // A result that cannot be read may be anything.
+    let Some(result) = types::type_of(function) else { return true };
+    types::underlying(&result)
+        .is_some_and(|result| is_class(result.tag()) || result.tag() == gimli::DW_TAG_null)
+}
+
+/// Whether a parameter is passed in exactly one of the integer registers.
+fn takes_one_register(parameter: &Die) -> bool {
+    let Some(of_type) = types::underlying_type_of(parameter) else { return false };
+    let float = AttributeValue::Encoding(gimli::DW_ATE_float);
+    if is_class(of_type.tag()) || of_type.value(gimli::DW_AT_encoding) == Some(float) {
+        return false;
+    }
+    types::size_of(&of_type, Reach::Quick).is_some_and(|size| size <= parameter.dwarf.word_size)
 }

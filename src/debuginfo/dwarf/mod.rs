@@ -1,92 +1,180 @@
-//! What debug info adds: source lines and class definitions. Addresses here are file addresses.
+//! Debug info in DWARF 2 to 5. Section numbers in comments are those of the DWARF 5 standard.
 //!
 //! Nothing is indexed up front. An address leads to one unit, and a class is reached through the
-//! unit of one of its functions.
+//! unit of one of its functions. From the bottom up:
+//!
+//! - `sections` has a file's bytes, and `units` loads units from them, wherever they are kept.
+//! - `die` is a handle to one entry, and `declarations` tells its name, scope and source line.
+//! - `classes`, `members`, `types`, `type_names`, `functions` and `frames` read each kind of thing.
+//! - `search` finds a class by its name.
+//!
+//! Every parse error goes to the `DamageLog` of its file before it becomes a `None`.
 
 mod classes;
+mod declarations;
 mod die;
+mod frames;
 mod functions;
-mod interface;
-mod outline;
+mod members;
+mod memo;
 mod search;
 mod sections;
+mod type_names;
 mod types;
 mod units;
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
-use super::Demangler;
-pub(super) use super::model::*;
+use gimli::UnitOffset;
+use tracing::debug;
+
+use super::{
+    ClassInfo, DebugInfo, Demangler, EntryId, Function, Location, Member, Method, Problem, Reach,
+    SourceFrame,
+};
+use crate::image::Image;
+use crate::names::MemberName;
 use die::Die;
-use sections::{Reader, Sections};
+use frames::FrameIndex;
+use memo::Memo;
 use units::Units;
 
-use crate::image::Supplement;
-use crate::image::{DebugFile, Image};
-use crate::locked;
+/// How far references and scopes are followed. Damaged debug info can have cycles.
+const MAX_DEPTH: usize = 32;
 
-pub struct Dwarf {
-    /// The units that some [`EntryId`] names, by address.
-    numbered: Mutex<HashMap<usize, Arc<units::Unit>>>,
-    demangler: Demangler,
-    image: Arc<Image>,
-    file: DebugFile,
+/// Stands in a name for a part that cannot be read.
+const UNREADABLE_NAME: &str = "?";
+
+/// The DWARF of one executable or library.
+pub(super) struct Dwarf {
     units: Units,
-    lines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
-    classes: Mutex<HashMap<Die, Option<Arc<ClassInfo>>>>,
-    problems: Mutex<BTreeSet<Problem>>,
+    demangler: Demangler,
+    /// The size of a pointer, in bytes.
+    word_size: u64,
+    is_big_endian: bool,
+    frame_index: FrameIndex,
+    /// `None` for an entry that defines no class.
+    classes: Memo<EntryId, Option<Arc<ClassInfo>>>,
 }
 
 impl Dwarf {
+    /// `None` if the image has no DWARF, in itself or in a separate file.
     pub fn open(image: &Arc<Image>, demangler: Demangler) -> Option<Self> {
-        let file = image.dwarf_file()?;
-        let mut problems = BTreeSet::new();
-        let mut sections_of = |file: &DebugFile| {
-            Sections::of(file, false).unwrap_or_else(|error| {
-                problems.insert(unreadable(file, &error));
-                Sections::default()
-            })
+        let Some(file) = image.dwarf_file() else {
+            debug!(image = ?image.path(), "no DWARF");
+            return None;
         };
-        let found = image.supplement(&file);
-        let supplement = match &found {
-            Supplement::Found(file) => Some(sections_of(file)),
-            Supplement::NotNeeded | Supplement::Missing => None,
-        };
-        let main = sections_of(&file);
-        if matches!(found, Supplement::Missing) {
-            problems.insert(Problem::SupplementMissing { file: file.path().to_owned() });
-        }
+        debug!(image = ?image.path(), file = ?file.path(), "reading DWARF");
+
         Some(Self {
-            numbered: Mutex::default(),
             demangler,
-            image: image.clone(),
-            units: Units::new(main, supplement),
-            file,
-            lines: OnceLock::new(),
-            classes: Mutex::default(),
-            problems: Mutex::new(problems),
+            word_size: file.arch().word,
+            is_big_endian: file.arch().big_endian,
+            units: Units::open(image.clone(), file),
+            frame_index: FrameIndex::default(),
+            classes: Memo::default(),
         })
     }
 
-    /// What has gone wrong so far.
-    pub fn problems(&self) -> Vec<Problem> {
-        locked(&self.problems).iter().cloned().collect()
-    }
-
-    /// Passes a result on, and keeps its error for the user.
-    fn noting<T, E: Into<anyhow::Error>>(&self, result: Result<T, E>) -> Option<T> {
-        result.map_err(|error| self.note(unreadable(&self.file, &error.into()))).ok()
-    }
-
-    fn note(&self, problem: Problem) {
-        let mut problems = locked(&self.problems);
-        if problems.len() < 3 {
-            problems.insert(problem);
-        }
+    /// `None` for an id of another file.
+    fn die(&self, id: EntryId) -> Option<Die<'_>> {
+        Some(Die::new(self, self.units.by_id(id.unit)?, UnitOffset(id.offset)))
     }
 }
 
-fn unreadable(file: &DebugFile, error: &anyhow::Error) -> Problem {
-    Problem::Damaged { file: file.path().to_owned(), error: format!("{error:#}") }
+impl DebugInfo for Dwarf {
+    fn find_class(
+        &self,
+        name: &str,
+        functions: &[Function],
+        nearby: &[u64],
+        reach: Reach,
+    ) -> Option<Arc<ClassInfo>> {
+        search::through_functions(self, name, functions)
+            .or_else(|| search::near_code(self, name, functions, nearby))
+            .or_else(|| search::in_all_units(self, name, reach))
+    }
+
+    fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<ClassInfo>> {
+        search::in_all_units(self, name, reach)
+    }
+
+    fn class(&self, id: EntryId) -> Option<Arc<ClassInfo>> {
+        classes::defined_by(&self.die(id)?)
+    }
+
+    fn completed(&self, id: EntryId, reach: Reach) -> Option<Arc<ClassInfo>> {
+        search::completed(&self.die(id)?, reach)
+    }
+
+    fn declared_class(&self, name: &str) -> Option<Arc<ClassInfo>> {
+        let declaration = search::declaration(self, name)?;
+        Some(Arc::new(classes::declared_by(&declaration)))
+    }
+
+    fn polymorphic_classes(&self) -> Vec<(String, EntryId)> {
+        search::polymorphic_classes(self)
+    }
+
+    fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member> {
+        self.die(class.id).map(|class| members::of_class(&class, reach)).unwrap_or_default()
+    }
+
+    fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName> {
+        let die = self.die(method.id)?;
+        die.demangled_name().or_else(|| {
+            let parameters = type_names::parameters(&die);
+            MemberName::parse(format!("{}::{}{parameters}", class.name, method.name))
+        })
+    }
+
+    fn linkage_name(&self, method: &Method) -> Option<String> {
+        self.die(method.id)?.linkage_name()
+    }
+
+    fn parameters(&self, method: &Method) -> String {
+        match self.die(method.id) {
+            Some(method) => type_names::parameters(&method),
+            None => format!("({UNREADABLE_NAME})"),
+        }
+    }
+
+    fn has_using_declaration(&self, class: &ClassInfo, name: &str) -> bool {
+        self.die(class.id).is_some_and(|class| classes::has_using_declaration(&class, name))
+    }
+
+    fn qualified_name(&self, id: EntryId) -> String {
+        match self.die(id) {
+            Some(die) => die.qualified_name(),
+            None => UNREADABLE_NAME.to_owned(),
+        }
+    }
+
+    fn location(&self, id: EntryId) -> Option<Location> {
+        self.die(id)?.location()
+    }
+
+    fn class_location(&self, id: EntryId) -> Option<Location> {
+        classes::location(&self.die(id)?)
+    }
+
+    fn definition_of(&self, function: Function) -> Option<Location> {
+        functions::find(self, function)?.location()
+    }
+
+    fn frames(&self, address: u64) -> Vec<SourceFrame> {
+        self.frame_index.frames_at(&self.units, address)
+    }
+
+    fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId> {
+        Some(functions::argument_pointee(self, address, position)?.id())
+    }
+
+    fn sources(&self) -> Vec<String> {
+        self.units.all().iter().filter_map(|unit| unit.source_name()).collect()
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        self.units.problems()
+    }
 }

@@ -1,106 +1,203 @@
-//! Finding a class's definition.
+//! Finding a class's definition by its demangled name. The quick ways come first.
 
 use std::sync::Arc;
 
-use gimli::SectionId;
 use rayon::prelude::*;
+use tracing::debug;
 
-use super::Reach;
+use super::die::Die;
 use super::units::Unit;
-use super::{ClassInfo, Die, Dwarf, Function};
+use super::{Dwarf, classes, functions};
+use crate::debuginfo::{ClassInfo, EntryId, Function, Reach};
 use crate::names::spelling::canonical;
 use crate::names::{is_internal, stem};
 
-/// Debug info of up to this size is searched whole in a fraction of a second.
-const SMALL: usize = 48 << 20;
+/// How many of a class's functions are looked up. If these lead nowhere, more seldom do.
+const MAX_FUNCTIONS: usize = 4;
 
-impl Dwarf {
-    /// The class whose demangled name this is. `functions` are some of its own member functions,
-    /// which lead to its unit at once and tell classes of the same name apart. `nearby` are
-    /// addresses of other code whose units are worth a look.
-    pub(super) fn find_class(
-        &self,
-        name: &str,
-        functions: &[Function],
-        nearby: &[u64],
-        reach: Reach,
-    ) -> Option<Arc<ClassInfo>> {
-        let through_function =
-            |function: &Function| self.class(&self.scope(&self.function(*function)?)?);
-        let nearby = nearby.iter().filter(|_| !is_internal(name));
-        let addresses = functions.iter().map(|function| &function.address).chain(nearby);
-        let in_units_at = |address: &u64| {
-            self.definitions(name, &self.with_imports(self.units_at(*address))).next()
+/// At how many addresses units are searched. Each may mean inflating much of `.debug_info`.
+const MAX_ADDRESSES: usize = 8;
+
+/// The class that declares one of these functions. Unlike a name, that cannot be another class.
+pub(super) fn through_functions(
+    dwarf: &Dwarf,
+    name: &str,
+    own_functions: &[Function],
+) -> Option<Arc<ClassInfo>> {
+    for function in own_functions.iter().take(MAX_FUNCTIONS) {
+        let method = &function.name.full;
+        let Some(scope) = functions::find(dwarf, *function).and_then(|found| found.scope()) else {
+            debug!(?name, ?method, "no unit describes this method");
+            continue;
         };
-        (functions.iter().take(4).find_map(through_function))
-            .or_else(|| addresses.take(8).find_map(in_units_at))
-            .or_else(|| self.class_anywhere(name, reach))
-    }
-
-    /// The definition of a class that this entry may only declare.
-    pub(super) fn completed(&self, die: &Die, reach: Reach) -> Option<Arc<ClassInfo>> {
-        self.class(die).or_else(|| self.class_anywhere(&self.qualified_name(die), reach))
-    }
-
-    pub(super) fn class_anywhere(&self, name: &str, reach: Reach) -> Option<Arc<ClassInfo>> {
-        // With split units only the line tables tell how large the program is.
-        let size = |id| self.units.main.size(id);
-        let is_small = size(SectionId::DebugInfo).max(6 * size(SectionId::DebugLine)) <= SMALL;
-        if reach == Reach::Quick && !is_small {
-            return None;
+        if let Some(class) = classes::defined_by(&scope) {
+            debug!(?name, ?method, unit = ?scope.unit, "definition accepted: it has this method");
+            return Some(class);
         }
-        let mut found = self.definitions(name, self.all_units());
-        let first = found.next()?;
-        let is_twin = |other: Arc<ClassInfo>| {
-            (other.size, self.location(&self.die(other.id)))
-                == (first.size, self.location(&self.die(first.id)))
-        };
-        (!is_internal(name) || found.all(is_twin)).then_some(first)
+        debug!(?name, ?method, unit = ?scope.unit, "the method's unit does not define the class");
     }
 
-    fn definitions(&self, name: &str, units: &[Arc<Unit>]) -> impl Iterator<Item = Arc<ClassInfo>> {
-        let (stem, spelling) = (stem(name), canonical(name));
-        let is_it = move |die: &Die| {
-            // Only a mangled name settles how a template's arguments are to be spelt.
-            let mangled_scope = || {
-                let methods = die.children(gimli::DW_TAG_subprogram).into_iter();
-                let mut symbols = methods.filter_map(|method| method.linkage_name());
-                symbols.find_map(|symbol| (self.demangler)(&symbol))
-            };
-            // libstdc++ has two classes of many names, one for each of its ABIs.
-            let is_alike = |other: &str| {
-                canonical(other) == spelling && other.contains("cxx11") == name.contains("cxx11")
-            };
-            let (own, mangled) = (self.qualified_name(die), mangled_scope());
-            let is_tagged = mangled.as_ref().is_some_and(|it| it.scope().contains("[abi:cxx11]"));
-            mangled.is_some_and(|it| is_alike(it.scope())) || (is_alike(&own) && !is_tagged)
-        };
-        let named = units.iter().flat_map(move |unit| unit.classes_named(stem));
-        named.filter(is_it).filter_map(|die| self.class(&die))
+    if own_functions.len() > MAX_FUNCTIONS {
+        debug!(?name, "search cut short after {MAX_FUNCTIONS} of {} methods", own_functions.len());
+    }
+    None
+}
+
+/// Looks in the units of the class's own functions, and then in those of `nearby` code.
+pub(super) fn near_code(
+    dwarf: &Dwarf,
+    name: &str,
+    own_functions: &[Function],
+    nearby: &[u64],
+) -> Option<Arc<ClassInfo>> {
+    let mut addresses: Vec<_> = own_functions.iter().map(|function| function.address).collect();
+    // In another unit, the name of an internal class means another class.
+    if !is_internal(name) {
+        addresses.extend(nearby);
     }
 
-    /// The definitions of classes with a vptr, by name. One that units repeat comes once for each.
-    pub(super) fn polymorphic_classes(&self) -> Vec<(String, Die)> {
-        let is_polymorphic = |die: &Die| die.has(gimli::DW_AT_containing_type);
-        let in_unit = |unit| {
-            Unit::classes(unit).filter(is_polymorphic).map(|die| (self.qualified_name(&die), die))
-        };
-        self.all_units().par_iter().flat_map_iter(in_unit).collect()
+    for &address in addresses.iter().take(MAX_ADDRESSES) {
+        let units = dwarf.units.with_imports(dwarf.units.at_address(address).collect());
+        if let Some(found) = definitions(dwarf, name, &units).next() {
+            debug!(?name, unit = ?found.die.unit, "definition accepted: it is near {address:#x}");
+            return Some(found.class);
+        }
+        debug!(?name, ?units, "not defined in the units at {address:#x}");
     }
 
-    /// The source files that were compiled.
-    pub(super) fn sources(&self) -> impl Iterator<Item = String> {
-        self.all_units().iter().filter_map(|unit| {
-            Some(String::from_utf8_lossy(unit.inner.name.as_ref()?).into_owned())
-        })
+    if addresses.len() > MAX_ADDRESSES {
+        debug!(?name, "search cut short after {MAX_ADDRESSES} of {} addresses", addresses.len());
+    }
+    None
+}
+
+/// The first definition in any unit, unless the name may mean different classes in different ones.
+pub(super) fn in_all_units(dwarf: &Dwarf, name: &str, reach: Reach) -> Option<Arc<ClassInfo>> {
+    if reach == Reach::Quick && !dwarf.units.are_quick_to_load() {
+        debug!(?name, "search cut short: the debug info is too large to read whole in a quick one");
+        return None;
     }
 
-    /// A declaration of a class that may be defined nowhere.
-    pub(super) fn declaration(&self, name: &str) -> Option<Die> {
-        let (stem_wanted, spelling) = (stem(name), canonical(name));
-        self.all_units().iter().flat_map(Unit::declared_classes).find(|die| {
-            die.name().is_some_and(|own| stem(&own) == stem_wanted)
-                && canonical(&self.qualified_name(die)) == spelling
-        })
+    let mut found = definitions(dwarf, name, dwarf.units.all());
+    let Some(first) = found.next() else {
+        debug!(?name, "no unit defines this class");
+        return None;
+    };
+    if is_internal(name)
+        && let Some(rival) = found.find(|other| !other.is_copy_of(&first))
+    {
+        let units = [&first.die.unit, &rival.die.unit];
+        debug!(?name, ?units, "definitions refused: different internal classes have this name");
+        return None;
+    }
+    debug!(?name, unit = ?first.die.unit, "definition accepted: the first of this name");
+    Some(first.class)
+}
+
+/// The definition of a class that this entry may only declare.
+pub(super) fn completed(die: &Die, reach: Reach) -> Option<Arc<ClassInfo>> {
+    classes::defined_by(die).or_else(|| in_all_units(die.dwarf, &die.qualified_name(), reach))
+}
+
+/// A declaration of a class that may be defined nowhere.
+pub(super) fn declaration<'a>(dwarf: &'a Dwarf, name: &str) -> Option<Die<'a>> {
+    let wanted = WantedName::new(name);
+    for unit in dwarf.units.all() {
+        for offset in unit.declared_classes() {
+            let class = Die::new(dwarf, unit.clone(), offset);
+            if class.name().is_some_and(|own| stem(&own) == wanted.stem)
+                && canonical(&class.qualified_name()) == wanted.spelling
+            {
+                debug!(?name, ?unit, "declaration accepted");
+                return Some(class);
+            }
+        }
+    }
+    debug!(?name, "no unit declares this class");
+    None
+}
+
+/// The definitions of classes with a vptr, by name. One that units repeat comes once for each.
+pub(super) fn polymorphic_classes(dwarf: &Dwarf) -> Vec<(String, EntryId)> {
+    dwarf.units.all().par_iter().flat_map_iter(|unit| polymorphic_in_unit(dwarf, unit)).collect()
+}
+
+fn polymorphic_in_unit(dwarf: &Dwarf, unit: &Arc<Unit>) -> impl Iterator<Item = (String, EntryId)> {
+    unit.classes()
+        .map(move |offset| Die::new(dwarf, unit.clone(), offset))
+        // Both compilers use this attribute to name the class that holds the vptr.
+        .filter(|class| class.has(gimli::DW_AT_containing_type))
+        .map(|class| (class.qualified_name(), class.id()))
+}
+
+struct Definition<'a> {
+    die: Die<'a>,
+    class: Arc<ClassInfo>,
+}
+
+impl Definition<'_> {
+    /// Whether both come from the same lines of a header, and so are alike in each unit.
+    fn is_copy_of(&self, other: &Self) -> bool {
+        self.class.size == other.class.size && self.die.location() == other.die.location()
+    }
+}
+
+/// The definitions of a name in these units. Each unit is indexed when the iterator comes to it.
+fn definitions<'a>(
+    dwarf: &'a Dwarf,
+    name: &'a str,
+    units: &'a [Arc<Unit>],
+) -> impl Iterator<Item = Definition<'a>> {
+    let wanted = WantedName::new(name);
+    let candidates = units.iter().flat_map(move |unit| {
+        let offsets = unit.classes_with_stem(wanted.stem).iter();
+        offsets.map(move |offset| Die::new(dwarf, unit.clone(), *offset))
+    });
+    candidates.filter(move |candidate| wanted.is_name_of(candidate)).filter_map(|candidate| {
+        let class = classes::defined_by(&candidate)?;
+        Some(Definition { die: candidate.through_signature(), class })
+    })
+}
+
+/// A demangled name, prepared for comparing with what compilers write in debug info.
+struct WantedName<'a> {
+    full: &'a str,
+    stem: &'a str,
+    spelling: String,
+}
+
+impl<'a> WantedName<'a> {
+    /// libstdc++ has two classes of many names, one for each of its ABIs. The newer one has this in
+    /// its namespace or in its ABI tag.
+    const NEW_ABI: &'static str = "cxx11";
+    const NEW_ABI_TAG: &'static str = "[abi:cxx11]";
+
+    fn new(full: &'a str) -> Self {
+        Self { full, stem: stem(full), spelling: canonical(full) }
+    }
+
+    fn is_name_of(&self, class: &Die) -> bool {
+        // Only a mangled name settles how a template's arguments are to be spelt.
+        let children = class.children();
+        let method = children.tagged(gimli::DW_TAG_subprogram).find_map(Die::demangled_name);
+        let mangled_as = method.as_ref().map(|method| method.scope());
+        if mangled_as.is_some_and(|scope| self.is_spelt(scope)) {
+            return true;
+        }
+
+        // The name in debug info has no ABI tag, so it cannot speak for a class that has one.
+        let written_as = class.qualified_name();
+        let is_tagged = mangled_as.is_some_and(|scope| scope.contains(Self::NEW_ABI_TAG));
+        if self.is_spelt(&written_as) && !is_tagged {
+            return true;
+        }
+        let name = self.full;
+        debug!(?name, ?written_as, ?mangled_as, unit = ?class.unit, "refused: another class");
+        false
+    }
+
+    fn is_spelt(&self, other: &str) -> bool {
+        canonical(other) == self.spelling
+            && other.contains(Self::NEW_ABI) == self.full.contains(Self::NEW_ABI)
     }
 }

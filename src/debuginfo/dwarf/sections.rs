@@ -1,4 +1,4 @@
-//! One file's DWARF sections, as gimli takes them.
+//! One file's DWARF sections, as gimli takes them. Compressed ones are inflated as they are read.
 
 use std::collections::HashMap;
 use std::ops::Deref;
@@ -6,30 +6,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use gimli::{RunTimeEndian, SectionId};
+use gimli::{Reader as _, RunTimeEndian, SectionId};
 
-use crate::image::Contents;
-use crate::image::DebugFile;
+use crate::debuginfo::problems::{DamageLog, Problems};
+use crate::image::{Contents, DebugFile};
 
-pub type Reader = gimli::EndianReader<RunTimeEndian, Shared>;
-
-#[derive(Clone, Debug)]
-pub struct Shared(Bytes);
-
-impl Deref for Shared {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-// SAFETY: `Bytes` points at storage that does not move with it.
-unsafe impl gimli::StableDeref for Shared {}
-// SAFETY: a clone of `Bytes` points at the same storage.
-unsafe impl gimli::CloneStableDeref for Shared {}
-
-/// Those that are read. Location lists, which are often the largest, are not.
+/// The sections that are read. Location lists, which are often the largest, are not.
 const NEEDED: [SectionId; 13] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
@@ -46,75 +28,144 @@ const NEEDED: [SectionId; 13] = [
     SectionId::DebugTypes,
 ];
 
-/// How much of the two sections that grow unit by unit is needed.
+/// The length that starts a unit or a line program takes 4 bytes, or 12 in 64-bit DWARF (7.4).
+const MAX_INITIAL_LENGTH_SIZE: usize = 12;
+
+/// With fewer bytes of strings to inflate, a second thread saves next to nothing.
+const WORTH_A_THREAD: usize = 1 << 20;
+
+pub(super) type Reader = gimli::EndianReader<RunTimeEndian, SharedBytes>;
+
+/// A file's sections, as far as an [`Extent`] asked for them.
+pub(super) type View = gimli::Dwarf<Reader>;
+
+/// `Bytes`, with the promises that gimli needs of a buffer.
+#[derive(Clone, Debug)]
+pub(super) struct SharedBytes(Bytes);
+
+impl Deref for SharedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+// SAFETY: `Bytes` points at storage that does not move with it.
+unsafe impl gimli::StableDeref for SharedBytes {}
+// SAFETY: a clone of `Bytes` points at the same storage.
+unsafe impl gimli::CloneStableDeref for SharedBytes {}
+
+pub(super) fn reader(bytes: Bytes, endian: RunTimeEndian) -> Reader {
+    Reader::new(SharedBytes(bytes), endian)
+}
+
+/// How many bytes are needed of the two sections that grow unit by unit.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub(super) struct Extent {
     pub info: usize,
     pub line: usize,
 }
 
 impl Extent {
     pub const WHOLE: Self = Self { info: usize::MAX, line: usize::MAX };
+    const OTHER_SECTIONS_ONLY: Self = Self { info: 0, line: 0 };
 }
 
-#[derive(Default)]
-pub struct Sections {
+/// What a file calls its sections.
+#[derive(Clone, Copy)]
+pub(super) enum Naming {
+    Plain,
+    /// With `.dwo` at the end, in a split unit's file or a package (7.3.2).
+    Split,
+}
+
+pub(super) struct Sections {
     contents: HashMap<SectionId, Contents>,
-    is_big_endian: bool,
+    endian: RunTimeEndian,
+    pub damage: DamageLog,
 }
 
 impl Sections {
-    /// `is_split` chooses the `.dwo` names.
-    pub fn of(file: &DebugFile, is_split: bool) -> Result<Self> {
-        let name = |id: SectionId| if is_split { id.dwo_name() } else { Some(id.name()) };
-        let named = NEEDED.into_iter().filter_map(|id| Some((id, name(id)?)));
-        let contents = named.map(|(id, name)| Ok((id, file.section(name)?)));
-        Ok(Self {
-            contents: contents.collect::<Result<_>>()?,
-            is_big_endian: file.arch().big_endian,
-        })
+    /// If any section cannot be opened, that is recorded and all count as empty.
+    pub fn open(file: &DebugFile, naming: Naming, problems: &Problems) -> Self {
+        let damage = problems.damage_in(file.path());
+        let contents = damage.checked(needed_contents(file, naming)).unwrap_or_default();
+        let endian =
+            if file.arch().big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
+        Self { contents, endian, damage }
     }
 
+    /// A section's size once it is inflated.
     pub fn size(&self, id: SectionId) -> usize {
         self.contents.get(&id).map_or(0, Contents::size)
     }
 
-    /// At least the first `length` bytes of a section.
+    pub fn empty_reader(&self) -> Reader {
+        reader(Bytes::new(), self.endian)
+    }
+
+    /// The first `length` bytes of a section, or all that it has.
     pub fn prefix(&self, id: SectionId, length: usize) -> Result<Reader> {
-        let bytes = self.contents.get(&id).map_or(Ok(Bytes::new()), |it| it.prefix(length))?;
-        let endian = if self.is_big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
-        Ok(Reader::new(Shared(bytes), endian))
+        let Some(contents) = self.contents.get(&id) else {
+            return Ok(self.empty_reader());
+        };
+        let mut bytes = contents.prefix(length)?;
+        // Earlier reads may have inflated more. No answer may depend on that.
+        bytes.truncate(length);
+        Ok(reader(bytes, self.endian))
+    }
+
+    pub fn whole(&self, id: SectionId) -> Result<Reader> {
+        self.prefix(id, usize::MAX)
     }
 
     /// Where the unit or line program that starts at `offset` ends.
     pub fn end_of_record(&self, id: SectionId, offset: usize) -> Result<usize> {
-        use gimli::Reader as _;
-        let mut reader = self.prefix(id, offset.saturating_add(12))?;
+        let mut reader = self.prefix(id, offset.saturating_add(MAX_INITIAL_LENGTH_SIZE))?;
         reader.skip(offset)?;
         let (length, format) = reader.read_initial_length()?;
-        Ok((offset + usize::from(format.initial_length_size())).saturating_add(length))
+        let after_length = offset + usize::from(format.initial_length_size());
+        Ok(after_length.saturating_add(length))
     }
 
-    /// Inflates `.debug_info` this far on one core, and the small sections on another.
-    pub fn prepare(&self, info: usize) {
-        let pending = |id| self.contents.get(&id).map_or(0, Contents::still_compressed);
-        if pending(SectionId::DebugStr) > 1 << 20 {
-            std::thread::scope(|scope| {
-                scope.spawn(|| self.view(Extent { info: 0, line: 0 }, None).ok());
-                self.prefix(SectionId::DebugInfo, info).ok();
-            });
+    /// Inflates this much of `.debug_info` on one core, and the small sections on another.
+    /// This only saves time: the caller goes on to read the same bytes.
+    pub fn inflate_ahead(&self, info_length: usize) {
+        let strings = self.contents.get(&SectionId::DebugStr);
+        if strings.map_or(0, Contents::still_compressed) <= WORTH_A_THREAD {
+            return;
         }
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.damage.checked(self.view(Extent::OTHER_SECTIONS_ONLY, None)));
+            self.damage.checked(self.prefix(SectionId::DebugInfo, info_length));
+        });
     }
 
-    pub fn view(&self, extent: Extent, supplement: Option<&Self>) -> Result<gimli::Dwarf<Reader>> {
-        let mut dwarf = gimli::Dwarf::load(|id| match id {
+    /// `supplement` is the file in which dwz put the strings that this one refers to (7.3.6).
+    pub fn view(&self, extent: Extent, supplement: Option<&Self>) -> Result<View> {
+        let mut view = View::load(|id| match id {
             SectionId::DebugInfo => self.prefix(id, extent.info),
             SectionId::DebugLine => self.prefix(id, extent.line),
-            _ => self.prefix(id, usize::MAX),
+            _ => self.whole(id),
         })?;
         if let Some(supplement) = supplement {
-            dwarf.sup = Some(Arc::new(supplement.view(extent, None)?));
+            view.sup = Some(Arc::new(supplement.view(extent, None)?));
         }
-        Ok(dwarf)
+        Ok(view)
     }
+}
+
+fn needed_contents(file: &DebugFile, naming: Naming) -> Result<HashMap<SectionId, Contents>> {
+    let mut contents = HashMap::new();
+    for id in NEEDED {
+        let name = match naming {
+            Naming::Plain => Some(id.name()),
+            Naming::Split => id.dwo_name(),
+        };
+        if let Some(name) = name {
+            contents.insert(id, file.section(name)?);
+        }
+    }
+    Ok(contents)
 }
