@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::abi::{ClassLayout, Definition, Program};
-use crate::debuginfo::{Member, Placement};
+use crate::abi::{ClassLayout, Definition, MAX_SUBOBJECTS, Program};
+use crate::debuginfo::{BaseInfo, EntryId, Member, Placement};
 use crate::runtime::library::is_standard_class;
 
+/// How many members within members are followed. In damaged debug info a class can hold itself.
 const MAX_DEPTH: usize = 16;
+
+const BITS_PER_BYTE: u64 = 8;
 
 /// A member of one of an object's subobjects.
 pub struct Field {
@@ -19,69 +22,87 @@ pub struct Field {
 }
 
 impl Field {
+    /// The byte of the complete object in which it starts.
+    pub fn byte_offset(&self) -> u64 {
+        self.bit_offset / BITS_PER_BYTE
+    }
+
+    /// Whether it holds the first bit of this byte. If its size is unknown, only its start counts.
     fn covers(&self, offset: u64) -> bool {
-        offset
-            .saturating_mul(8)
-            .checked_sub(self.bit_offset)
-            .is_some_and(|bit| bit < self.member.bit_size.unwrap_or(1))
+        let Some(bit) = offset.saturating_mul(BITS_PER_BYTE).checked_sub(self.bit_offset) else {
+            return false;
+        };
+        bit < self.member.bit_size.unwrap_or(1)
+    }
+
+    /// An empty class has a size of 1, but may share its byte with another member.
+    fn may_be_empty(&self) -> bool {
+        self.class.as_ref().is_some_and(|definition| definition.class.size <= 1)
     }
 }
 
-fn definition(
-    program: &Program,
-    holder: &Definition,
-    id: crate::debuginfo::EntryId,
-) -> Option<Definition> {
-    Some(Definition {
-        debug_info: Arc::clone(&holder.debug_info),
-        class: holder.debug_info.completed(id, program.reach)?,
-    })
+/// The definition of a class that `holder` refers to.
+fn definition(program: &Program, holder: &Definition, id: EntryId) -> Option<Definition> {
+    let class = holder.debug_info.completed(id, program.reach)?;
+    Some(Definition { debug_info: Arc::clone(&holder.debug_info), class })
 }
 
+/// The members that `holder` itself declares, if it lies `offset` bytes into an object.
 fn own_fields(program: &Program, holder: &Definition, subobject: usize, offset: u64) -> Vec<Field> {
-    let field = |member: Member| Field {
-        subobject,
-        bit_offset: offset.wrapping_mul(8).wrapping_add(member.bit_offset),
-        class: member.class.and_then(|id| definition(program, holder, id)),
-        member,
-    };
-    holder.debug_info.members(&holder.class, program.reach).into_iter().map(field).collect()
+    let start = offset.wrapping_mul(BITS_PER_BYTE);
+    let mut fields = Vec::new();
+    for member in holder.debug_info.members(&holder.class, program.reach) {
+        let bit_offset = start.wrapping_add(member.bit_offset);
+        let class = member.class.and_then(|id| definition(program, holder, id));
+        fields.push(Field { subobject, bit_offset, member, class });
+    }
+    fields
 }
 
 /// The members of every subobject whose class is described.
 pub fn fields(program: &Program, layout: &ClassLayout) -> Vec<Field> {
-    let of_subobject = |index: usize| {
-        let offset = u64::try_from(layout.subobjects[index].offset).ok()?;
-        Some(own_fields(program, program.definition(layout, index)?, index, offset))
-    };
-    (0..layout.subobjects.len()).filter_map(of_subobject).flatten().collect()
+    let mut fields = Vec::new();
+    for (index, subobject) in layout.subobjects.iter().enumerate() {
+        // While a base is being built, its virtual bases can lie before it.
+        let Ok(offset) = u64::try_from(subobject.offset) else { continue };
+        if let Some(holder) = program.definition(layout, index) {
+            fields.extend(own_fields(program, holder, index, offset));
+        }
+    }
+    fields
+}
+
+/// The members of a class and of its non-virtual bases. Each base's are read only when reached.
+fn fields_of_class(program: &Program, class: &Definition) -> impl Iterator<Item = Field> {
+    let parts = with_bases(program, class).into_iter();
+    parts.flat_map(|(part, offset)| own_fields(program, &part, 0, offset))
 }
 
 /// The class and its non-virtual bases, each with its offset.
 pub fn with_bases(program: &Program, class: &Definition) -> Vec<(Definition, u64)> {
-    let (mut all, mut next) = (vec![(class.clone(), 0u64)], 0);
-    while let Some((derived, offset)) =
-        all.get(next).filter(|_| next < crate::abi::MAX_SUBOBJECTS).cloned()
-    {
-        all.extend(derived.class.bases.iter().filter_map(|base| match base.placement {
-            Placement::Fixed { offset: more } => {
-                Some((definition(program, &derived, base.id)?, offset.wrapping_add_signed(more)))
+    let mut parts = vec![(class.clone(), 0_u64)];
+    for next in 0..MAX_SUBOBJECTS {
+        let Some((derived, derived_offset)) = parts.get(next).cloned() else { break };
+        for base in &derived.class.bases {
+            if let Placement::Fixed { offset } = base.placement
+                && let Some(found) = definition(program, &derived, base.id)
+            {
+                parts.push((found, derived_offset.wrapping_add_signed(offset)));
             }
-            Placement::Virtual { .. } => None,
-        }));
-        next += 1;
+        }
     }
-    all
+    parts
 }
 
 /// Whether a class starts with a vptr.
 pub fn has_vptr(program: &Program, class: &Definition) -> bool {
-    with_bases(program, class).iter().any(|(part, _)| {
-        part.class.declares_vptr
-            || part.class.bases.iter().any(|it| matches!(it.placement, Placement::Virtual { .. }))
-    })
+    let is_virtual = |base: &BaseInfo| matches!(base.placement, Placement::Virtual { .. });
+    with_bases(program, class)
+        .iter()
+        .any(|(part, _)| part.class.declares_vptr || part.class.bases.iter().any(is_virtual))
 }
 
+/// The way from an object to one of its members.
 pub struct MemberPath {
     /// Such as `queue.items[2]`.
     pub path: String,
@@ -89,50 +110,70 @@ pub struct MemberPath {
     pub starts_polymorphic: bool,
 }
 
-/// The member at an offset. The standard library's own members are left out of the path.
-pub fn member_at(program: &Program, layout: &ClassLayout, offset: u64) -> Option<MemberPath> {
-    let (mut fields, mut offset) = (fields(program, layout), offset);
-    let (mut parts, mut starts_polymorphic, mut is_private) = (Vec::new(), false, false);
-    for _ in 0..MAX_DEPTH {
-        let is_empty = |it: &Field| it.class.as_ref().is_some_and(|it| it.class.size <= 1);
-        let Some(field) = fields.into_iter().filter(|it| it.covers(offset)).min_by_key(is_empty)
-        else {
-            break;
-        };
-        offset -= field.bit_offset / 8;
-        let mut name = field.member.name.clone().unwrap_or_default();
-        let element = field.member.element_size.filter(|size| *size > 0);
-        if let Some(size) = element {
-            name += &format!("[{}]", offset / size);
-            offset %= size;
-        }
-        parts.extend(Some(name).filter(|name| !name.is_empty() && !is_private));
-        let Some(class) = field.class else { break };
-        is_private |= is_standard_class(&class.class.name);
-        starts_polymorphic |= offset == 0 && has_vptr(program, &class);
-        fields = with_bases(program, &class)
-            .iter()
-            .flat_map(|(part, at)| own_fields(program, part, 0, *at))
-            .collect();
-    }
-    (!parts.is_empty()).then(|| MemberPath { path: parts.join("."), starts_polymorphic })
+/// The member that holds a byte, or the element that does if the member is an array.
+struct Step {
+    /// Such as `items[2]`. Empty for an anonymous union.
+    name: String,
+    class: Option<Definition>,
+    /// Of the byte, within the member or element.
+    offset: u64,
 }
 
-/// The class that the pointer at an offset points to, also inside a smart pointer.
+fn step_to(fields: Vec<Field>, offset: u64) -> Option<Step> {
+    let covering = fields.into_iter().filter(|field| field.covers(offset));
+    let field = covering.min_by_key(Field::may_be_empty)?;
+
+    let mut offset = offset - field.byte_offset();
+    let mut name = field.member.name.unwrap_or_default();
+    if let Some(element_size) = field.member.element_size
+        && element_size > 0
+    {
+        name += &format!("[{}]", offset / element_size);
+        offset %= element_size;
+    }
+    Some(Step { name, class: field.class, offset })
+}
+
+/// The member at an offset. The standard library's own members are left out of the path.
+pub fn member_at(program: &Program, layout: &ClassLayout, mut offset: u64) -> Option<MemberPath> {
+    let mut names = Vec::new();
+    let mut starts_polymorphic = false;
+    let mut is_in_standard_class = false;
+
+    let mut candidates = fields(program, layout);
+    for _ in 0..MAX_DEPTH {
+        let Some(step) = step_to(candidates, offset) else { break };
+        if !step.name.is_empty() && !is_in_standard_class {
+            names.push(step.name);
+        }
+
+        let Some(inner) = step.class else { break };
+        offset = step.offset;
+        is_in_standard_class |= is_standard_class(&inner.class.name);
+        starts_polymorphic |= offset == 0 && has_vptr(program, &inner);
+        candidates = fields_of_class(program, &inner).collect();
+    }
+
+    if names.is_empty() {
+        return None;
+    }
+    Some(MemberPath { path: names.join("."), starts_polymorphic })
+}
+
+/// The class that the pointer at an offset points to, also inside a smart pointer. `depth` counts
+/// the members that have been entered, so it starts at 0.
 pub fn pointee_at(
     program: &Program,
     class: &Definition,
     offset: u64,
     depth: usize,
 ) -> Option<Definition> {
-    let parts = with_bases(program, class);
-    let fields = parts.iter().flat_map(|(part, at)| own_fields(program, part, 0, *at));
-    fields.filter(|field| field.covers(offset) && depth < MAX_DEPTH).find_map(|field| {
-        match (&field.class, &field.member.pointee) {
-            (Some(inner), _) => {
-                pointee_at(program, inner, offset - field.bit_offset / 8, depth + 1)
-            }
-            (None, pointee) => definition(program, class, (*pointee)?),
-        }
+    if depth >= MAX_DEPTH {
+        return None;
+    }
+    let mut covering = fields_of_class(program, class).filter(|field| field.covers(offset));
+    covering.find_map(|field| match &field.class {
+        Some(inner) => pointee_at(program, inner, offset - field.byte_offset(), depth + 1),
+        None => definition(program, class, field.member.pointee?),
     })
 }

@@ -2,93 +2,121 @@
 
 use super::notes::limits;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, THUNK, Text, count};
-use crate::report::layout::{Content, Entry, Layout};
+use crate::report::layout::{Content, Entry, Layout, Totals, VbaseOffset};
 
 /// Deeper bases are not indented further.
 const MAX_DEPTH: usize = 12;
 
+/// Columns for a name that shares its line with other text.
+const VIRTUAL_BASE_WIDTH: usize = 30;
+const MEMBER_TYPE_WIDTH: usize = 50;
+
+const BITS_PER_BYTE: u64 = 8;
+
 pub fn layout(text: &mut Text, layout: &Layout) {
-    let title =
-        Line::new(CLASS, text.name(&layout.class)).and(" at ").then(ADDRESS, layout.address);
-    text.line(
-        layout
-            .size
-            .iter()
-            .fold(title, |line, size| line.and(format!(", {}", count(*size, "byte")))),
-    );
+    text.line(title(text, layout));
     text.gap();
-    let heading = ["offset", "size"].map(|it| Line::new(STRONG, it)).to_vec();
-    let rows: Vec<_> =
-        [heading].into_iter().chain(layout.entries.iter().map(|it| row(text, it))).collect();
+
+    let mut rows = vec![vec![Line::new(STRONG, "offset"), Line::new(STRONG, "size")]];
+    rows.extend(layout.entries.iter().map(|entry| row(text, entry)));
     text.table(0, &rows);
     text.gap();
-    let totals = &layout.totals;
-    let amount = |bits: u64| {
-        if bits.is_multiple_of(8) {
-            (bits / 8).to_string()
-        } else {
-            format!("{}", bits as f64 / 8.0)
-        }
-    };
-    let parts = [
+
+    text.paragraph(0, PLAIN, &summary(layout));
+    limits(text, &layout.limits);
+}
+
+fn title(text: &Text, layout: &Layout) -> Line {
+    let title =
+        Line::new(CLASS, text.name(&layout.class)).and(" at ").then(ADDRESS, layout.address);
+    match layout.size {
+        Some(size) => title.and(format!(", {}", count(size, "byte"))),
+        None => title,
+    }
+}
+
+fn summary(layout: &Layout) -> String {
+    let shares = shares(&layout.totals);
+    match layout.size {
+        Some(size) => format!("{}: {shares}.", count(size, "byte")),
+        None => format!("Known bytes: {shares}. The size and the members take debug info."),
+    }
+}
+
+/// Such as "8 of vptrs, 4.5 of members".
+fn shares(totals: &Totals) -> String {
+    let all = [
         (totals.vptr_bits, "of vptrs"),
         (totals.member_bits, "of members"),
         (totals.padding_bits, "of padding"),
         (totals.unknown_bits, "not described"),
     ];
-    let parts: Vec<_> = parts
-        .iter()
-        .filter(|(bits, _)| *bits > 0)
-        .map(|(bits, what)| format!("{} {what}", amount(*bits)))
-        .collect();
-    match layout.size {
-        Some(size) => {
-            text.paragraph(0, PLAIN, &format!("{}: {}.", count(size, "byte"), parts.join(", ")))
+    let mut shares = Vec::new();
+    for (bits, what) in all {
+        if bits > 0 {
+            shares.push(format!("{} {what}", in_bytes(bits)));
         }
-        None => text.paragraph(
-            0,
-            PLAIN,
-            &format!(
-                "Known bytes: {}. The size and the members take debug info.",
-                parts.join(", ")
-            ),
-        ),
     }
-    limits(text, &layout.limits);
+    shares.join(", ")
+}
+
+fn in_bytes(bits: u64) -> String {
+    if bits.is_multiple_of(BITS_PER_BYTE) {
+        (bits / BITS_PER_BYTE).to_string()
+    } else {
+        (bits as f64 / BITS_PER_BYTE as f64).to_string()
+    }
 }
 
 fn row(text: &Text, entry: &Entry) -> Vec<Line> {
-    let (offset, size) = match (entry.bits, entry.size, &entry.content) {
-        (Some(bits), ..) => {
-            (format!("{:+}.{}", entry.offset, bits.first), count(bits.count, "bit"))
-        }
-        (None, size, Content::Base { .. }) | (None, size @ Some(_), _) => {
-            (format!("{:+}", entry.offset), size.map(|it| it.to_string()).unwrap_or_default())
-        }
-        (None, None, _) => (format!("{:+}", entry.offset), "?".into()),
-    };
-    let start = Line::plain("  ".repeat(entry.depth.min(MAX_DEPTH)));
-    let content = match &entry.content {
-        Content::Base { class, found_by: None } => start.and("base ").then(CLASS, text.name(class)),
-        Content::Base { class, found_by: Some(entry) } => {
-            let vptr = if entry.vptr_offset == 0 {
-                "vptr".into()
-            } else {
-                format!("(vptr at {:+})", entry.vptr_offset)
-            };
-            let how = format!(", found by the vbase offset {} at {vptr}{}", entry.value, entry.at);
-            start.and("virtual base ").then(CLASS, text.name_within(class, 30)).then(FAINT, how)
-        }
-        Content::Vptr { value } => start.then(THUNK, "vptr ").then(ADDRESS, value),
+    vec![Line::plain(offset(entry)), Line::plain(size(entry)), content(text, entry)]
+}
+
+/// `+8`, or `+8.3` for bit 3 of that byte.
+fn offset(entry: &Entry) -> String {
+    match entry.bits {
+        Some(bits) => format!("{:+}.{}", entry.offset, bits.first),
+        None => format!("{:+}", entry.offset),
+    }
+}
+
+fn size(entry: &Entry) -> String {
+    if let Some(bits) = entry.bits {
+        return count(bits.count, "bit");
+    }
+    match (entry.size, &entry.content) {
+        (Some(bytes), _) => bytes.to_string(),
+        // The rows below it have its bytes.
+        (None, Content::Base { .. }) => String::new(),
+        (None, _) => "?".to_owned(),
+    }
+}
+
+fn content(text: &Text, entry: &Entry) -> Line {
+    let line = Line::plain("  ".repeat(entry.depth.min(MAX_DEPTH)));
+    match &entry.content {
+        Content::Base { class, found_by: None } => line.and("base ").then(CLASS, text.name(class)),
+        Content::Base { class, found_by: Some(vbase_offset) } => line
+            .and("virtual base ")
+            .then(CLASS, text.name_within(class, VIRTUAL_BASE_WIDTH))
+            .then(FAINT, found_by(vbase_offset)),
+        Content::Vptr { value } => line.then(THUNK, "vptr ").then(ADDRESS, value),
         Content::Member { name, type_name, has_vptr, .. } => {
-            let line = start
+            let member = line
                 .then(STRONG, name.as_deref().unwrap_or("(unnamed)"))
-                .and(format!(": {}", text.name_within(type_name, 50)));
-            line.then(THUNK, if *has_vptr { "  has its own vptr" } else { "" })
+                .and(format!(": {}", text.name_within(type_name, MEMBER_TYPE_WIDTH)));
+            if *has_vptr { member.then(THUNK, "  has its own vptr") } else { member }
         }
-        Content::Padding => start.then(FAINT, "padding"),
-        Content::Unknown if entry.size.is_none() => start.then(FAINT, "any further members"),
-        Content::Unknown => start.then(FAINT, "members or padding"),
+        Content::Padding => line.then(FAINT, "padding"),
+        Content::Unknown if entry.size.is_none() => line.then(FAINT, "any further members"),
+        Content::Unknown => line.then(FAINT, "members or padding"),
+    }
+}
+
+fn found_by(entry: &VbaseOffset) -> String {
+    let vptr = match entry.vptr_offset {
+        0 => "vptr".to_owned(),
+        offset => format!("(vptr at {offset:+})"),
     };
-    vec![Line::plain(offset), Line::plain(size), content]
+    format!(", found by the vbase offset {} at {vptr}{}", entry.value, entry.at)
 }
