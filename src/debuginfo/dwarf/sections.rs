@@ -28,6 +28,11 @@ const NEEDED: [SectionId; 13] = [
     SectionId::DebugTypes,
 ];
 
+/// These are never read either. But gimli cuts a unit's part out of each section that a package's
+/// index lists, and refuses the unit if one is not there.
+const NEEDED_IN_PACKAGE: [SectionId; 4] =
+    [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacinfo, SectionId::DebugMacro];
+
 /// The length that starts a unit or a line program takes 4 bytes, or 12 in 64-bit DWARF (7.4).
 const MAX_INITIAL_LENGTH_SIZE: usize = 12;
 
@@ -72,12 +77,14 @@ impl Extent {
     const OTHER_SECTIONS_ONLY: Self = Self { info: 0, line: 0 };
 }
 
-/// What a file calls its sections.
-#[derive(Clone, Copy)]
-pub(super) enum Naming {
+/// It decides which sections a file has, and what they are called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileKind {
     Plain,
-    /// With `.dwo` at the end, in a split unit's file or a package (7.3.2).
+    /// A split unit's file, whose sections' names end in `.dwo` (7.3.2).
     Split,
+    /// Many of those in one, with an index (7.3.5).
+    Package,
 }
 
 pub(super) struct Sections {
@@ -88,9 +95,9 @@ pub(super) struct Sections {
 
 impl Sections {
     /// If any section cannot be opened, that is recorded and all count as empty.
-    pub fn open(file: &DebugFile, naming: Naming, problems: &Problems) -> Self {
+    pub fn open(file: &DebugFile, kind: FileKind, problems: &Problems) -> Self {
         let damage = problems.damage_in(file.path());
-        let contents = damage.checked(needed_contents(file, naming)).unwrap_or_default();
+        let contents = damage.checked(needed_contents(file, kind)).unwrap_or_default();
         let endian =
             if file.arch().big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
         Self { contents, endian, damage }
@@ -156,12 +163,17 @@ impl Sections {
     }
 }
 
-fn needed_contents(file: &DebugFile, naming: Naming) -> Result<HashMap<SectionId, Contents>> {
+fn needed_contents(file: &DebugFile, kind: FileKind) -> Result<HashMap<SectionId, Contents>> {
+    let mut needed = NEEDED.to_vec();
+    if kind == FileKind::Package {
+        needed.extend(NEEDED_IN_PACKAGE);
+    }
+
     let mut contents = HashMap::new();
-    for id in NEEDED {
-        let name = match naming {
-            Naming::Plain => Some(id.name()),
-            Naming::Split => id.dwo_name(),
+    for id in needed {
+        let name = match kind {
+            FileKind::Plain => Some(id.name()),
+            FileKind::Split | FileKind::Package => id.dwo_name(),
         };
         if let Some(name) = name {
             contents.insert(id, file.section(name)?);

@@ -22,7 +22,7 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::memo::Memo;
-use super::sections::{Extent, Naming, Reader, Sections, View};
+use super::sections::{Extent, FileKind, Reader, Sections, View};
 use crate::debuginfo::Problem;
 use crate::debuginfo::model::UnitId;
 use crate::debuginfo::problems::{DamageLog, Problems};
@@ -64,7 +64,7 @@ impl UnitFile {
     fn open(home: Home, file: &DebugFile, problems: &Problems) -> Self {
         Self {
             home,
-            sections: Sections::open(file, Naming::Plain, problems),
+            sections: Sections::open(file, FileKind::Plain, problems),
             boundaries: Mutex::new(vec![0]),
             loaded: Memo::default(),
         }

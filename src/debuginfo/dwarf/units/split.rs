@@ -11,7 +11,7 @@ use super::type_units::is_type_unit;
 use super::unit::{Home, Origin, Unit};
 use super::{Referent, Units, headers};
 use crate::debuginfo::Problem;
-use crate::debuginfo::dwarf::sections::{Extent, Naming, Reader, Sections, View};
+use crate::debuginfo::dwarf::sections::{Extent, FileKind, Reader, Sections, View};
 use crate::debuginfo::problems::DamageLog;
 use crate::host::file::path_from_bytes;
 use crate::image::DebugFile;
@@ -85,7 +85,7 @@ impl Units {
 
     /// `None` unless the file has the unit with this id. One from another build has not.
     fn open_split_file(&self, file: &DebugFile, id: DwoId, main: &View) -> Option<SplitSections> {
-        let sections = Sections::open(file, Naming::Split, &self.problems);
+        let sections = Sections::open(file, FileKind::Split, &self.problems);
         let damage = sections.damage.clone();
         let mut view = damage.checked(sections.view(Extent::WHOLE, None))?;
         view.make_dwo(main);
@@ -117,7 +117,7 @@ impl Units {
 
     fn open_package(&self, file: &DebugFile) -> Option<Package> {
         debug!(file = ?file.path(), "reading a package of split units");
-        let sections = Sections::open(file, Naming::Split, &self.problems);
+        let sections = Sections::open(file, FileKind::Package, &self.problems);
         let index = DwarfPackage::load(|id| sections.whole(id), sections.empty_reader());
         Some(Package { index: sections.damage.checked(index)?, damage: sections.damage })
     }
