@@ -11,6 +11,8 @@ mod finding;
 mod interior;
 mod storage;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod transition;
 mod type_mismatch;
 
