@@ -9,6 +9,7 @@ use tracing::debug;
 use super::GaveUp;
 use super::instruction::{Flow, Instruction};
 use super::path::{Exit, Path, Walker};
+use super::registers::Register;
 use super::symbolic::Machine;
 use super::value::Value;
 use crate::debuggee::Fault;
@@ -269,14 +270,18 @@ pub(super) fn adjusts_result(space: &AddressSpace, address: u64) -> Result<bool,
                 path.next = exit.destination.ok_or(GaveUp::IndirectJump)?;
                 pending.push(Fork { path, result });
             }
-            (Flow::Return, Some(result)) if path.state.registers[register] != result => {
-                // A conditional move may choose the sum, so it is enough that one was formed.
-                if path.formed.iter().any(|value| *value != result && value.derives_from(result)) {
-                    return Ok(true);
-                }
+            (Flow::Return, Some(result)) if returns_adjusted(&path, register, result) => {
+                return Ok(true);
             }
             _ => {}
         }
     }
     Ok(false)
+}
+
+/// Whether a path that returns `register` may have made it from `result`. A conditional move may
+/// choose the sum, so it is enough that one was formed.
+fn returns_adjusted(path: &Path, register: Register, result: Value) -> bool {
+    let is_adjusted = |value: &Value| *value != result && value.derives_from(result);
+    path.state.registers[register] != result && path.formed.iter().any(is_adjusted)
 }
