@@ -152,8 +152,8 @@ fn blame_for_fault(
         };
         match outcome {
             Ok(blame) => {
-                let call = blame.activation.at;
-                debug!(depth, stage = ?blame.stage, "the virtual call at {call:#x} is to blame");
+                let at = blame.activation.at;
+                debug!(depth, stage = ?blame.stage, "a virtual call is to blame, at {at:#x}");
                 return Some(blame);
             }
             Err(reason) => debug!(depth, ?reason, "no virtual call is blamed for {pc:#x}"),
