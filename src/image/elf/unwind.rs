@@ -41,7 +41,7 @@ fn answer<T>(result: Result<T, Failure>, file: &Elf, address: u64) -> Option<T> 
         Ok(value) => return Some(value),
         Err(Failure::NotDescribed | Failure::UnknownInput) => {}
         Err(Failure::Damaged(error)) => {
-            tracing::debug!(path = ?file.path, %error, "the unwind table is damaged at {address:#x}");
+            tracing::debug!(path = ?file.path, %error, "damaged unwind table at {address:#x}");
         }
     }
     None

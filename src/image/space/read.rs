@@ -96,7 +96,7 @@ impl AddressSpace {
     /// A pointer-sized word, as stored.
     pub fn word(&self, address: u64) -> Result<u64, Fault> {
         // A short cut for the usual case, as scans read millions of words. A file that has not run
-        // cannot take it: it lends bytes that the loader would have overwritten, and `read` refuses.
+        // cannot take it: it lends bytes that the loader would overwrite, which `read` refuses.
         if self.arch.word == 8
             && !self.arch.big_endian
             && self.has_run()
