@@ -15,6 +15,8 @@ mod mapped;
 mod placement;
 mod search;
 mod tcache;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::OnceLock;
