@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::row::{Block, Counts, Row};
 use super::tally::Listing;
-use super::vptrs::{Classes, Recogniser};
+use super::vptrs::{Classes, Recogniser, Vptr};
 use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
 use crate::debuggee::Fault;
@@ -79,6 +79,7 @@ impl<'a> Counter<'a> {
     }
 
     /// Lists the objects that may be live, and counts the others.
+    #[inline(never)]
     fn collect_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) {
         let Sheet { classes, hits } = sheet;
         let has_only_objects = region.stacks.is_empty() && !region.is_global;
@@ -90,19 +91,21 @@ impl<'a> Counter<'a> {
             #[inline(always)]
             |address, value| {
                 let Some(vptr) = self.recogniser.recognise(classes, value) else { return };
+                let kind = vptr.row as usize;
                 if free.contains(address) {
-                    let row = &mut classes.rows[vptr.row as usize];
-                    let top = address.wrapping_sub(vptr.offset as u64);
-                    if vptr.offset == 0 || stands_in_for_first_vptr(piece, row, top, value) {
-                        row.counts.freed += 1;
-                    }
-                } else if vptr.offset == 0 {
-                    let row = &mut classes.rows[vptr.row as usize];
-                    if (has_only_objects && has_own_vptrs(piece, row, address))
-                        || self.may_be_live(piece, region, row, address)
-                    {
-                        hits.push(Hit::new(address, vptr.row as usize));
-                    }
+                    count_in_free_block(piece, &mut classes.rows[kind], address, vptr, value);
+                    return;
+                }
+                if vptr.offset != 0 {
+                    return;
+                }
+
+                let is_plainly_whole = has_only_objects
+                    && (vptr.is_sole || has_own_vptrs(piece, &classes.rows[kind], address));
+                if is_plainly_whole
+                    || self.may_be_live(piece, region, &mut classes.rows[kind], address)
+                {
+                    hits.push(Hit::new(address, kind));
                 }
             },
         );
@@ -147,6 +150,7 @@ impl<'a> Counter<'a> {
         }
     }
 
+    #[inline(never)]
     fn count_hits(&self, rows: &mut [Row], hits: &[Hit], piece: &Piece, region: &Region) {
         // The last live object, if the way to the next is needed to estimate its size.
         let mut unmeasured: Option<&Hit> = None;
@@ -164,15 +168,17 @@ impl<'a> Counter<'a> {
             }
 
             let needs_gap = row.size.is_none() && !region.is_global;
-            if let Some(earlier) = unmeasured {
+            if let Some(earlier) = unmeasured.take() {
                 rows[earlier.kind].counts.note_gap(hit.address - earlier.address);
             }
-            unmeasured = needs_gap.then_some(hit);
+            if needs_gap {
+                unmeasured = Some(hit);
+            }
         }
     }
 
     /// Says whether a hit is a live object and notes where it lies, or else counts it as freed.
-    #[inline]
+    #[inline(never)]
     fn is_live(&self, piece: &Piece, region: &Region, counts: &mut Counts, hit: &Hit) -> bool {
         let word_at = |address| piece.word(address).unwrap_or(NO_CONTROL_BLOCK);
         if hit.placement == Placement::Leftover
@@ -191,10 +197,17 @@ impl<'a> Counter<'a> {
     }
 }
 
-/// `free` overwrites an object's first vptr, and its second then stands for it. So it does where
-/// the first cannot be read, as the scan has not counted that one either.
-fn stands_in_for_first_vptr(piece: &Piece, row: &Row, top: u64, vptr: u64) -> bool {
-    row.layout.address_points[1].vptr == vptr && piece.word(top) != Ok(row.layout.prefix.vptr)
+/// Counts each freed object once. `free` overwrites its first vptr, and its second then stands for
+/// it. So it does where the first cannot be read, as the scan has not counted that one either.
+#[inline]
+fn count_in_free_block(piece: &Piece, row: &mut Row, address: u64, vptr: Vptr, value: u64) {
+    let top = address.wrapping_sub(vptr.offset as u64);
+    let stands_for_object = vptr.offset == 0
+        || (row.layout.address_points[1].vptr == value
+            && piece.word(top) != Ok(row.layout.prefix.vptr));
+    if stands_for_object {
+        row.counts.freed += 1;
+    }
 }
 
 /// Whether every vptr after the first is exactly what the class puts there.

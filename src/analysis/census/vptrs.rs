@@ -23,6 +23,8 @@ pub(super) struct Vptr {
     pub row: u32,
     /// Where it is in its object.
     pub offset: i32,
+    /// Its class has no other vptr, so most objects need no look at their layout.
+    pub is_sole: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -123,8 +125,9 @@ impl<'a> Recogniser<'a> {
         }
 
         let offset = layout.address_points.iter().find(|point| point.vptr == value)?.offset;
+        let is_sole = layout.address_points.len() == 1;
         let row = self.row_of(classes, layout);
-        Some(Vptr { row, offset: offset.try_into().ok()? })
+        Some(Vptr { row, offset: offset.try_into().ok()?, is_sole })
     }
 
     fn row_of(&self, classes: &mut Classes, layout: Arc<ClassLayout>) -> u32 {
