@@ -18,37 +18,61 @@ const LITERAL_SUFFIXES: [(&str, &str); 5] = [
     ("(unsigned long long)", "ull"),
 ];
 
-pub fn respelt(mut text: String) -> String {
+/// What is left of the commas around an empty parameter pack, and what should be.
+const EMPTY_PACKS: [(&str, &str); 4] = [(", , ", ", "), (", >", ">"), (", )", ")"), ("<, ", "<")];
+
+pub fn respelt(text: String) -> String {
+    let text = with_abbreviations_written_out(text);
+    let text = with_literal_suffixes(text);
+    let text = without_empty_packs(text);
+    let text = with_qualifiers_mended(text);
+    with_functions_mended(&text)
+}
+
+fn with_abbreviations_written_out(mut text: String) -> String {
     for (short, long) in ABBREVIATIONS {
-        for separator in
-            ["::~", "::"].into_iter().filter(|_| text.contains(short)).collect::<Vec<_>>()
-        {
-            let own = &short["std::".len()..];
+        if !text.contains(short) {
+            continue;
+        }
+
+        // The destructor and the constructors are named after the template.
+        let class = &short["std::".len()..];
+        for separator in ["::~", "::"] {
             text = text.replace(
-                &format!("{short}{separator}{own}("),
-                &format!("{short}{separator}basic_{own}("),
+                &format!("{short}{separator}{class}("),
+                &format!("{short}{separator}basic_{class}("),
             );
         }
+
         text = replaced(&text, short, |before, after| {
-            let is_whole = !before.ends_with(|c| is_word_character(c) || c == ':')
+            let is_whole_name = !before.ends_with(is_word_character)
+                && !before.ends_with(':')
                 && !after.starts_with(is_word_character);
-            is_whole
-                .then(|| (format!("{long}{}", if after.starts_with('>') { " " } else { "" }), 0))
+            let space = if after.starts_with('>') { " " } else { "" };
+            is_whole_name.then(|| (format!("{long}{space}"), 0))
         });
     }
+    text
+}
+
+/// `(long)5` becomes `5l`.
+fn with_literal_suffixes(mut text: String) -> String {
     for (cast, suffix) in LITERAL_SUFFIXES {
         text = replaced(&text, cast, |_, after| {
-            let length = after.find(|c: char| !c.is_ascii_digit() && c != '-')?;
+            let length = after.find(|next: char| !next.is_ascii_digit() && next != '-')?;
             (length > 0).then(|| (format!("{}{suffix}", &after[..length]), length))
         });
     }
-    // An empty parameter pack leaves its comma behind.
-    for (from, to) in [(", , ", ", "), (", >", ">"), (", )", ")"), ("<, ", "<")] {
+    text
+}
+
+fn without_empty_packs(mut text: String) -> String {
+    for (from, to) in EMPTY_PACKS {
         if text.contains(from) {
             text = text.replace(from, to);
         }
     }
-    with_functions_mended(&with_qualifiers_mended(text))
+    text
 }
 
 /// The length of the name that `text` starts with, scopes and template arguments included.
@@ -64,7 +88,9 @@ fn name_length(text: &str) -> usize {
 
 /// `Outer const::Inner*` is meant to be `Outer::Inner const*`.
 fn with_qualifiers_mended(mut text: String) -> String {
-    for qualifier in ["&", "*", " const", " volatile"].into_iter().cycle().take(8) {
+    // Twice over, since moving one qualifier can uncover another.
+    const QUALIFIERS: [&str; 4] = ["&", "*", " const", " volatile"];
+    for qualifier in QUALIFIERS.into_iter().chain(QUALIFIERS) {
         text = replaced(&text, &format!("{qualifier}::"), |before, after| {
             let length = name_length(after);
             let follows_type = !before.trim_end_matches(" const").trim_end().ends_with(')')
@@ -86,31 +112,36 @@ fn with_functions_mended(text: &str) -> String {
         last_space: Option<usize>,
     }
     let level = |bracket, open: usize| Level { bracket, open, start: open + 1, last_space: None };
-    let (mut out, mut levels) = (String::new(), vec![Level { start: 0, ..level(' ', 0) }]);
+    let mut out = String::new();
+    let mut levels = vec![Level { start: 0, ..level(' ', 0) }];
     for (at, character) in text.char_indices() {
         let is_operator = out.trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
-        let (end, depth) = (out.len(), levels.len() - 1);
+        let end = out.len();
+        let depth = levels.len() - 1;
         out.push(character);
         match character {
             '<' | '>' | ' ' if is_operator => {}
             '<' | '(' | '{' => levels.push(level(character, end)),
             ' ' if out[..end].ends_with(',') || out == "typeinfo name for " => {
-                (levels[depth].start, levels[depth].last_space) = (end + 1, None);
+                levels[depth].start = end + 1;
+                levels[depth].last_space = None;
             }
             ' ' if !out[..end].ends_with(')') => levels[depth].last_space = Some(end),
             '>' | ')' | '}' if depth > 0 => {
                 let (Some(inner), Some(outer)) = (levels.pop(), levels.last_mut()) else { break };
-                let Some(item) = out.get(outer.start..inner.open).filter(|_| inner.bracket == '(')
-                else {
+                if inner.bracket != '(' {
                     continue;
-                };
+                }
+                let Some(item) = out.get(outer.start..inner.open) else { continue };
                 let is_scope = text[at + 1..].trim_start_matches(" const").starts_with("::");
-                let follows_name = item.ends_with(|c| is_word_character(c) || "*&>".contains(c));
+                let follows_name =
+                    item.ends_with(|last| is_word_character(last) || "*&>".contains(last));
                 if outer.bracket == '<' && item.starts_with('&') && item.len() > 1 && follows_name {
                     // The address of a function has no parameters.
                     out.truncate(inner.open);
-                } else if let Some(space) =
-                    outer.last_space.filter(|_| is_scope && item.ends_with('>'))
+                } else if is_scope
+                    && item.ends_with('>')
+                    && let Some(space) = outer.last_space
                 {
                     // Nor has a function template a return type where it is a local class's scope.
                     out.replace_range(outer.start..=space, "");
@@ -135,7 +166,8 @@ fn replaced(
     pattern: &str,
     replace: impl Fn(&str, &str) -> Option<(String, usize)>,
 ) -> String {
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for (at, _) in text.match_indices(pattern) {
         let end = at + pattern.len();
         if let Some((new, consumed)) = replace(&text[..at], &text[end..]) {

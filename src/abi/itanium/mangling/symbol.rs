@@ -5,10 +5,10 @@ use crate::names::{MemberName, Special};
 
 const MANGLED: &str = "_Z";
 const VTABLE: &str = "_ZTV";
-const CONSTRUCTION_VTABLE: &str = "_ZTC";
+pub(super) const CONSTRUCTION_VTABLE: &str = "_ZTC";
 const VTT: &str = "_ZTT";
 const TYPEINFO: &str = "_ZTI";
-const TYPEINFO_NAME: &str = "_ZTS";
+pub(super) const TYPEINFO_NAME: &str = "_ZTS";
 /// Guard variables, and temporaries that a reference keeps alive.
 const GUARD_OR_TEMPORARY: &str = "_ZG";
 
