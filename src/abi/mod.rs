@@ -22,6 +22,8 @@ mod program;
 mod refusal;
 mod slot;
 pub mod symbol;
+#[cfg(test)]
+mod tests;
 
 pub use class::{Base, Class};
 pub use definition::Definition;
