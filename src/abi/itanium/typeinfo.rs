@@ -8,6 +8,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::mangling::{self, demangle_type};
 use crate::abi::refusal::{Damage, Limit, NoClass};
 use crate::abi::{Base, Class, MAX_INHERITANCE_DEPTH, MAX_SUBOBJECTS, Program};
@@ -52,9 +54,10 @@ pub(super) struct Hierarchy {
 
 /// The class whose typeinfo is at this address.
 pub(in crate::abi) fn read_class(program: &Program, typeinfo: u64) -> Result<Arc<Class>, NoClass> {
-    let hierarchy = program.itanium.classes.get_or_make(typeinfo, || {
-        HierarchyReader { program, derived: Vec::new() }.read(typeinfo)
-    })?;
+    let hierarchy = match program.itanium.classes.get(&typeinfo) {
+        Some(known) => known?,
+        None => read_hierarchy(program, typeinfo)?,
+    };
     Ok(hierarchy.class)
 }
 
@@ -64,62 +67,101 @@ pub(super) fn class_named(mangled: &str) -> Class {
     Class { name: Some(name), mangled: Some(mangled.to_owned()), ..Class::default() }
 }
 
-struct HierarchyReader<'a> {
-    program: &'a Program,
-    /// The typeinfos through which the current one was reached.
-    derived: Vec<u64>,
+/// Reads a class and its bases, depth first, and puts each outcome in the memo.
+///
+/// A class fails for the reason of its first base that fails, and its depth is counted from its
+/// furthest base. So no outcome depends on the path to it, and no typeinfo is read twice. As the
+/// path has no limit of its own, it is kept in a vector rather than on the stack.
+fn read_hierarchy(program: &Program, typeinfo: u64) -> Result<Hierarchy, NoClass> {
+    let mut current = Reading::new(typeinfo);
+    let mut waiting = Vec::new();
+    let mut on_path = FxHashSet::default();
+    loop {
+        on_path.insert(current.typeinfo);
+        let outcome = match current.advance(program, &on_path) {
+            Ok(Progress::NeedsBase(base)) => {
+                waiting.push(std::mem::replace(&mut current, Reading::new(base)));
+                continue;
+            }
+            Ok(Progress::Done(hierarchy)) => Ok(hierarchy),
+            Err(reason) => Err(reason),
+        };
+
+        let outcome = program.itanium.classes.keep(current.typeinfo, outcome);
+        on_path.remove(&current.typeinfo);
+        match waiting.pop() {
+            Some(derived) => current = derived,
+            None => return outcome,
+        }
+    }
 }
 
-impl HierarchyReader<'_> {
-    fn read(&mut self, typeinfo: u64) -> Result<Hierarchy, NoClass> {
-        let space = &self.program.space;
-        let Ok(vptr) = space.pointer(typeinfo) else {
-            let class = class_by_symbol(space, typeinfo)?;
-            return Ok(Hierarchy { class: Arc::new(class), depth: 0 });
-        };
-        let kind = kind_of(space, typeinfo, vptr).ok_or(NoClass::NotTypeinfo)?;
+/// A typeinfo, and those of its bases that have been read so far.
+struct Reading {
+    typeinfo: u64,
+    bases: Vec<Base>,
+    depth: usize,
+}
 
-        let mut bases = Vec::new();
-        let mut depth = 0;
-        self.derived.push(typeinfo);
-        for index in 0..base_count(space, typeinfo, kind)? {
-            let record = base_record(space, typeinfo, kind, index).map_err(cut_short)?;
-            let base = self.read_base(record.typeinfo)?;
-            depth = depth.max(base.depth + 1);
-            bases.push(Base { class: base.class, placement: record.placement });
-        }
-        self.derived.pop();
+enum Progress {
+    /// The typeinfo at this address must be read first.
+    NeedsBase(u64),
+    Done(Hierarchy),
+}
 
-        let named = class_by_name_field(space, typeinfo).map_err(cut_short)?;
-        let class = Class { typeinfo: Some(typeinfo), bases: Some(bases), ..named };
-        Ok(Hierarchy { class: Arc::new(class), depth })
+impl Reading {
+    fn new(typeinfo: u64) -> Self {
+        Self { typeinfo, bases: Vec::new(), depth: 0 }
     }
 
-    /// Whether a base fails can depend on the path to it, so only sound bases are taken from the
-    /// memo or put in it. Their depth counts as if they had been read afresh.
-    fn read_base(&mut self, typeinfo: u64) -> Result<Hierarchy, NoClass> {
-        if self.derived.contains(&typeinfo) {
-            return Err(NoClass::Damaged(Damage::OwnBase));
-        }
-        let Some(depth_left) = MAX_INHERITANCE_DEPTH.checked_sub(self.derived.len()) else {
-            return Err(NoClass::PastLimit(Limit::Depth));
+    /// Goes on as far as the memo has the bases. `on_path` are the typeinfos that wait for this.
+    fn advance(
+        &mut self,
+        program: &Program,
+        on_path: &FxHashSet<u64>,
+    ) -> Result<Progress, NoClass> {
+        let space = &program.space;
+        let Ok(vptr) = space.pointer(self.typeinfo) else {
+            let class = Arc::new(class_by_symbol(space, self.typeinfo)?);
+            return Ok(Progress::Done(Hierarchy { class, depth: 0 }));
         };
+        let kind = kind_of(space, self.typeinfo, vptr).ok_or(NoClass::NotTypeinfo)?;
 
-        let memo = &self.program.itanium.classes;
-        let base = match memo.get(&typeinfo) {
-            Some(Ok(known)) => known,
-            Some(Err(_)) | None => match self.read(typeinfo) {
-                Ok(base) => memo.keep(typeinfo, Ok(base))?,
-                // A base that cannot be read is unknown. One that reads as no class is damage.
-                Err(NoClass::Absent) => unknown_base(typeinfo),
-                Err(NoClass::NotTypeinfo) => return Err(NoClass::Damaged(Damage::BaseIsNoClass)),
-                Err(reason) => return Err(reason),
-            },
+        for index in self.bases.len() as u64..base_count(space, self.typeinfo, kind)? {
+            let record = base_record(space, self.typeinfo, kind, index).map_err(cut_short)?;
+            if on_path.contains(&record.typeinfo) {
+                return Err(NoClass::Damaged(Damage::OwnBase));
+            }
+            match program.itanium.classes.get(&record.typeinfo) {
+                Some(outcome) => self.add_base(&record, outcome)?,
+                None => return Ok(Progress::NeedsBase(record.typeinfo)),
+            }
+        }
+
+        let named = class_by_name_field(space, self.typeinfo).map_err(cut_short)?;
+        let bases = Some(std::mem::take(&mut self.bases));
+        let class = Arc::new(Class { typeinfo: Some(self.typeinfo), bases, ..named });
+        Ok(Progress::Done(Hierarchy { class, depth: self.depth }))
+    }
+
+    /// A base that cannot be read is unknown. One that reads as no class is damage.
+    fn add_base(
+        &mut self,
+        record: &BaseRecord,
+        outcome: Result<Hierarchy, NoClass>,
+    ) -> Result<(), NoClass> {
+        let base = match outcome {
+            Ok(base) => base,
+            Err(NoClass::Absent) => unknown_base(record.typeinfo),
+            Err(NoClass::NotTypeinfo) => return Err(NoClass::Damaged(Damage::BaseIsNoClass)),
+            Err(reason @ (NoClass::Damaged(_) | NoClass::PastLimit(_))) => return Err(reason),
         };
-        if base.depth > depth_left {
+        if base.depth >= MAX_INHERITANCE_DEPTH {
             return Err(NoClass::PastLimit(Limit::Depth));
         }
-        Ok(base)
+        self.depth = self.depth.max(base.depth + 1);
+        self.bases.push(Base { class: base.class, placement: record.placement });
+        Ok(())
     }
 }
 
