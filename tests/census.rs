@@ -1,11 +1,29 @@
 //! `census`, `find` and `refs`, against what each program knows of its own heap.
 
 mod support;
+
 use support::*;
 
-fn live(census: &Value, is_class: impl Fn(&str) -> bool) -> String {
+/// How many live objects a census gives the classes that pass this test.
+fn live(census: &Value, is_class: impl Fn(&str) -> bool) -> i64 {
     let rows = items(&census["classes"]).iter().filter(|row| is_class(text(&row["type"])));
-    rows.map(|row| row["live"].as_u64().unwrap()).sum::<u64>().to_string()
+    rows.map(|row| number(&row["live"])).sum()
+}
+
+/// Holds a census against the lines "class count" that heap.cpp printed.
+fn check_twenty_classes(census: &Value, printed: &Printed) {
+    let counts: Vec<_> = printed.lines().filter(|words| words.len() == 2).collect();
+    assert_eq!(counts.len(), 20, "the classes in:\n{}", printed.0);
+    for words in counts {
+        let found = live(census, |class| class == words[0]);
+        assert_eq!(found.to_string(), words[1], "live objects of {} in {census}", words[0]);
+    }
+
+    let is_never_made = |class: &str| matches!(class, "Item" | "Listener");
+    assert_eq!(live(census, is_never_made), 0, "bases were counted as objects in {census}");
+    let is_type_info = |class: &str| class.contains("type_info");
+    assert_eq!(live(census, is_type_info), 0, "typeinfo was counted in {census}");
+    assert_fields(census, json!({"partial": false}));
 }
 
 #[test]
@@ -18,40 +36,13 @@ fn twenty_classes_are_exact_in_a_core_and_in_a_process() {
         "clang++-19 -O0 -s",
         "clang++-19 -O2 -g",
     ] {
-        let lab = Lab::with(&["heap.cpp"]);
-        let source = std::fs::read_to_string(lab.path("heap.cpp")).unwrap();
-        lab.write(
-            "heap.cpp",
-            format!(
-                "#include \"report.h\"\n{}",
-                source
-                    .replace("int main(int,", "int main(int argc,")
-                    .replace("std::abort();", "finish(argc - 1);")
-            ),
-        );
-        lab.run(&format!("{compiler} -pthread heap.cpp -o program"));
+        let lab = Lab::built(compiler, "heap.cpp");
         // Enough that the longest bin is walked from both ends.
-        let (dump, running) = (lab.dump("./program 30000"), lab.start("./program 1000 wait"));
-        let of_process = lab.vtbl(&format!("census --json --pid {}", running.child.id())).report();
-        for (census, printed) in
-            [(dump.vtbl("census --json").report(), &dump.printed), (of_process, &running.printed)]
-        {
-            assert_eq!(printed.lines().filter(|it| it.len() == 2).count(), 20);
-            for line in printed.lines().filter(|it| it.len() == 2) {
-                assert_eq!(
-                    live(&census, |class| class == line[0]),
-                    line[1],
-                    "{compiler}: {}",
-                    line[0]
-                );
-            }
-            assert_eq!(
-                live(&census, |class| ["Item", "Listener"].contains(&class)
-                    || class.contains("type_info")),
-                "0"
-            );
-            assert_eq!(census["partial"], false);
-        }
+        let dump = lab.dump("./program 30000");
+        check_twenty_classes(&dump.vtbl("census --json").report(), &dump.printed);
+
+        let running = lab.start("./program 1000 wait");
+        check_twenty_classes(&running.vtbl("census --json").report(), &running.printed);
     }
 }
 
@@ -62,13 +53,10 @@ fn random_frees_in_threads_and_containers_are_exact() {
         for seed in 1..=3 {
             let dump = lab.dump(&format!("./program {seed}"));
             let census = dump.vtbl("census --json").report();
-            for line in dump.printed.lines().filter(|it| it[0] == "count") {
-                assert_eq!(
-                    live(&census, |class| class.starts_with(line[1])),
-                    line[2],
-                    "{compiler}, seed {seed}: {}",
-                    line[1]
-                );
+            for row in dump.printed.rows("count") {
+                let [prefix, count] = row[..] else { panic!("churn.cpp printed {row:?}") };
+                let found = live(&census, |class| class.starts_with(prefix));
+                assert_eq!(found.to_string(), count, "live objects of {prefix} in {census}");
             }
         }
     }
@@ -77,25 +65,26 @@ fn random_frees_in_threads_and_containers_are_exact() {
 #[test]
 fn a_census_is_filtered_and_compared() {
     let lab = Lab::built("g++ -g", "holders.cpp");
-    let (old, new) = (lab.dump("./program 10"), lab.dump("./program 500"));
-    let classes = |options: &str| {
-        each(&new.vtbl(&format!("census --json {options}")).report()["classes"], "type")
-    };
+    let old = lab.dump("./program 10");
+    let new = lab.dump("./program 500");
+    let census = |options: &str| new.vtbl(&format!("census --json {options}")).report();
+
     let cache = "app::Cache<int, unsigned long>";
-    assert_eq!(classes("--top 1"), json!([cache]));
-    assert_eq!(classes("--base Item"), json!([cache, "app::Wanted"]));
-    assert_eq!(classes("owner"), json!(["app::Owner", "other::Owner"]));
-    let grown = new.vtbl(&format!("census --json --since {}", old.core)).report();
-    assert_eq!(items(&grown["classes"]).len(), 1);
-    assert_eq!(
-        ["live", "live_change", "bytes_change"].map(|it| &grown["classes"][0][it]),
-        [501, 490, 490 * 16]
-    );
-    assert_view!(
-        "census",
-        new.vtbl("census app::").stdout
-            + &new.vtbl(&format!("census app:: --since {}", old.core)).stdout
-    );
+    for (options, wanted) in [
+        ("--top 1", json!([cache])),
+        ("--base Item", json!([cache, "app::Wanted"])),
+        ("owner", json!(["app::Owner", "other::Owner"])),
+    ] {
+        assert_eq!(each(&census(options)["classes"], "type"), wanted, "census {options}");
+    }
+
+    let since = format!("--since {}", old.core);
+    let growth = json!({"type": cache, "live": 501, "live_change": 490, "bytes_change": 490 * 16});
+    assert_fields(&census(&since), json!({"classes": [growth]}));
+
+    let plain = new.vtbl("census app::").stdout;
+    let compared = new.vtbl(&format!("census app:: {since}")).stdout;
+    assert_view!("census", format!("{plain}{compared}"));
 }
 
 #[test]
@@ -104,18 +93,20 @@ fn find_takes_names_as_people_type_them() {
     let dump = lab.dump("./program 5");
     let find = |name: &str| dump.vtbl(&format!("find --json {name}")).report();
     for name in ["Cache", "'app::Cache<int,unsigned long>'", "Cache< int , long unsigned int >"] {
-        assert_eq!(items(&find(name)["objects"]).len(), 6, "{name}");
+        let found = find(name);
+        assert_eq!(items(&found["objects"]).len(), 6, "objects of {name} in {found}");
     }
-    let limited = find("Item --limit 3");
-    assert_eq!((items(&limited["objects"]).len(), &limited["more"]), (3, &json!(5)));
+    assert_fields(&find("Item --limit 3"), json!({"objects": [{}, {}, {}], "more": 5}));
+
     let all = find("Item");
-    assert!(items(&all["objects"]).iter().any(|it| it["address"] == dump.printed.get("wanted")));
-    for object in items(&all["objects"]) {
-        assert_eq!(
-            dump.vtbl(&format!("--json {}", text(&object["address"]))).report()["verdict"],
-            "valid"
-        );
+    let addresses: Vec<&str> =
+        items(&all["objects"]).iter().map(|object| text(&object["address"])).collect();
+    let wanted = dump.printed.get("wanted");
+    assert!(addresses.contains(&wanted), "wanted the object at {wanted} in {all}");
+    for report in dump.show_all(&addresses) {
+        assert_fields(&report, json!({"verdict": "valid"}));
     }
+
     dump.vtbl("find Owner").assert_refused("other::Owner");
     dump.vtbl("find Wnated").assert_refused("did you mean app::Wanted");
 }
@@ -125,27 +116,23 @@ fn refs_names_each_holder() {
     let lab = Lab::built("g++ -g", "holders.cpp");
     let dump = lab.dump("./program");
     let report = dump.vtbl(&format!("refs --json {}", dump.printed.get("wanted"))).report();
-    let held = |offset: u64, holder: Value| {
-        let is_it = |it: &Value| {
-            it["offset"] == offset
-                && holder
-                    .as_object()
-                    .unwrap()
-                    .iter()
-                    .all(|(key, value)| it["holder"][key] == *value)
-        };
-        assert!(items(&report["references"]).iter().any(is_it), "no {holder} in {report}");
+    let count = |wanted: &Value| {
+        items(&report["references"]).iter().filter(|found| has_fields(found, wanted)).count()
     };
-    held(
-        16,
-        json!({"kind": "object", "type": "app::Owner", "address": dump.printed.get("owner"), "member": "child"}),
-    );
-    held(0, json!({"kind": "global", "name": "registry+16"}));
-    held(0, json!({"kind": "heap", "address": dump.printed.get("block"), "size": 40}));
-    held(32, json!({"kind": "stack", "function": "keep_on_stack(app::Wanted*)"}));
-    assert_eq!(
-        items(&report["references"]).iter().filter(|it| it["holder"]["kind"] == "heap").count(),
-        1
-    );
-    assert!(report["stale"].as_u64() >= Some(1));
+
+    let owner = dump.printed.get("owner");
+    let block = dump.printed.get("block");
+    for (offset, holder) in [
+        (16, json!({"kind": "object", "type": "app::Owner", "address": owner, "member": "child"})),
+        (0, json!({"kind": "global", "name": "registry+16"})),
+        (0, json!({"kind": "heap", "address": block, "size": 40})),
+        (32, json!({"kind": "stack", "function": "keep_on_stack(app::Wanted*)"})),
+    ] {
+        let wanted = json!({"offset": offset, "holder": holder});
+        assert!(count(&wanted) > 0, "wanted {wanted} in {report}");
+    }
+
+    let in_heap = count(&json!({"holder": {"kind": "heap"}}));
+    assert_eq!(in_heap, 1, "only the live block is a holder: {report}");
+    assert!(number(&report["stale"]) >= 1, "the freed block is stale: {report}");
 }

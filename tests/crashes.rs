@@ -1,10 +1,13 @@
 //! `vtbl crash`, against what each program prints before it dies.
 
 mod support;
+
 use support::*;
 
+/// The ways in which crashes.cpp dies.
 const CRASHES: [&str; 7] =
     ["null", "zeroed", "freed", "pure-in-destructor", "pure-race", "unloaded", "unrelated"];
+/// The ways in which calls.cpp dies.
 const CALLS: [&str; 12] = [
     "second-base",
     "in-handler",
@@ -20,72 +23,96 @@ const CALLS: [&str; 12] = [
     "abort",
 ];
 
-fn check(compiler: &str) {
+#[derive(Clone, Copy, PartialEq)]
+enum Names {
+    DebugInfo,
+    Stripped,
+}
+
+fn check_build(compiler: &str, names: Names) {
+    let compiler = match names {
+        Names::DebugInfo => format!("{compiler} -g"),
+        Names::Stripped => format!("{compiler} -s"),
+    };
     let lab = Lab::with(&["crashes.cpp", "calls.cpp", "plugin.cpp"]);
     lab.run(&format!("{compiler} -shared -fPIC plugin.cpp -o plugin.so"));
     for (program, modes) in [("crashes", &CRASHES[..]), ("calls", &CALLS[..])] {
         lab.run(&format!("{compiler} -w -pthread {program}.cpp -o {program}"));
         for mode in modes {
-            let line = format!("./{program} {mode} ./plugin.so");
-            let (dump, source) = match compiler.split_once("-g++") {
-                Some((target, _)) => (
-                    lab.dump_foreign(target, &line),
-                    format!("--exe {program} --sysroot /usr/{target}"),
-                ),
-                None => (lab.dump(&line), String::new()),
-            };
-            let output = dump.vtbl(&format!("crash --json {source}"));
+            let dump = lab.dump_built_by(&compiler, &format!("./{program} {mode} ./plugin.so"));
+            let output = dump.vtbl("crash --json");
             let crash = output.report();
-            let (this, verdict) = (
-                crash["this"].as_str().unwrap_or("0x0"),
-                crash["report"]["verdict"].as_str().unwrap_or("-"),
-            );
-            let found = format!(
-                "{} {this} {} {verdict}",
-                text(&crash["cause"]),
-                crash["slot"].as_i64().unwrap_or(-1)
-            );
-            assert_eq!(found, dump.printed.0.trim(), "{mode}");
-            assert_eq!(output.status, Some(i32::from(crash["cause"] != "other")));
+            check_cause(&output, &dump.printed);
+            check_method(&crash, mode, names);
             if crash["cause"] == "pure_virtual_call" {
-                let running = &crash["running"];
-                assert_eq!(
-                    (running["thread"] == crash["thread"], &running["certain"]),
-                    (*mode != "pure-race", &json!(true)),
-                    "{mode}: {crash}"
-                );
-                let name = if *mode == "constructor" { "Early::Early()" } else { "Task::~Task()" };
-                assert!(
-                    compiler.contains(" -s") || running["function"] == name,
-                    "{mode}: {running}"
-                );
-            }
-            let methods = [
-                ("null", "Task::run()"),
-                ("second-base", "Second::two()"),
-                ("other-thread", "Second::three()"),
-            ];
-            if let Some((_, method)) =
-                methods.iter().find(|it| it.0 == *mode && compiler.contains(" -g"))
-            {
-                assert_eq!(crash["method"], *method, "{mode}");
+                check_running_code(&crash, mode, names);
             }
             std::fs::remove_file(lab.path(&dump.core)).unwrap();
         }
     }
 }
 
+/// Holds the report against the line "cause this slot verdict" that the program printed.
+fn check_cause(output: &Output, printed: &Printed) {
+    let words: Vec<&str> = printed.0.split_whitespace().collect();
+    let [cause, this, slot, verdict] = words[..] else { panic!("the program printed {words:?}") };
+    if cause == "other" {
+        let nothing_blamed = json!({"cause": cause, "this": null, "slot": null, "report": null});
+        assert_fields(&output.report(), nothing_blamed);
+        output.assert_status(0);
+    } else {
+        let slot: u64 = slot.parse().unwrap();
+        let call =
+            json!({"cause": cause, "this": this, "slot": slot, "report": {"verdict": verdict}});
+        assert_fields(&output.report(), call);
+        output.assert_status(1);
+    }
+}
+
+/// In these modes the object has no class, so only the call site's debug info names the method.
+fn check_method(crash: &Value, mode: &str, names: Names) {
+    let method = match mode {
+        "null" => "Task::run()",
+        "second-base" => "Second::two()",
+        "other-thread" => "Second::three()",
+        _ => return,
+    };
+    match names {
+        Names::DebugInfo => assert_fields(crash, json!({"method": method})),
+        Names::Stripped => assert_fields(crash, json!({"method": null})),
+    }
+}
+
+/// A pure call is blamed on the constructor or destructor that is running on the object.
+fn check_running_code(crash: &Value, mode: &str, names: Names) {
+    let wanted = match (names, mode) {
+        (Names::Stripped, _) => json!({"certain": true, "role": null, "function": null}),
+        (Names::DebugInfo, "constructor") => {
+            json!({"certain": true, "role": "constructor", "function": "Early::Early()"})
+        }
+        (Names::DebugInfo, _) => {
+            json!({"certain": true, "role": "destructor", "function": "Task::~Task()"})
+        }
+    };
+    assert_fields(crash, json!({"running": wanted}));
+
+    let is_other_thread = number(&crash["running"]["thread"]) != number(&crash["thread"]);
+    assert_eq!(is_other_thread, mode == "pure-race", "whether another thread runs it: {crash}");
+}
+
 macro_rules! builds {
-    ($($name:ident: $compiler:expr;)*) => { $(#[test] fn $name() { check($compiler); })* };
+    ($($name:ident: $compiler:expr, $names:ident;)*) => {
+        $(#[test] fn $name() { check_build($compiler, Names::$names); })*
+    };
 }
 
 builds! {
-    gcc: "g++ -O0 -g";
-    gcc_optimised: "g++ -O2 -g";
-    gcc_stripped: "g++ -O2 -s";
-    clang: "clang++-19 -O0 -g";
-    clang_optimised: "clang++-19 -O2 -g";
-    clang_stripped_libcxx: "clang++-19 -O1 -s -stdlib=libc++";
-    aarch64_stripped: "aarch64-linux-gnu-g++ -O0 -s";
-    aarch64_optimised_signed: "aarch64-linux-gnu-g++ -O2 -g -mbranch-protection=standard";
+    gcc: "g++ -O0", DebugInfo;
+    gcc_optimised: "g++ -O2", DebugInfo;
+    gcc_stripped: "g++ -O2", Stripped;
+    clang: "clang++-19 -O0", DebugInfo;
+    clang_optimised: "clang++-19 -O2", DebugInfo;
+    clang_stripped_libcxx: "clang++-19 -O1 -stdlib=libc++", Stripped;
+    aarch64_stripped: "aarch64-linux-gnu-g++ -O0", Stripped;
+    aarch64_optimised_signed: "aarch64-linux-gnu-g++ -O2 -mbranch-protection=standard", DebugInfo;
 }

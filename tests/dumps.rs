@@ -6,131 +6,136 @@ use std::fs;
 
 use support::*;
 
-fn gallery() -> Lab {
-    let lab = Lab::with(&["shapes.h", "shapes.cpp", "gallery.cpp"]);
-    lab.run("g++ -g -shared -fPIC shapes.cpp -o libshapes.so");
-    lab.run("g++ -g -w gallery.cpp -L. -lshapes -Wl,-rpath,$ORIGIN -o program");
-    lab
-}
-
 #[track_caller]
 fn assert_circle(report: &Value) {
-    assert_eq!(
-        (&report["verdict"], &functions(report, 1)[2]),
-        (&json!("valid"), &json!("Circle::sides() const")),
-        "{report}"
-    );
+    assert_fields(report, json!({"verdict": "valid", "object": {"type": "Circle"}}));
+    assert_eq!(functions(report, 1)[2], "Circle::sides() const", "in {report}");
 }
 
 #[test]
 fn compressed_cores_are_read_and_leave_nothing() {
-    let lab = gallery();
+    let lab = Lab::gallery("g++ -g");
     let dump = lab.dump("./program");
     lab.run("mkdir scratch");
-    for (tool, name) in [("zstd", "zst"), ("lz4 -m", "lz4"), ("xz -1", "xz"), ("gzip", "gz")] {
-        lab.run(&format!("{tool} -q -k dump0"));
-        let show = |core: &str| {
-            Output::of(
-                vtbl_command()
-                    .env("TMPDIR", lab.path("scratch"))
-                    .args(["--json", "--core", core, dump.printed.get("circle")])
-                    .current_dir(lab.dir()),
-            )
-        };
-        assert_circle(&show(&format!("dump0.{name}")).report());
-        let bytes = fs::read(lab.path(&format!("dump0.{name}"))).unwrap();
+    let show_circle = |core: &str| {
+        let mut command = vtbl_command();
+        command.args(["--json", "--core", core, dump.printed.get("circle")]);
+        Output::of(command.env("TMPDIR", lab.path("scratch")).current_dir(lab.dir()))
+    };
+
+    for (compressor, compressed) in [
+        ("zstd", "dump0.zst"),
+        ("lz4 -m", "dump0.lz4"),
+        ("xz -1", "dump0.xz"),
+        ("gzip", "dump0.gz"),
+    ] {
+        lab.run(&format!("{compressor} -q -k dump0"));
+        assert_circle(&show_circle(compressed).report());
+
+        let bytes = lab.read(compressed);
         lab.write("cut", &bytes[..bytes.len() * 9 / 10]);
-        let cut = show("cut");
-        assert!(cut.all().contains("cut short"), "{name}: {}", cut.all());
+        assert_contains(&show_circle("cut").all(), "cut short");
     }
-    assert_eq!(fs::read_dir(lab.path("scratch")).unwrap().count(), 0);
+
+    let left: Vec<_> = fs::read_dir(lab.path("scratch")).unwrap().collect();
+    assert!(left.is_empty(), "temporary files were left: {left:?}");
 }
 
 #[test]
 fn gcore_files_and_minidumps_are_read() {
-    let lab = gallery();
+    let lab = Lab::gallery("g++ -g");
     assert_circle(&lab.gcore("./program").show("circle"));
+
     let save = "process save-core --plugin-name=minidump --style=full minidump";
     lab.lldb("program", &["process launch -o printed", save]);
-    let circle = Printed(fs::read_to_string(lab.path("printed")).unwrap()).get("circle").to_owned();
-    let report = lab.vtbl(&format!("--json --core minidump {circle}")).report();
-    assert_circle(&report);
-    assert_eq!(report["storage"]["kind"], "heap");
-    assert_eq!(items(&lab.vtbl("find Circle --json --core minidump").report()["objects"]).len(), 2);
-    assert_eq!(lab.vtbl("crash --json minidump").report()["signal"], "SIGABRT");
+    let printed = Printed(lab.read_text("printed"));
+    let circle = lab.vtbl(&format!("--json --core minidump {}", printed.get("circle"))).report();
+    assert_circle(&circle);
+    assert_fields(&circle, json!({"storage": {"kind": "heap"}}));
+
+    let found = lab.vtbl("find Circle --json --core minidump").report();
+    assert_eq!(items(&found["objects"]).len(), 2, "the circles in {found}");
+    assert_fields(&lab.vtbl("crash --json minidump").report(), json!({"signal": "SIGABRT"}));
+}
+
+/// Checks that libshapes.so is named with its problem, and that nothing is taken from it.
+fn check_library_is_missing(dump: &Dump, build_id: &str, problem: &str) {
+    let report = dump.show("circle");
+    let is_library = |file: &&Value| text(&file["path"]).ends_with("libshapes.so");
+    let Some(library) = items(&report["missing_files"]).iter().find(is_library) else {
+        panic!("wanted libshapes.so among the missing files of {report}");
+    };
+    assert_fields(library, json!({"build_id": build_id}));
+    assert_contains(text(&library["problem"]), problem);
+    dump.vtbl(dump.printed.get("circle")).assert_prints(build_id);
+
+    // The relocated tables are in the dump, and only the names in the file.
+    assert_fields(&report, json!({"object": {"vtables": [{"offset": 0}, {"offset": 16}]}}));
+    assert_eq!(functions(&report, 1), json!([null, null, null]), "in {report}");
 }
 
 #[test]
 fn a_missing_or_changed_file_is_named_and_never_used() {
-    let lab = gallery();
+    let lab = Lab::gallery("g++ -g");
     let dump = lab.dump("./program");
-    let notes = lab.run("readelf -n libshapes.so");
-    let build_id = notes.split("Build ID: ").nth(1).unwrap().split_whitespace().next().unwrap();
-    assert!(
-        dump.vtbl(&format!("{} --exe /bin/true", dump.printed.get("blob")))
-            .stdout
-            .contains("/bin/true is another build")
-    );
-    let root = format!("root{}", lab.dir().display());
-    lab.run(&format!("mkdir -p moved {root}"));
-    lab.run(&format!("cp libshapes.so program {root}"));
+    let build_id = lab.build_id("libshapes.so");
+    dump.vtbl(&format!("{} --exe /bin/true", dump.printed.get("blob")))
+        .assert_prints("/bin/true is another build");
+
+    let under_root = format!("root{}", lab.dir().display());
+    lab.run(&format!("mkdir -p moved {under_root}"));
+    lab.run(&format!("cp libshapes.so program {under_root}"));
     lab.run("mv libshapes.so program moved");
+    check_library_is_missing(&dump, &build_id, "was not found");
+
+    lab.run("g++ -g -O2 -shared -fPIC shapes.cpp -o libshapes.so");
+    check_library_is_missing(&dump, &build_id, "is another build");
+
     let circle = dump.printed.get("circle");
-    for problem in ["was not found", "is another build"] {
-        let report = dump.show("circle");
-        let library = items(&report["missing_files"])
-            .iter()
-            .find(|it| text(&it["path"]).ends_with("libshapes.so"))
-            .unwrap();
-        assert!(
-            library["build_id"] == build_id && text(&library["problem"]).contains(problem),
-            "{library}"
-        );
-        // The relocated tables are in the dump, and only the names in the file.
-        assert_eq!(each(&report["object"]["vtables"], "offset"), json!([0, 16]));
-        assert_eq!(functions(&report, 1), json!([null, null, null]));
-        assert!(dump.vtbl(circle).stdout.contains(build_id));
-        lab.run("g++ -g -O2 -shared -fPIC shapes.cpp -o libshapes.so");
-    }
     for options in ["--exe moved/program", "--exe moved/program --lib-dir moved", "--sysroot root"]
     {
         assert_circle(&dump.vtbl(&format!("--json {circle} {options}")).report());
     }
 }
 
+/// Where in the core's file the byte at an address is, by `readelf`.
+fn offset_in_core(dump: &Dump, address: u64) -> usize {
+    let segments = dump.lab.run(&format!("readelf -lW {}", dump.core));
+    for line in segments.lines() {
+        let columns: Vec<&str> = line.split_whitespace().collect();
+        if let ["LOAD", offset, start, _physical, stored_size, ..] = columns[..]
+            && (hex(start)..hex(start) + hex(stored_size)).contains(&address)
+        {
+            return (hex(offset) + address - hex(start)) as usize;
+        }
+    }
+    panic!("no segment holds {address:#x}:\n{segments}");
+}
+
 #[test]
 fn a_cut_core_gives_what_it_holds_and_never_zeros() {
-    let lab = gallery();
+    let lab = Lab::gallery("g++ -g");
     let dump = lab.dump("./program");
-    let (circle, bytes) = (dump.printed.get("circle"), fs::read(lab.path("dump0")).unwrap());
-    let offset_of = |address: u64| {
-        let segments = lab.run("readelf -lW dump0");
-        let mut loads = segments
-            .lines()
-            .map(|line| line.split_whitespace().collect::<Vec<_>>())
-            .filter(|it| it.first() == Some(&"LOAD"));
-        loads
-            .find(|it| (hex(it[2])..hex(it[2]) + hex(it[4])).contains(&address))
-            .map(|it| (hex(it[1]) + address - hex(it[2])) as usize)
-            .unwrap()
-    };
+    let circle = dump.printed.get("circle");
     let vptr = hex(text(&dump.show("circle")["object"]["vtables"][0]["vptr"]));
-    for (length, verdict) in [
-        (offset_of(hex(circle)), "not_dumped"),
-        (offset_of(vptr) - 64, "not_dumped"),
-        (bytes.len() - 20_000, "valid"),
-    ] {
+    let bytes = lab.read(&dump.core);
+
+    let before_the_object = offset_in_core(&dump, hex(circle));
+    let before_its_vtable = offset_in_core(&dump, vptr) - 64;
+    let past_both = bytes.len() - 20_000;
+    for (length, verdict) in
+        [(before_the_object, "not_dumped"), (before_its_vtable, "not_dumped"), (past_both, "valid")]
+    {
         lab.write("cut", &bytes[..length]);
-        let command = format!("vtbl --json {circle}");
         let in_shell = lab.vtbl(&format!("--json {circle} --core cut --exe program"));
-        assert_eq!(in_shell.report()["verdict"], verdict, "{}", in_shell.stdout);
-        assert!(in_shell.stdout.contains("cut short"));
+        assert_fields(&in_shell.report(), json!({"verdict": verdict}));
+        in_shell.assert_prints("cut short");
+
         // gdb writes its notes last, and no debugger opens a core without them.
         if lab.run("readelf -n cut").contains("NT_PRSTATUS") {
-            for output in
-                [lab.gdb("program cut", &[&command]), lab.lldb("program -c cut", &[&command])]
-            {
-                assert_eq!(output.report()["verdict"], verdict);
+            let show = format!("vtbl --json {circle}");
+            for output in [lab.gdb("program cut", &[&show]), lab.lldb("program -c cut", &[&show])] {
+                assert_fields(&output.report(), json!({"verdict": verdict}));
             }
         }
     }
@@ -138,18 +143,21 @@ fn a_cut_core_gives_what_it_holds_and_never_zeros() {
 
 #[test]
 fn tagged_pointers_reach_their_object() {
-    let lab = Lab::built("aarch64-linux-gnu-g++", "folded.cpp");
-    let dump = lab.dump_foreign("aarch64-linux-gnu", "./program");
-    let tagged = hex(dump.printed.get("cat")) | 0xb4 << 56;
-    let report = dump
-        .vtbl(&format!("--json {tagged:#x} --exe program --sysroot /usr/aarch64-linux-gnu"))
-        .report();
-    assert_eq!(
-        [&report["object"]["type"], &report["object"]["address"]],
-        ["Cat", dump.printed.get("cat")]
-    );
-    assert!(dump.vtbl(&format!("{tagged:#x}")).all().contains("--exe"));
-    dump.vtbl(&format!("{tagged:#x} --exe /bin/true"))
+    /// AArch64 ignores a pointer's top byte, and Android's allocator puts this there.
+    const TAG: u64 = 0xb4 << 56;
+
+    let compiler = "aarch64-linux-gnu-g++";
+    let lab = Lab::built(compiler, "folded.cpp");
+    let dump = lab.dump_built_by(compiler, "./program");
+    let cat = dump.printed.get("cat");
+    let tagged = format!("{:#x}", hex(cat) | TAG);
+    let report = dump.vtbl(&format!("--json {tagged}")).report();
+    assert_fields(&report, json!({"object": {"type": "Cat", "address": cat}}));
+
+    // qemu's core lists no files, so it needs the right program.
+    let without_files = format!("{tagged} --core {}", dump.core);
+    assert_contains(&lab.vtbl(&without_files).all(), "--exe");
+    lab.vtbl(&format!("{without_files} --exe /bin/true"))
         .assert_refused("is not the program that wrote this dump");
 }
 
@@ -157,11 +165,11 @@ fn tagged_pointers_reach_their_object() {
 fn a_cut_gcore_file_has_lost_its_notes_but_not_its_objects() {
     let lab = Lab::built("g++ -g", "folded.cpp");
     let dump = lab.gcore("./program");
-    let bytes = fs::read(lab.path(&dump.core)).unwrap();
+    let bytes = lab.read(&dump.core);
     lab.write("cut", &bytes[..bytes.len() / 3]);
-    let show = |options: &str| {
-        lab.vtbl(&format!("--json --core cut {} {options}", dump.printed.get("table"))).report()
-    };
-    assert_eq!(show("")["verdict"], "not_dumped");
-    assert_eq!(functions(&show("--exe program"), 0), json!(["Table::corners()"]));
+
+    let show = format!("--json --core cut {}", dump.printed.get("table"));
+    assert_fields(&lab.vtbl(&show).report(), json!({"verdict": "not_dumped"}));
+    let with_program = lab.vtbl(&format!("{show} --exe program")).report();
+    assert_eq!(functions(&with_program, 0), json!(["Table::corners()"]), "in {with_program}");
 }

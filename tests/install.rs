@@ -2,139 +2,141 @@
 
 mod support;
 
-use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
+use nix::unistd::geteuid;
 use support::*;
 
 const NOBODY: u32 = 65534;
+/// The first install compiles every dependency.
+const CARGO_DEADLINE: Duration = Duration::from_secs(20 * 60);
 
 /// A program that runs with an empty home, and never as root.
 fn as_user(lab: &Lab, program: &str) -> Command {
     let mut command = if program.contains('/') { Command::new(program) } else { tool(program) };
-    command
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin")
-        .env("HOME", lab.path("home"))
-        .current_dir(lab.dir());
-    if nix::unistd::geteuid().is_root() {
+    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", lab.path("home"));
+    command.current_dir(lab.dir());
+    if geteuid().is_root() {
         lab.run(&format!("chown -R {NOBODY} ."));
         command.uid(NOBODY).gid(NOBODY);
     }
     command
 }
 
+/// `target/install`, which keeps the compiled dependencies from one run to the next.
+fn build_directory() -> PathBuf {
+    Path::new(VTBL).ancestors().nth(2).unwrap().join("install")
+}
+
+#[track_caller]
+fn cargo(directory: &Path, line: &str) {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(line.split(' ')).current_dir(directory).env("CARGO_TARGET_DIR", build_directory());
+    Process::start(&mut cargo).with_deadline(CARGO_DEADLINE).finish().assert_status(0);
+}
+
+/// Installs the published package into `from-package`, and removes its sources.
+fn install_from_package(lab: &Lab) {
+    cargo(&in_project("."), "package --allow-dirty --no-verify --offline");
+    let package = format!("vtbl-{}", env!("CARGO_PKG_VERSION"));
+    lab.run(&format!("tar xf {}/package/{package}.crate", build_directory().display()));
+    let install =
+        format!("install --debug --locked --offline --root from-package --path {package}");
+    cargo(lab.dir(), &install);
+    lab.run(&format!("rm -rf {package}"));
+}
+
+/// Installs a repository of the working tree into `from-git`, and removes that repository.
+fn install_from_git(lab: &Lab) {
+    let project = env!("CARGO_MANIFEST_DIR");
+    lab.run(&format!("tar cf checkout.tar -C {project} --exclude=./target --exclude=./.git ."));
+    lab.run("tar xf checkout.tar --no-same-owner --one-top-level");
+    lab.run("git -C checkout init -q");
+    lab.run("git -C checkout add .");
+    lab.run("git -C checkout -c user.name=test -c user.email=test@example.com commit -qm all");
+
+    let repository = format!("file://{}", lab.path("checkout").display());
+    cargo(lab.dir(), &format!("install --debug --locked --root from-git --git {repository}"));
+    lab.run("rm -rf checkout");
+}
+
+/// After `vtbl setup`, plain gdb and lldb have the command, and the binary reads a core.
+fn check_installed(dump: &Dump, installed: &str) {
+    let lab = dump.lab;
+    succeed(as_user(lab, installed).arg("setup"));
+
+    let show = "vtbl global_item";
+    for (program, arguments) in [
+        ("gdb", &["-batch", "-ex", "run", "-ex", show, "program"][..]),
+        ("lldb-19", &["-b", "-o", "run", "-k", show, "-k", "quit", "program"]),
+        (installed, &["--core", &dump.core, "global_item"]),
+    ] {
+        Output::of(as_user(lab, program).args(arguments)).assert_prints("thunk: this -= 16");
+    }
+}
+
 #[test]
 fn an_installed_binary_needs_nothing_else() {
     let lab = Lab::built("g++ -g", "holders.cpp");
-    let built = Path::new(VTBL).ancestors().nth(2).unwrap();
-    let cargo = |line: &str, directory: &Path| {
-        succeed(
-            Command::new(env!("CARGO"))
-                .args(line.split(' '))
-                .current_dir(directory)
-                .env("CARGO_TARGET_DIR", built.join("install")),
-        );
-    };
-    cargo("package --allow-dirty --no-verify --offline", Path::new(env!("CARGO_MANIFEST_DIR")));
-    let package = format!("vtbl-{}", env!("CARGO_PKG_VERSION"));
-    lab.run(&format!("tar xf {}/install/package/{package}.crate", built.display()));
-    cargo(
-        &format!("install --debug --locked --offline --root from-package --path {package}"),
-        lab.dir(),
-    );
-    lab.run(&format!(
-        "tar cf checkout.tar -C {} --exclude=./target --exclude=./.git .",
-        env!("CARGO_MANIFEST_DIR")
-    ));
-    lab.run("tar xf checkout.tar --no-same-owner --one-top-level");
-    for line in
-        ["init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm all"]
-    {
-        lab.run(&format!("git -C checkout {line}"));
-    }
-    cargo(
-        &format!(
-            "install --debug --locked --root from-git --git file://{}",
-            lab.path("checkout").display()
-        ),
-        lab.dir(),
-    );
-    lab.run(&format!("rm -rf {package} checkout"));
+    install_from_package(&lab);
+    install_from_git(&lab);
     lab.run("mkdir home");
 
     let dump = lab.dump("./program");
-    for root in ["from-package", "from-git"] {
-        let installed = format!("./{root}/bin/vtbl");
-        succeed(as_user(&lab, &installed).arg("setup"));
-        let runs = [
-            as_user(&lab, "gdb")
-                .args(["-batch", "-ex", "run", "-ex", "vtbl global_item", "program"])
-                .output(),
-            as_user(&lab, "lldb-19")
-                .args(["-b", "-o", "run", "-k", "vtbl global_item", "-k", "quit", "program"])
-                .output(),
-            as_user(&lab, &installed).args(["--core", &dump.core, "global_item"]).output(),
-        ];
-        for output in runs.map(Result::unwrap) {
-            assert!(
-                String::from_utf8_lossy(&output.stdout).contains("thunk: this -= 16"),
-                "{output:?}"
-            );
-        }
-    }
-    if nix::unistd::geteuid().is_root() {
-        let own = std::process::id().to_string();
-        Output::of(as_user(&lab, "./from-git/bin/vtbl").args(["--pid", &own, "0x10"]))
+    check_installed(&dump, "./from-package/bin/vtbl");
+    check_installed(&dump, "./from-git/bin/vtbl");
+
+    // Only root can start a process as another user than its own.
+    if geteuid().is_root() {
+        let this_test = std::process::id().to_string();
+        Output::of(as_user(&lab, "./from-git/bin/vtbl").args(["--pid", &this_test, "0x10"]))
             .assert_refused("belongs to user 0");
     }
+
     lab.run("rm -r from-git");
-    assert_eq!(
-        Output::of(as_user(&lab, "gdb").arg("-batch")).all(),
-        "",
-        "a removed binary leaves no error"
-    );
+    let gdb = Output::of(as_user(&lab, "gdb").arg("-batch"));
+    assert_eq!(gdb.all(), "", "a removed binary leaves no error");
 }
 
 #[test]
 fn setup_keeps_the_rest_can_run_twice_and_can_be_undone() {
     let lab = Lab::new();
+    let own_settings = b"set pagination off\r\n# caf\xe9, with no final newline";
+    lab.write("dotfiles", own_settings);
     lab.run("mkdir -p home/.config/gdb");
-    let own = b"set pagination off\r\n# caf\xe9, with no final newline";
-    lab.write("dotfiles", own);
     lab.run("ln -s ../../../dotfiles home/.config/gdb/gdbinit");
     let setup = |options: &[&str]| {
-        succeed(
-            vtbl_command()
-                .env("HOME", lab.path("home"))
-                .env_remove("XDG_CONFIG_HOME")
-                .arg("setup")
-                .args(options),
-        )
+        let mut command = vtbl_command();
+        command.env("HOME", lab.path("home")).env_remove("XDG_CONFIG_HOME");
+        succeed(command.arg("setup").args(options))
     };
+
     setup(&[]);
-    let once = fs::read(lab.path("dotfiles")).unwrap();
-    assert!(
-        once.ends_with(own)
-            && once.len() > own.len()
-            && lab.path("home/.config/gdb/gdbinit").is_symlink()
-    );
-    assert!(lab.path("home/.lldbinit").exists() && !lab.path("home/.gdbinit").exists());
-    assert!(setup(&[]).contains("already"));
-    assert_eq!(fs::read(lab.path("dotfiles")).unwrap(), once);
+    let after_setup = lab.read("dotfiles");
+    let shown = after_setup.escape_ascii();
+    assert!(after_setup.ends_with(own_settings), "the user's settings were changed: {shown}");
+    assert!(after_setup.len() > own_settings.len(), "nothing was added: {shown}");
+    assert!(lab.path("home/.config/gdb/gdbinit").is_symlink(), "the link was replaced");
+    assert!(!lab.path("home/.gdbinit").exists(), "gdb was given a second init file");
+    assert!(lab.path("home/.lldbinit").exists(), "lldb was given no init file");
+
+    assert_contains(&setup(&[]), "already");
+    assert_eq!(lab.read("dotfiles"), after_setup, "a second setup changes nothing");
+
     setup(&["--remove"]);
-    assert_eq!(fs::read(lab.path("dotfiles")).unwrap(), own);
-    assert!(!lab.path("home/.lldbinit").exists());
+    assert_eq!(lab.read("dotfiles"), own_settings, "removal restores every byte");
+    assert!(!lab.path("home/.lldbinit").exists(), "the file that setup made was left");
 }
 
 #[test]
 fn launchers_pass_their_arguments_untouched() {
-    let output = Output::of(
-        vtbl_command().env("VTBL_LLDB", "echo").args(["lldb", "--", "--help", "a b", "--"]),
-    );
-    assert!(output.stdout.ends_with(" -- --help a b --\n"), "{}", output.stdout);
+    let arguments = ["lldb", "--", "--help", "a b", "--"];
+    let echoed = Output::of(vtbl_command().env("VTBL_LLDB", "echo").args(arguments));
+    assert!(echoed.stdout.ends_with(" -- --help a b --\n"), "arguments were changed by {echoed}");
+
     Output::of(vtbl_command().env("VTBL_GDB", "/nonexistent").arg("gdb"))
         .assert_refused("VTBL_GDB");
 }

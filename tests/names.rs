@@ -59,9 +59,7 @@ fn names_are_spelt_as_cxxfilt_spells_them() {
     lab.run("g++ main.cpp -o program");
 
     let dump = lab.dump("./program");
-    let objects: Vec<&str> =
-        dump.printed.lines().filter(|words| words[0] == "object").map(|words| words[1]).collect();
-    let reports = dump.vtbl(&format!("show --json {}", objects.join(" "))).reports();
+    let reports = dump.show_all(&dump.printed.all("object"));
     assert_eq!(reports.len(), symbols.len(), "one report for each symbol");
 
     let spellings = lab.run(&format!("c++filt {}", symbols.join(" ")));

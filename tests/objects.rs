@@ -1,12 +1,75 @@
 //! Sound objects: of the standard library, of libraries, and in the corners of the ABI.
 
 mod support;
+
 use support::*;
+
+/// Builds with clang, and has the linker fold functions whose code is the same.
+const CLANG_FOLDING: &str = "clang++-19 -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
 
 fn objects(compiler: &str) -> Lab {
     let lab = Lab::with(&["objects.cpp", "twin.cpp"]);
     lab.run(&format!("{compiler} -w objects.cpp twin.cpp -o program"));
     lab
+}
+
+fn has_flag(compiler: &str, flag: &str) -> bool {
+    compiler.split(' ').any(|word| word == flag)
+}
+
+/// The slots of an object's first table.
+fn first_slots(report: &Value) -> &Value {
+    &report["object"]["vtables"][0]["slots"]
+}
+
+/// A stringstream is found from each of its three vptrs.
+fn check_stream(dump: &Dump, compiler: &str) {
+    let top = dump.printed.get("stringstream");
+    // libc++ exports no names for these.
+    let destructors = if has_flag(compiler, "-stdlib=libc++") {
+        json!([{"destructor": null}, {"destructor": null}])
+    } else {
+        json!([{"destructor": "complete"}, {"destructor": "deleting"}])
+    };
+
+    for (table, label) in ["stringstream", "ostream", "ios"].into_iter().enumerate() {
+        let report = dump.show(label);
+        let object = &report["object"];
+        assert_contains(text(&object["type"]), "basic_stringstream<char");
+        assert_fields(object, json!({"address": top}));
+        // Only the library's own debug info defines the class, and few machines have that.
+        if !object["size"].is_null() || !first_slots(&report)[0]["source"].is_null() {
+            assert_eq!(object["size"].to_string(), dump.printed.get("stream-size"), "in {object}");
+        }
+        let offset = hex(dump.printed.get(label)) - hex(top);
+        assert_fields(&object["vtables"][table], json!({"offset": offset, "slots": destructors}));
+    }
+}
+
+fn check_exceptions(dump: &Dump) {
+    let caught = dump.show("exception");
+    let classes = json!(["std::out_of_range", "std::logic_error", "std::exception"]);
+    assert_eq!(each(&caught["object"]["subobjects"], "class"), classes, "in {caught}");
+    assert_fields(&first_slots(&caught)[2], json!({"function": "std::logic_error::what() const"}));
+    assert_contains(text(&dump.show("failure")["object"]["type"]), "failure");
+}
+
+/// Two files each have a class of one name in an anonymous namespace.
+fn check_twins(dump: &Dump, compiler: &str) {
+    let class = "(anonymous namespace)::Twin";
+    let check = |label: &str, size: u64, methods: &[&str]| {
+        let report = dump.show(label);
+        let size = if has_flag(compiler, "-g") { Some(size) } else { None };
+        assert_fields(&report, json!({"object": {"type": class, "size": size}}));
+
+        let name = |method: &&str| {
+            if has_flag(compiler, "-s") { json!(null) } else { json!(format!("{class}::{method}")) }
+        };
+        assert_eq!(functions(&report, 0), Value::from_iter(methods.iter().map(name)), "{report}");
+    };
+    check("twin", 16, &["first()"]);
+    check("other-twin", 40, &["one()", "two()"]);
+    dump.lab.vtbl("class Twin --json --exe program").exactly(2);
 }
 
 #[test]
@@ -15,47 +78,9 @@ fn standard_classes_and_twins_are_right() {
     {
         let lab = objects(compiler);
         let dump = lab.dump("./program");
-        for (label, offset) in [("stringstream", 0), ("ostream", 1), ("ios", 2)] {
-            let object = &dump.show(label)["object"];
-            assert!(
-                text(&object["type"]).contains("basic_stringstream<char"),
-                "{compiler}: {object}"
-            );
-            assert_eq!(object["address"], dump.printed.get("stringstream"));
-            let table = &object["vtables"][offset];
-            assert_eq!(
-                table["offset"],
-                hex(dump.printed.get(label)) - hex(text(&object["address"]))
-            );
-            // libc++ exports no names for these.
-            let kinds = if compiler.contains("libc++") {
-                json!([null, null])
-            } else {
-                json!(["complete", "deleting"])
-            };
-            assert_eq!(each(&table["slots"], "destructor"), kinds, "{compiler}: {table}");
-            assert!(
-                object["size"].is_null()
-                    || object["size"] == dump.printed.get("stream-size").parse::<u64>().unwrap()
-            );
-        }
-        let caught = dump.show("exception");
-        assert_eq!(
-            each(&caught["object"]["subobjects"], "class"),
-            json!(["std::out_of_range", "std::logic_error", "std::exception"])
-        );
-        assert_eq!(functions(&caught, 0)[2], "std::logic_error::what() const");
-        assert!(text(&dump.show("failure")["object"]["type"]).contains("failure"));
-
-        let (twin, other) = (dump.show("twin"), dump.show("other-twin"));
-        assert_eq!(twin["object"]["type"], "(anonymous namespace)::Twin");
-        assert_eq!(twin["object"]["type"], other["object"]["type"]);
-        assert_eq!([&twin, &other].map(|it| items(&functions(it, 0)).len()), [1, 2], "{compiler}");
-        if compiler.contains("-g") {
-            assert_eq!([&twin, &other].map(|it| &it["object"]["size"]), [16, 40]);
-            assert_eq!(functions(&other, 0)[1], "(anonymous namespace)::Twin::two()");
-            assert_eq!(lab.vtbl("class Twin --json --exe program").reports().len(), 2);
-        }
+        check_stream(&dump, compiler);
+        check_exceptions(&dump);
+        check_twins(&dump, compiler);
     }
 }
 
@@ -64,19 +89,21 @@ fn pure_deleted_and_absent_slots_are_told() {
     for compiler in ["g++ -g", "clang++-19 -g", "g++ -s -static-libstdc++", "g++ -g -static"] {
         let lab = objects(compiler);
         let dump = lab.dump("./program");
-        let slots = |label: &str| dump.show(label)["object"]["vtables"][0]["slots"].clone();
-        assert_eq!(slots("no-slots"), json!([]));
-        assert_eq!(slots("sealed")[0]["kind"], "deleted", "{compiler}");
-        assert_eq!(slots("abstract")[0]["kind"], "pure", "{compiler}");
+        let without_slots = dump.show("no-slots");
+        assert_fields(&without_slots, json!({"object": {"vtables": [{"slots": []}]}}));
+        assert_fields(&first_slots(&dump.show("sealed"))[0], json!({"kind": "deleted"}));
+
         let dying = dump.show("abstract");
-        assert_eq!(dying["verdict"], "in_transition");
-        if compiler.contains("-g") {
-            assert_eq!(dying["transition"]["pure_calls"], json!(["Abstract::perimeter() const"]));
-            assert_eq!(slots("abstract")[0]["source"]["line"], 19);
-            assert_eq!(
-                dump.show("no-slots")["object"]["vtables"][0]["classes"],
-                json!(["NoSlots"])
-            );
+        let pure_slot = &first_slots(&dying)[0];
+        assert_fields(&dying, json!({"verdict": "in_transition"}));
+        // Every pure slot holds the same handler, so only debug info tells which method it is.
+        if has_flag(compiler, "-g") {
+            let pure_calls = ["Abstract::perimeter() const"];
+            assert_fields(&dying, json!({"transition": {"pure_calls": pure_calls}}));
+            assert_fields(pure_slot, json!({"kind": "pure", "source": {"line": 19}}));
+            assert_fields(&without_slots["object"]["vtables"][0], json!({"classes": ["NoSlots"]}));
+        } else {
+            assert_fields(pure_slot, json!({"kind": "pure", "function": null, "source": null}));
         }
     }
 }
@@ -86,28 +113,25 @@ fn objects_are_taken_as_people_paste_them() {
     let lab = objects("g++");
     let dump = lab.dump("./program");
     let address = dump.printed.get("sealed");
-    let pasted = [
-        address.to_uppercase(),
-        address[2..].into(),
-        format!("{address},"),
-        format!("0x0000{}", &address[2..]),
-        hex(address).to_string(),
-        format!("$1 = (Sealed *) {address} <shapes::global>"),
-        format!("this={address}"),
-    ];
-    for form in pasted.iter().map(String::as_str).chain([
+    let digits = address.trim_start_matches("0x");
+    for form in [
+        &address.to_uppercase(),
+        digits,
+        &format!("{address},"),
+        &format!("0x0000{digits}"),
+        &hex(address).to_string(),
+        &format!("$1 = (Sealed *) {address} <shapes::global>"),
+        &format!("this={address}"),
         "shapes::global",
         "global",
         "&global",
         "pointer",
         "*pointer",
-    ]) {
-        assert_eq!(
-            dump.vtbl(&format!("--json '{form}'")).report()["object"]["address"],
-            address,
-            "{form}"
-        );
+    ] {
+        let report = dump.vtbl(&format!("--json '{form}'")).report();
+        assert_fields(&report, json!({"object": {"address": address}}));
     }
+
     dump.vtbl("1234").assert_refused("decimal or hexadecimal");
     dump.vtbl("nothing").assert_refused("neither an address nor a global");
     dump.vtbl("0x12g").assert_refused("not a hexadecimal address");
@@ -115,46 +139,37 @@ fn objects_are_taken_as_people_paste_them() {
 }
 
 #[test]
-fn folded_functions_are_named_by_class_and_slot_or_not_at_all() {
-    let lld = "clang++-19 -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
-    for compiler in
-        [lld, "g++ -O2 -fwhole-program", "g++ -O2 -ffunction-sections -fuse-ld=mold -Wl,--icf=all"]
-    {
+fn folded_functions_are_named_by_class_and_slot_with_debug_info() {
+    let mold_folding = "g++ -O2 -ffunction-sections -fuse-ld=mold -Wl,--icf=all";
+    for compiler in [CLANG_FOLDING, "g++ -O2 -fwhole-program", mold_folding] {
         let lab = Lab::built(&format!("{compiler} -g"), "folded.cpp");
         let dump = lab.dump("./program");
+        let cat = dump.show("cat");
         assert_eq!(
-            functions(&dump.show("cat"), 0),
+            functions(&cat, 0),
             json!(["Cat::legs()", "Cat::ears()", "Cat::eyes()"]),
-            "{compiler}"
+            "{cat}"
         );
-        assert_eq!(functions(&dump.show("table"), 0), json!(["Table::corners()"]));
+        let table = dump.show("table");
+        assert_eq!(functions(&table, 0), json!(["Table::corners()"]), "{table}");
     }
-    let lab = Lab::built(lld, "folded.cpp");
+}
+
+#[test]
+fn folded_functions_of_one_class_are_only_listed_without_debug_info() {
+    let lab = Lab::built(CLANG_FOLDING, "folded.cpp");
     let cat = lab.dump("./program").show("cat");
-    assert_eq!(functions(&cat, 0), json!(["Cat::legs()", null, null]));
-    let others = each(&cat["object"]["vtables"][0]["slots"], "other_names");
-    assert_eq!(
-        [&others[0], &others[1]],
-        [&json!(["Table::corners()"]), &json!(["Cat::ears()", "Cat::eyes()"])]
-    );
+    let legs = json!({"function": "Cat::legs()", "other_names": ["Table::corners()"]});
+    let undecided = json!({"function": null, "other_names": ["Cat::ears()", "Cat::eyes()"]});
+    assert_fields(first_slots(&cat), json!([legs, undecided, undecided]));
 }
 
 #[test]
 fn a_construction_vtable_folded_with_the_complete_one_tells_nothing() {
-    let lab = Lab::with(&[]);
-    lab.write(
-        "main.cpp",
-        r#"#include "report.h"
-        struct Root { virtual int run() { return 1; } };
-        struct Middle : virtual Root { [[gnu::noinline]] Middle() {} };
-        struct Leaf : Middle { [[gnu::noinline]] Leaf() {} };
-        int main() { opaque(new Leaf); print("middle", new Middle); finish(); }"#,
-    );
     for flags in ["", "-s", "-fno-rtti"] {
-        lab.run(&format!(
-            "{CLANG} -O1 {flags} -fdata-sections -fuse-ld=lld -Wl,--icf=all main.cpp -o program"
-        ));
-        assert_eq!(lab.dump("./program").show("middle")["verdict"], "valid", "{flags}");
+        let compiler = format!("{CLANG} -O1 {flags} -fdata-sections -fuse-ld=lld -Wl,--icf=all");
+        let lab = Lab::built(&compiler, "folded_tables.cpp");
+        assert_fields(&lab.dump("./program").show("middle"), json!({"verdict": "valid"}));
     }
 }
 
@@ -166,83 +181,72 @@ fn copy_relocations_and_stubs_lead_into_the_library() {
         "-fno-pie -no-pie -fuse-ld=mold",
         "-s -fno-pie -no-pie -Wl,-z,norelro",
     ] {
-        let lab = Lab::with(&["shapes.h", "shapes.cpp", "gallery.cpp"]);
-        lab.run("g++ -g -shared -fPIC shapes.cpp -o libshapes.so");
-        lab.run(&format!("g++ -w {flags} gallery.cpp -L. -lshapes -Wl,-rpath,$ORIGIN -o program"));
+        let lab = Lab::gallery(&format!("g++ {flags}"));
         let dump = lab.dump("./program");
         for label in ["circle", "built-here"] {
             let circle = dump.show(label);
-            assert_eq!(circle["object"]["size"], 40, "{flags}: {circle}");
-            assert_eq!(
-                functions(&circle, 1),
-                json!(["Circle::~Circle()", "Circle::~Circle()", "Circle::sides() const"])
-            );
+            assert_fields(&circle, json!({"object": {"size": 40}}));
+            let wanted = json!(["Circle::~Circle()", "Circle::~Circle()", "Circle::sides() const"]);
+            assert_eq!(functions(&circle, 1), wanted, "in {circle}");
         }
-        let inherited = &dump.show("blob")["object"]["vtables"][0]["slots"][2];
-        assert_eq!(
-            [&inherited["function"], &inherited["function_place"]["module"], &inherited["origin"]],
-            ["Shape::sides() const", "libshapes.so", "inherited"]
-        );
-        assert_eq!(inherited["source"]["line"], 5);
+
+        let from_library = json!({
+            "function": "Shape::sides() const",
+            "function_place": {"module": "libshapes.so"},
+            "origin": "inherited",
+            "source": {"line": 5},
+        });
+        assert_fields(&first_slots(&dump.show("blob"))[2], from_library);
     }
 }
 
 #[test]
 fn overrides_are_known_without_debug_info() {
-    let lab = Lab::built("g++", "../../scripts/demo.cpp");
-    let slots =
-        &lab.vtbl("class Pipe --json --exe program").report()["object"]["vtables"][0]["slots"];
-    assert_eq!(each(slots, "origin"), json!(["override", "override", "inherited", "override"]));
-    assert_eq!(slots[3]["overrides"], "Writer::write");
+    let lab = Lab::built("g++", DEMO);
+    let pipe = lab.vtbl("class Pipe --json --exe program").report();
+    let wanted = json!([
+        {"origin": "override"},
+        {"origin": "override"},
+        {"origin": "inherited"},
+        {"origin": "override", "overrides": "Writer::write"},
+    ]);
+    assert_fields(first_slots(&pipe), wanted);
 }
 
 #[test]
 fn a_stripped_slot_is_a_place_and_never_a_neighbour() {
     let lab = Lab::built("g++ -O1 -fvisibility=hidden -rdynamic", "folded.cpp");
     let symbols = lab.run("nm program");
+    let Some(line) = symbols.lines().find(|line| line.ends_with("_ZN5Table7cornersEv")) else {
+        panic!("wanted Table::corners in:\n{symbols}");
+    };
+    let offset = format!("{:#x}", hex(line.split(' ').next().unwrap()));
+
     lab.run("strip program");
-    let slot = &lab.dump("./program").show("table")["object"]["vtables"][0]["slots"][0];
-    let line = symbols.lines().find(|line| line.ends_with("_ZN5Table7cornersEv")).unwrap();
-    assert_eq!(
-        (&slot["function"], hex(text(&slot["place"]["offset"]))),
-        (&json!(null), hex(&line[..16]))
-    );
+    let table = lab.dump("./program").show("table");
+    assert_fields(first_slots(&table), json!([{"function": null, "place": {"offset": offset}}]));
 }
 
 #[test]
 fn a_table_with_neither_rtti_nor_a_symbol_is_unknown() {
     let lab = Lab::built("g++ -s -fno-rtti", "folded.cpp");
     let cat = lab.dump("./program").show("cat");
-    assert_eq!((text(&cat["verdict"]), &cat["object"]), ("unknown", &json!(null)));
+    assert_fields(&cat, json!({"verdict": "unknown", "object": null}));
 }
 
 #[test]
 fn layout_places_bit_fields_and_marks_members_with_vptrs() {
-    let lab = Lab::with(&[]);
-    lab.write("main.cpp", r#"#include <sstream>
-        #include "report.h"
-        struct Inner { virtual ~Inner() {} };
-        struct Packed { virtual void run() {} unsigned low : 3, high : 9; Inner inner[2]; std::ostringstream out; };
-        int main() { print("packed", new Packed); finish(); }"#);
     for compiler in ["g++ -g", "clang++-19 -gdwarf-4", "g++ -gdwarf-3"] {
-        lab.run(&format!("{compiler} main.cpp -o program"));
+        let lab = Lab::built(compiler, "members.cpp");
         let dump = lab.dump("./program");
         let layout = dump.vtbl(&format!("layout --json {}", dump.printed.get("packed"))).report();
-        let members = items(&layout["entries"]).iter().filter(|it| it["kind"] == "member");
-        let found: Value = members
-            .map(|it| {
-                json!([it["offset"], it["bits"]["first"], it["bits"]["count"], it["has_vptr"]])
-            })
-            .collect();
-        assert_eq!(
-            found,
-            json!([
-                [8, 0, 3, false],
-                [8, 3, 9, false],
-                [16, null, null, true],
-                [32, null, null, true]
-            ]),
-            "{compiler}"
-        );
+        let members = items(&layout["entries"]).iter().filter(|entry| entry["kind"] == "member");
+        let wanted = json!([
+            {"name": "low", "offset": 8, "bits": {"first": 0, "count": 3}, "has_vptr": false},
+            {"name": "high", "offset": 8, "bits": {"first": 3, "count": 9}, "has_vptr": false},
+            {"name": "inner", "offset": 16, "bits": null, "has_vptr": true},
+            {"name": "out", "offset": 32, "bits": null, "has_vptr": true},
+        ]);
+        assert_fields(&members.cloned().collect(), wanted);
     }
 }

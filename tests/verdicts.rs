@@ -1,7 +1,44 @@
 //! Why an object is broken.
 
 mod support;
+
 use support::*;
+
+/// A line that broken.cpp printed: a pointer, and what must be said of it.
+struct Expectation<'a> {
+    label: &'a str,
+    address: &'a str,
+    verdict: &'a str,
+    class: Option<&'a str>,
+}
+
+fn expectations(printed: &Printed) -> Vec<Expectation<'_>> {
+    let mut all = Vec::new();
+    for words in printed.lines() {
+        let [label, address, verdict, class] = words[..] else { panic!("printed {words:?}") };
+        let class = if class == "-" { None } else { Some(class) };
+        all.push(Expectation { label, address, verdict, class });
+    }
+    assert_eq!(all.len(), 17, "the pointers in:\n{}", printed.0);
+    all
+}
+
+#[track_caller]
+fn assert_verdict(report: &Value, verdict: &str, class: Option<&str>) {
+    let object = class.map(|class| json!({"type": class}));
+    assert_fields(report, json!({"verdict": verdict, "object": object}));
+}
+
+/// The text for each broken pointer, under its label.
+fn views_of_broken(dump: &Dump) -> String {
+    let mut views = String::new();
+    for expected in expectations(&dump.printed) {
+        if expected.verdict != "valid" {
+            views += &format!("--- {}\n{}", expected.label, dump.vtbl(expected.address).stdout);
+        }
+    }
+    views
+}
 
 #[test]
 fn every_broken_object_gets_the_verdict_that_it_prints() {
@@ -17,33 +54,20 @@ fn every_broken_object_gets_the_verdict_that_it_prints() {
         lab.run(&format!("{compiler} -shared -fPIC plugin.cpp -o plugin.so"));
         lab.run(&format!("{compiler} -w broken.cpp -o program"));
         let dump = lab.dump("./program ./plugin.so");
-        assert_eq!(dump.printed.lines().count(), 17);
-        for line in dump.printed.lines() {
-            let output = dump.vtbl(&format!("--json {}", line[1]));
-            let report = output.report();
-            assert_eq!(report["verdict"], line[2], "{compiler}: {line:?}");
-            assert!(line[3] == "-" || report["object"]["type"] == line[3], "{compiler}: {line:?}");
-            assert_eq!(output.status, Some(i32::from(line[2] != "valid")));
+        for expected in expectations(&dump.printed) {
+            println!("checking {}", expected.label);
+            let output = dump.vtbl(&format!("--json {}", expected.address));
+            assert_verdict(&output.report(), expected.verdict, expected.class);
+            output.assert_status(if expected.verdict == "valid" { 0 } else { 1 });
         }
+
         // Optimising drops the VTT, and stripping the only other record of whose vtable it is.
-        let complete = if compiler.ends_with("-O2 -s") { json!(null) } else { json!("Join") };
-        assert_eq!(
-            dump.show("under-construction")["transition"]["complete"],
-            complete,
-            "{compiler}"
-        );
+        let complete = if compiler.ends_with("-O2 -s") { None } else { Some("Join") };
+        let unfinished = dump.show("under-construction");
+        assert_fields(&unfinished, json!({"transition": {"complete": complete}}));
+
         if compiler == "g++ -O2 -g" {
-            let view = |line: Vec<&str>| {
-                format!(
-                    "--- {}\n{}",
-                    line[0],
-                    lab.vtbl(&format!("{} --core dump0", line[1])).stdout
-                )
-            };
-            assert_view!(
-                "verdicts",
-                dump.printed.lines().filter(|it| it[2] != "valid").map(view).collect::<String>()
-            );
+            assert_view!("verdicts", views_of_broken(&dump));
         }
     }
 }
@@ -52,107 +76,72 @@ fn every_broken_object_gets_the_verdict_that_it_prints() {
 fn a_bad_vptr_is_explained_by_what_is_around_it() {
     let lab = Lab::built("g++ -g", "verdicts.cpp");
     let dump = lab.dump("./program");
-    for (label, verdict, class, words) in [
-        ("off-point", "not_a_vptr", Some("Pipe"), "8 bytes past where a vptr of Pipe points"),
-        ("first-vptr-zeroed", "zeroed_vptr", Some("Pipe"), "Another vptr says"),
-        ("second-vptr-text", "not_a_vptr", Some("Pipe"), "hi!!!!!!"),
-        ("member-zeroed", "zeroed_vptr", None, "is 0"),
-        ("shared-zeroed", "zeroed_vptr", None, "is 0"),
-        ("jemalloc-fill", "not_a_vptr", None, "jemalloc"),
-        ("c-table", "foreign_table", None, "operations"),
-        ("pointer-to-pointer", "not_a_vptr", None, "a pointer to an object of class Pipe"),
-        ("null-base", "null", None, "+16"),
-        ("dying", "in_transition", Some("Writer"), "destructor of Writer"),
-        ("second-base-dying", "in_transition", Some("Writer"), "a base of Pipe"),
-    ] {
+    let check = |label: &str, verdict: &str, class: Option<&str>, words: &str| {
+        println!("checking {label}");
         let report = dump.show(label);
-        assert_eq!(
-            (text(&report["verdict"]), report["object"]["type"].as_str()),
-            (verdict, class),
-            "{label}"
-        );
-        assert!(
-            report["explanation"].to_string().contains(words),
-            "{label}: {}",
-            report["explanation"]
-        );
+        assert_verdict(&report, verdict, class);
+        assert_contains(&report["explanation"].to_string(), words);
+    };
+    check("off-point", "not_a_vptr", Some("Pipe"), "8 bytes past where a vptr of Pipe points");
+    check("first-vptr-zeroed", "zeroed_vptr", Some("Pipe"), "Another vptr says");
+    check("second-vptr-text", "not_a_vptr", Some("Pipe"), "hi!!!!!!");
+    check("member-zeroed", "zeroed_vptr", None, "is 0");
+    check("shared-zeroed", "zeroed_vptr", None, "is 0");
+    check("jemalloc-fill", "not_a_vptr", None, "jemalloc");
+    check("c-table", "foreign_table", None, "operations");
+    check("pointer-to-pointer", "not_a_vptr", None, "a pointer to an object of class Pipe");
+    check("null-base", "null", None, "+16");
+    check("dying", "in_transition", Some("Writer"), "destructor of Writer");
+    check("second-base-dying", "in_transition", Some("Writer"), "a base of Pipe");
+    assert_fields(&dump.show("c-table")["table"][0], json!({"function": "zero()"}));
+}
+
+/// Runs churn.cpp, and asks about every third object that it kept or freed.
+fn check_churn(compiler: &str, line: &str) {
+    let lab = Lab::built(compiler, "churn.cpp");
+    let dump = lab.dump_built_by(compiler, line);
+    for (label, verdict) in [("live", "valid"), ("freed", "freed")] {
+        let addresses: Vec<&str> = dump.printed.all(label).into_iter().step_by(3).collect();
+        assert!(addresses.len() > 30, "only {} objects are {label}", addresses.len());
+        for report in dump.show_all(&addresses) {
+            assert_fields(&report, json!({"verdict": verdict}));
+        }
     }
-    assert_eq!(dump.show("c-table")["table"][0]["function"], "zero()");
 }
 
 #[test]
 fn no_live_object_is_called_freed_and_no_freed_one_valid() {
-    let runs = [
-        ("g++ -O2", "", 1),
-        ("clang++-19 -O0", "", 2),
-        ("g++ -O2 -static -s", "", 3),
-        ("g++ -O2", "env MALLOC_ARENA_MAX=1", 4),
-    ];
-    let foreign = [("aarch64-linux-gnu-g++ -O2", "", 5), ("i686-linux-gnu-g++ -O2 -static", "", 6)];
-    for (compiler, environment, seed) in runs.into_iter().chain(foreign) {
-        let lab = Lab::built(compiler, "churn.cpp");
-        let (dump, source) = match compiler.split_once("-g++") {
-            Some((target, _)) => (
-                lab.dump_foreign(target, &format!("./program {seed}")),
-                format!("--exe program --sysroot /usr/{target}"),
-            ),
-            None => (lab.dump(&format!("{environment} ./program {seed}")), String::new()),
-        };
-        for (label, verdict) in [("live", "valid"), ("freed", "freed")] {
-            let addresses: Vec<_> = dump
-                .printed
-                .lines()
-                .filter(|it| it[0] == label)
-                .map(|it| it[1])
-                .step_by(3)
-                .collect();
-            let reports = dump.vtbl(&format!("--json {source} {}", addresses.join(" "))).reports();
-            assert!(reports.len() == addresses.len() && reports.len() > 30, "{compiler}");
-            reports
-                .iter()
-                .for_each(|report| assert_eq!(report["verdict"], verdict, "{compiler}: {report}"));
-        }
-    }
+    check_churn("g++ -O2", "./program 1");
+    check_churn("clang++-19 -O0", "./program 2");
+    check_churn("g++ -O2 -static -s", "./program 3");
+    check_churn("g++ -O2", "env MALLOC_ARENA_MAX=1 ./program 4");
+    check_churn("aarch64-linux-gnu-g++ -O2", "./program 5");
+    check_churn("i686-linux-gnu-g++ -O2 -static", "./program 6");
 }
 
 #[test]
 fn another_allocator_is_named_and_not_checked() {
     let lab = Lab::built("g++ -Wl,--no-as-needed -l:libjemalloc.so.2", "folded.cpp");
     let dump = lab.dump("./program");
-    let cat = dump.show("cat");
-    assert_eq!(
-        (text(&cat["verdict"]), &cat["storage"]),
-        ("valid", &json!({"kind": "unchecked", "reason": "the program uses jemalloc"}))
-    );
+    let unchecked = json!({"kind": "unchecked", "reason": "the program uses jemalloc"});
+    assert_fields(&dump.show("cat"), json!({"verdict": "valid", "storage": unchecked}));
+
     let census = dump.vtbl("census Cat --json").report();
-    assert_eq!(
-        [&census["classes"][0]["live"], &census["classes"][0]["may_include_stale"]],
-        [&json!(1), &json!(true)]
-    );
+    let cats = json!({"type": "Cat", "live": 1, "may_include_stale": true});
+    let is_counted = items(&census["classes"]).iter().any(|row| has_fields(row, &cats));
+    assert!(is_counted, "wanted {cats} in {census}");
 }
 
 #[test]
 fn a_corrupt_heap_is_not_vouched_for() {
-    let lab = Lab::with(&[]);
-    lab.write("main.cpp", r#"#include "report.h"
-        struct Item { virtual ~Item() {} long key = 1; };
-        int main() {
-          Item *live = print("live", new Item), *older = print("older", new Item), *newer = print("newer", new Item);
-          delete older;
-          delete newer;
-          *(long*)opaque(newer) = 0x4141414141414141;
-          finish();
-        }"#);
-    lab.run("g++ -w main.cpp -o program");
+    let lab = Lab::built("g++", "corrupt_heap.cpp");
     let dump = lab.dump("./program");
-    assert_eq!(dump.show("newer")["verdict"], "freed");
-    assert_eq!(
-        ["live", "older"].map(|it| dump.show(it)["storage"]["kind"].clone()),
-        ["unchecked"; 2]
-    );
+    assert_fields(&dump.show("newer"), json!({"verdict": "freed"}));
+    for label in ["live", "older"] {
+        assert_fields(&dump.show(label), json!({"storage": {"kind": "unchecked"}}));
+    }
+
     let census = dump.vtbl("census --json").report();
-    assert!(
-        census["partial"] == true && census["notes"].to_string().contains("corrupt"),
-        "{census}"
-    );
+    assert_fields(&census, json!({"partial": true}));
+    assert_contains(&census["notes"].to_string(), "corrupt");
 }

@@ -1,61 +1,108 @@
 //! What clang says that each vtable holds, from `-Xclang -fdump-vtable-layouts`.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Table {
+    /// Of the vptr in the complete object.
     pub offset: i64,
-    /// Outermost first, as (kind, value).
-    pub offsets: Vec<(String, i64)>,
+    /// The entries before the offset to top, nearest first.
+    pub offsets: Vec<Offset>,
     pub slots: Vec<Slot>,
+}
+
+#[derive(Debug)]
+pub struct Offset {
+    /// "vbase" or "vcall".
+    pub kind: String,
+    pub value: i64,
 }
 
 #[derive(Debug, Default)]
 pub struct Slot {
-    pub function: String,
-    /// No call reaches it, and each compiler fills it in its own way.
+    /// The number of the final overrider's class.
+    pub class: usize,
+    /// Such as "method2_0" or "~K3".
+    pub method: String,
+    /// "complete" or "deleting".
+    pub destructor: Option<String>,
+    pub is_pure: bool,
+    /// No call reaches it, so the compiler may leave it null.
     pub is_unused: bool,
-    pub fixed: i64,
+    /// A thunk adds this to `this`, and then the vcall offset at `vcall_at` from the vptr there.
+    pub this_fixed: i64,
     pub vcall_at: Option<i64>,
     pub adjusts_result: bool,
 }
 
-pub fn parse(dump: &str) -> BTreeMap<String, Vec<Table>> {
-    let (number, function) =
-        (Regex::new(r"-?\d+").unwrap(), Regex::new(r"\w+::~?\w+\(\)").unwrap());
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).unwrap()
+}
+
+/// The heading leaves out template arguments. All instances of a template here have one layout.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Vtable for '[^']*\bK(\d+)"));
+static OFFSET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\| (?<kind>vbase|vcall)_offset \((?<value>-?\d+)\)"));
+static OFFSET_TO_TOP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\| offset_to_top \((-?\d+)\)"));
+/// The first class on the line is the function's own, and any other is a template argument.
+static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\| .*?\bK(?<class>\d+).*::(?<method>~?\w+)\(\).*?(\[(?<kind>complete|deleting)\].*)?$",
+    )
+});
+static THIS_ADJUSTMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\[this adjustment: (?<fixed>-?\d+) non-virtual(, (?<vcall>-?\d+) vcall)?")
+});
+
+/// The tables of each class, by its number, in the order in which they lie in their group.
+pub fn parse(dump: &str) -> BTreeMap<usize, Vec<Table>> {
     let mut classes = BTreeMap::new();
-    for block in dump.split("\n\n").filter_map(|block| Some(block.split_once("Vtable for '")?.1)) {
-        let (mut tables, mut offsets) = (Vec::<Table>::new(), Vec::new());
-        for line in block.lines().skip(1) {
-            let entry = line.split_once("| ").map_or(line.trim(), |it| it.1);
-            let mut numbers = number
-                .find_iter(entry.split("] method").next().unwrap())
-                .map(|it| it.as_str().parse::<i64>().unwrap());
-            let slots = tables.last_mut().map(|table| &mut table.slots);
-            if entry.starts_with("offset_to_top") {
-                tables.push(Table {
-                    offset: -numbers.next().unwrap(),
-                    offsets: std::mem::take(&mut offsets),
-                    slots: Vec::new(),
-                });
-            } else if let Some((kind, _)) = entry.split_once("_offset (") {
-                offsets.push((kind.into(), numbers.next().unwrap()));
-            } else if entry.starts_with("[this adjustment") {
-                let slot = slots.unwrap().last_mut().unwrap();
-                (slot.fixed, slot.vcall_at) = (numbers.next().unwrap(), numbers.next());
-            } else if entry.starts_with("[return adjustment") {
-                slots.unwrap().last_mut().unwrap().adjusts_result = true;
-            } else if let Some(name) = function.find(entry) {
-                slots.unwrap().push(Slot {
-                    function: name.as_str().into(),
-                    is_unused: entry.starts_with("[unused]"),
-                    ..Slot::default()
-                });
-            }
+    for paragraph in dump.split("\n\n") {
+        if let Some(heading) = HEADING.captures(paragraph) {
+            classes.insert(heading[1].parse().unwrap(), parse_group(paragraph));
         }
-        classes.insert(block.split('\'').next().unwrap().to_owned(), tables);
     }
     classes
+}
+
+fn parse_group(paragraph: &str) -> Vec<Table> {
+    let mut tables: Vec<Table> = Vec::new();
+    let mut offsets = Vec::new();
+    for line in paragraph.lines() {
+        if let Some(found) = OFFSET.captures(line) {
+            let value = found["value"].parse().unwrap();
+            offsets.insert(0, Offset { kind: found["kind"].into(), value });
+        } else if let Some(found) = OFFSET_TO_TOP.captures(line) {
+            let offset = -found[1].parse::<i64>().unwrap();
+            tables.push(Table { offset, offsets: std::mem::take(&mut offsets), slots: Vec::new() });
+        } else if let Some(found) = FUNCTION.captures(line) {
+            tables.last_mut().unwrap().slots.push(parse_slot(line, &found));
+        } else if let Some(found) = THIS_ADJUSTMENT.captures(line) {
+            let slot = last_slot(&mut tables);
+            slot.this_fixed = found["fixed"].parse().unwrap();
+            slot.vcall_at = found.name("vcall").map(|place| place.as_str().parse().unwrap());
+        } else if line.contains("[return adjustment") {
+            last_slot(&mut tables).adjusts_result = true;
+        }
+    }
+    tables
+}
+
+fn parse_slot(line: &str, function: &Captures) -> Slot {
+    Slot {
+        class: function["class"].parse().unwrap(),
+        method: function["method"].into(),
+        destructor: function.name("kind").map(|kind| kind.as_str().into()),
+        is_pure: line.contains("[pure]"),
+        is_unused: line.contains("[unused]"),
+        ..Slot::default()
+    }
+}
+
+fn last_slot(tables: &mut [Table]) -> &mut Slot {
+    let slot = tables.last_mut().and_then(|table| table.slots.last_mut());
+    slot.expect("an adjustment follows its slot")
 }

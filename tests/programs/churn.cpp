@@ -87,7 +87,9 @@ int main(int argc, char** argv) {
   for (size_t i = 0; i < pooled; i++) print("live", pool[i]);
   for (size_t i = 0; i < released; i++) {
     // A block has a header before it, and may have spare room after.
-    auto reuses = [&](Base* it) { return freed[i].start >= (char*)it - 16 && freed[i].start < (char*)it + it->size() + 32; };
+    auto reuses = [&](Base* live) {
+      return freed[i].start >= (char*)live - 16 && freed[i].start < (char*)live + live->size() + 32;
+    };
     if (std::none_of(pool, pool + pooled, reuses)) print("freed", freed[i].start);
   }
   for (int kind = 0; kind < kinds; kind++) std::printf("count Thing<%d, %ld\n", kind, alive[kind].load());
