@@ -1,4 +1,9 @@
-"""What the gdb and lldb commands share: keeping the helper alive and answering its questions."""
+"""What the gdb and lldb commands share: keeping the helper alive and answering its questions.
+
+The helper is `vtbl serve`, and decides everything. It and this script take turns to send one line
+of JSON: first the typed command, then any number of questions and answers, and last the reply.
+`src/bridge` is the other end.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +14,13 @@ import select
 import socket
 import subprocess
 from abc import ABC, abstractmethod
-from typing import Any, Dict
+from typing import Any, Dict, NamedTuple
 
 Json = Dict[str, Any]
+
+# How often to ask the debugger whether the user has pressed Ctrl-C.
+INTERRUPT_CHECK_SECONDS = 0.05
+RECEIVE_SIZE = 1 << 16
 
 
 class Debugger(ABC):
@@ -27,7 +36,7 @@ class Debugger(ABC):
 
     @abstractmethod
     def threads(self, registers: list[str]) -> list[Json]:
-        """Each thread's id, signal and innermost values of these registers."""
+        """Each thread's id, signal and innermost values of these registers, the selected first."""
 
     @abstractmethod
     def read(self, address: int, size: int) -> str:
@@ -38,7 +47,81 @@ class Debugger(ABC):
         """The value and its type, with no call into the program."""
 
     def is_interrupted(self) -> bool:
+        """For a debugger in which Ctrl-C raises no KeyboardInterrupt."""
         return False
+
+
+class Reply(NamedTuple):
+    """What to show the user."""
+
+    text: str
+    is_error: bool
+
+
+class Connection:
+    """A running `vtbl serve`, and the socket to it."""
+
+    def __init__(self, path: str) -> None:
+        self.socket, helpers_end = socket.socketpair()
+        with helpers_end:
+            # Its own session keeps it from a Ctrl-C that is meant for the program. It shares the
+            # debugger's standard error, which is where VTBL_LOG goes.
+            self.process = subprocess.Popen(
+                [path, "serve"], stdin=helpers_end.fileno(), start_new_session=True
+            )
+
+    def close(self) -> None:
+        self.socket.close()
+        self.process.kill()
+        self.process.wait()
+
+    def is_readable(self, within_seconds: float) -> bool:
+        readable, _, _ = select.select([self.socket], [], [], within_seconds)
+        return bool(readable)
+
+    def send(self, message: Json) -> None:
+        line = json.dumps(message, ensure_ascii=False) + "\n"
+        # If the helper has died, the debugger must get an error and not SIGPIPE.
+        self.socket.sendall(line.encode(errors="replace"), socket.MSG_NOSIGNAL)
+
+    def receive(self, debugger: Debugger) -> Json:
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            if debugger.is_interrupted():
+                raise KeyboardInterrupt
+            if self.is_readable(within_seconds=INTERRUPT_CHECK_SECONDS):
+                part = self.socket.recv(RECEIVE_SIZE)
+                if not part:
+                    raise OSError("it exited")
+                line += part
+        message: Json = json.loads(line)
+        return message
+
+    def answer(self, debugger: Debugger, question: str, arguments: Json) -> None:
+        if question == "open":
+            self.send_file(arguments["path"])
+            return
+        try:
+            answer = {"Ok": getattr(debugger, question)(**arguments)}
+        except Exception as error:  # whatever the debugger raises, the user sees one line
+            answer = {"Err": str(error)}
+        self.send(answer)
+
+    def send_file(self, path: str) -> None:
+        """Under Yama the debugger may open its child's memory, but the helper may not.
+
+        The answer is one byte, and with it the open file if there is one.
+        """
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+        except OSError:
+            self.socket.sendall(b"-")
+            return
+        try:
+            rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor]))
+            self.socket.sendmsg([b"+"], [rights])
+        finally:
+            os.close(descriptor)
 
 
 class Helper:
@@ -46,87 +129,39 @@ class Helper:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self.connection: Connection | None = None
 
-    def run(self, debugger: Debugger, line: str, colour: bool) -> tuple[str, bool]:
-        """Returns the text to show, and whether it is an error."""
+    def run(self, debugger: Debugger, line: str, *, colour: bool) -> Reply:
         try:
-            channel = self._channel()
-            colour = colour and not os.environ.get("NO_COLOR")
-            _send(channel, {"line": line, "colour": colour})
-            while True:
-                message = _receive(channel, debugger)
-                if "text" in message:
-                    return message["text"], message["is_error"]
-                _answer(channel, debugger, message.pop("ask"), message)
+            return self._converse(debugger, line, colour=colour and not os.environ.get("NO_COLOR"))
         except KeyboardInterrupt:
             self._stop()
-            return "vtbl: interrupted", True
+            return Reply("vtbl: interrupted", is_error=True)
         except (OSError, ValueError) as error:
             self._stop()
-            return f"vtbl: {self.path} failed ({error}); the next command starts it again", True
+            text = f"vtbl: {self.path} failed ({error}); the next command starts it again"
+            return Reply(text, is_error=True)
 
-    def _channel(self) -> socket.socket:
-        # An idle helper sends nothing, so a readable channel means that it has gone.
-        if self.running and select.select([self.running[1]], [], [], 0)[0]:
+    def _converse(self, debugger: Debugger, line: str, *, colour: bool) -> Reply:
+        connection = self._connect()
+        connection.send({"line": line, "colour": colour})
+        while True:
+            message = connection.receive(debugger)
+            if "text" in message:
+                return Reply(message["text"], message["is_error"])
+            question = message.pop("ask")
+            connection.answer(debugger, question, arguments=message)
+
+    def _connect(self) -> Connection:
+        # An idle helper sends nothing, so a readable socket means that it has gone.
+        if self.connection and self.connection.is_readable(within_seconds=0):
             self._stop()
-        if not self.running:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                # Its own session keeps it from a Ctrl-C that is meant for the program.
-                command = [self.path, "serve"]
-                process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
-            self.running = process, ours
-        return self.running[1]
+        if not self.connection:
+            self.connection = Connection(self.path)
+        return self.connection
 
     def _stop(self) -> None:
-        if self.running:
-            process, channel = self.running
-            self.running = None
-            channel.close()
-            process.kill()
-            process.wait()
-
-
-def _send(channel: socket.socket, message: Json) -> None:
-    line = json.dumps(message, ensure_ascii=False) + "\n"
-    channel.sendall(line.encode(errors="replace"), socket.MSG_NOSIGNAL)
-
-
-def _receive(channel: socket.socket, debugger: Debugger) -> Json:
-    data = bytearray()
-    while not data.endswith(b"\n"):
-        if debugger.is_interrupted():
-            raise KeyboardInterrupt
-        if select.select([channel], [], [], 0.05)[0]:
-            part = channel.recv(1 << 16)
-            if not part:
-                raise OSError("it exited")
-            data += part
-    message: Json = json.loads(data)
-    return message
-
-
-def _answer(channel: socket.socket, debugger: Debugger, question: str, arguments: Json) -> None:
-    if question == "open":
-        _lend_memory(channel, arguments["path"])
-        return
-    try:
-        reply = {"Ok": getattr(debugger, question)(**arguments)}
-    except Exception as error:  # whatever the debugger raises, the user sees one line
-        reply = {"Err": str(error)}
-    _send(channel, reply)
-
-
-def _lend_memory(channel: socket.socket, path: str) -> None:
-    """Under Yama the debugger may open its child's memory, but the helper may not."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except OSError:
-        channel.sendall(b"-")
-        return
-    try:
-        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor]))
-        channel.sendmsg([b"+"], [rights])
-    finally:
-        os.close(descriptor)
+        connection = self.connection
+        self.connection = None
+        if connection:
+            connection.close()

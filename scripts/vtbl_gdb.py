@@ -12,6 +12,19 @@ from vtbl_client import Debugger, Helper, Json
 
 CLASSES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+MAX_POINTER_SIZE = 8
+
+# gdb's Python interface has none of the following, so they are taken from its commands' output.
+# In `info target`:
+CORE_FILE = re.compile(r"Local core dump file:\s*`(?P<path>.*)', ")
+# In `info proc mappings`. The size and offset are skipped, and there may be no permissions.
+MAPPING = re.compile(
+    r"^\s*(?P<start>0x\w+)\s+(?P<end>0x\w+)\s+0x\w+\s+0x\w+ *(?P<access>[r-][w-][x-])?", re.M
+)
+# In `maint info sections`:
+FILE_HEADING = re.compile(r"^(?:Exec|Object|Core) file:\s*", re.M)
+FILE_PATH = re.compile(r"`(?P<path>.*)', ")
+LOADED_SECTION = re.compile(r"(?P<address>0x\w+)->0x\w+ at (?P<offset>0x\w+): \S+ ALLOC LOAD")
 
 
 def output_of(command: str) -> str:
@@ -20,48 +33,50 @@ def output_of(command: str) -> str:
 
 class Gdb(Debugger):
     def __init__(self) -> None:
-        self.modules: dict[int, list[Json]] = {}
-        for event in (gdb.events.new_objfile, gdb.events.clear_objfiles, gdb.events.exited):
-            event.connect(lambda _: self.modules.clear())
+        # Listing the modules is slow, so they are kept until gdb says that they have changed.
+        self.modules_by_pid: dict[int, list[Json]] = {}
+        for registry in (gdb.events.new_objfile, gdb.events.clear_objfiles, gdb.events.exited):
+            registry.connect(lambda _event: self.modules_by_pid.clear())
 
     def program(self) -> Json:
-        inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
+        inferior = gdb.selected_inferior()
+        thread = gdb.selected_thread()
         if thread and thread.is_running():
             raise gdb.error("the program is running; interrupt it first")
-        kind = getattr(getattr(inferior, "connection", None), "type", "core")
-        target = output_of("info target") if kind == "core" else ""
-        core = re.search(r"Local core dump file:\s*`(.*)', ", target)
-        if inferior.pid not in self.modules:
-            self.modules[inferior.pid] = list(loaded_modules())
-        files = {objfile.filename for objfile in gdb.objfiles()}
         return {
             "executable": inferior.progspace.filename,
             "pid": inferior.pid if thread else None,
-            "core": core and core[1],
-            "modules": [module for module in self.modules[inferior.pid] if module["path"] in files],
+            "core": core_file_of(inferior),
+            "modules": self._modules(inferior.pid),
         }
 
+    def _modules(self, pid: int) -> list[Json]:
+        if pid not in self.modules_by_pid:
+            self.modules_by_pid[pid] = list(loaded_modules())
+        # None of the events above tells of a library that is unloaded.
+        still_loaded = {objfile.filename for objfile in gdb.objfiles()}
+        return [module for module in self.modules_by_pid[pid] if module["path"] in still_loaded]
+
     def mappings(self) -> list[Json]:
-        row = r"^\s*(0x\w+)\s+(0x\w+)\s+0x\w+\s+0x\w+ *([r-][w-][x-])?"
-        rows = re.findall(row, output_of("info proc mappings"), re.M)
-        return [{"start": int(a, 16), "end": int(b, 16), "access": c or "rw"} for a, b, c in rows]
+        rows = MAPPING.finditer(output_of("info proc mappings"))
+        return [
+            {
+                "start": int(row["start"], 16),
+                "end": int(row["end"], 16),
+                "access": row["access"] or "rw",
+            }
+            for row in rows
+        ]
 
     def threads(self, registers: list[str]) -> list[Json]:
-        selected, frame, threads = gdb.selected_thread(), gdb.selected_frame(), []
+        selected = gdb.selected_thread()
+        frame = gdb.selected_frame()
+        threads = sorted(selected.inferior.threads(), key=lambda thread: thread != selected)
         try:
-            for thread in sorted(selected.inferior.threads(), key=lambda it: it != selected):
-                thread.switch()
-                threads.append({"id": thread.ptid[1] or thread.ptid[2], "registers": {}})
-                for name in registers:
-                    with contextlib.suppress(gdb.error, ValueError):
-                        value = gdb.newest_frame().read_register(name)
-                        threads[-1]["registers"][name] = unsigned(value)
-                with contextlib.suppress(gdb.error):
-                    threads[-1]["signal"] = int(gdb.parse_and_eval("$_siginfo.si_signo"))
+            return [describe_thread(thread, registers) for thread in threads]
         finally:
             selected.switch()
             frame.select()
-        return threads
 
     def read(self, address: int, size: int) -> str:
         return bytes(gdb.selected_inferior().read_memory(address, size)).hex()
@@ -70,92 +85,155 @@ class Gdb(Debugger):
         # An IDE is told of each change of a setting, and a plain name calls nothing.
         if expression.isidentifier():
             return describe(gdb.parse_and_eval(expression))
-        allowed = gdb.parameter("may-call-functions")
-        output_of("set may-call-functions off")
-        try:
+        with calls_forbidden():
             return describe(gdb.parse_and_eval(expression))
-        finally:
-            output_of(f"set may-call-functions {'on' if allowed else 'off'}")
+
+
+@contextlib.contextmanager
+def calls_forbidden() -> Iterator[None]:
+    previous = "on" if gdb.parameter("may-call-functions") else "off"
+    output_of("set may-call-functions off")
+    try:
+        yield
+    finally:
+        output_of(f"set may-call-functions {previous}")
+
+
+def core_file_of(inferior: gdb.Inferior) -> str | None:
+    # An older gdb does not say what kind of connection it has, so it may be a core.
+    connection = getattr(inferior, "connection", None)
+    if connection is not None and connection.type != "core":
+        return None
+    found = CORE_FILE.search(output_of("info target"))
+    return found["path"] if found else None
 
 
 def loaded_modules() -> Iterator[Json]:
     """An objfile has no load address, but its first section has one, and an offset."""
-    debug_files = {it.owner.filename: it.filename for it in gdb.objfiles() if it.owner}
-    listing = output_of("maint info sections -all-objects")
-    for block in re.split(r"^(?:Exec|Object|Core) file:\s*", listing, flags=re.M):
-        path = re.match(r"`(.*)', ", block)
-        first = re.search(r"(0x\w+)->0x\w+ at (0x\w+): \S+ ALLOC LOAD", block)
-        if path and first and path[1] not in debug_files.values():
-            base = int(first[1], 16) - int(first[2], 16)
-            yield {"path": path[1], "base": base, "debug_file": debug_files.get(path[1])}
+    debug_files = {
+        objfile.owner.filename: objfile.filename for objfile in gdb.objfiles() if objfile.owner
+    }
+    for listing in FILE_HEADING.split(output_of("maint info sections -all-objects")):
+        file = FILE_PATH.match(listing)
+        section = LOADED_SECTION.search(listing)
+        if not file or not section or file["path"] in debug_files.values():
+            continue
+        base = int(section["address"], 16) - int(section["offset"], 16)
+        yield {"path": file["path"], "base": base, "debug_file": debug_files.get(file["path"])}
+
+
+def describe_thread(thread: gdb.InferiorThread, register_names: list[str]) -> Json:
+    """Leaves the thread selected."""
+    thread.switch()
+    registers = {}
+    for name in register_names:
+        # The processor may not have the register, or gdb may not know its value.
+        with contextlib.suppress(gdb.error, ValueError):
+            registers[name] = unsigned(gdb.newest_frame().read_register(name))
+    _pid, kernels_id, targets_id = thread.ptid
+    return {"id": kernels_id or targets_id, "registers": registers, "signal": current_signal()}
+
+
+def current_signal() -> int | None:
+    try:
+        return int(gdb.parse_and_eval("$_siginfo.si_signo"))
+    except gdb.error:  # the thread has none, or the target does not tell
+        return None
 
 
 def unsigned(value: gdb.Value) -> int:
-    return int(value) & ((1 << 8 * min(int(value.type.sizeof), 8)) - 1)
+    bits = 8 * min(int(value.type.sizeof), MAX_POINTER_SIZE)
+    return int(value) & ((1 << bits) - 1)
 
 
 def describe(value: gdb.Value) -> Json:
-    written, kind = str(value.type), value.type.strip_typedefs()
+    """The `Value` of `src/bridge/value.rs`."""
+    written_type = str(value.type)
     if value.is_optimized_out:
         raise gdb.error("its value is optimized out here")
-    if kind.code in REFERENCES:
+    if value.type.strip_typedefs().code in REFERENCES:
         value = value.referenced_value()
-        kind = value.type.strip_typedefs()
+
+    kind = value.type.strip_typedefs()
     if kind.code == gdb.TYPE_CODE_PTR:
-        return {"type": written, "pointer": unsigned(value), "class": class_of(kind.target())}
+        return {"type": written_type, "pointer": unsigned(value), "class": class_of(kind.target())}
     if kind.code == gdb.TYPE_CODE_INT:
         return {"pointer": unsigned(value)}
+
+    is_standard = str(kind.tag).startswith("std::")
+    return {
+        "type": written_type,
+        "address": None if value.address is None else unsigned(value.address),
+        "class": class_of(without_arrays(kind)),
+        "pointers": list(pointers_in(value)) if is_standard else [],
+    }
+
+
+def without_arrays(kind: gdb.Type) -> gdb.Type:
     while kind.code == gdb.TYPE_CODE_ARRAY:
         kind = kind.target().strip_typedefs()
-    address = None if value.address is None else unsigned(value.address)
-    is_standard = str(value.type.strip_typedefs().tag).startswith("std::")
-    inside = list(pointers_in(value)) if is_standard else []
-    return {"type": written, "address": address, "class": class_of(kind), "pointers": inside}
+    return kind
 
 
 def pointers_in(value: gdb.Value) -> Iterator[Json]:
+    """The pointers among an object's members, and among those of its bases and members."""
     for field in value.type.strip_typedefs().fields():
-        if getattr(field, "bitpos", None) is not None and field.type is not None:
-            code = field.type.strip_typedefs().code
-            if code == gdb.TYPE_CODE_PTR:
-                yield {"name": field.name, **describe(value[field])}
-            elif code in CLASSES:
-                yield from pointers_in(value[field])
+        if not has_fixed_offset(field) or field.type is None:
+            continue
+        code = field.type.strip_typedefs().code
+        if code == gdb.TYPE_CODE_PTR:
+            yield {"name": field.name, **describe(value[field])}
+        elif code in CLASSES:
+            yield from pointers_in(value[field])
+
+
+def has_fixed_offset(field: gdb.Field) -> bool:
+    """A static member has no `bitpos`, and that of a virtual base is None."""
+    return getattr(field, "bitpos", None) is not None
 
 
 def class_of(kind: gdb.Type) -> Json | None:
     kind = kind.strip_typedefs()
-    return {"name": kind.tag, "has_vptr": has_vptr(kind)} if kind.code in CLASSES else None
+    if kind.code not in CLASSES:
+        return None
+    return {"name": kind.tag, "has_vptr": has_vptr(kind)}
 
 
 def has_vptr(kind: gdb.Type) -> bool | None:
     """None where the class or one of its bases is only declared."""
-    answers: list[bool | None] = [False if kind.sizeof else None]
+    is_known = bool(kind.sizeof)
     for field in kind.fields():
+        if field.artificial and str(field.name).startswith("_vptr"):
+            return True
         if field.is_base_class and field.type is not None:
-            is_virtual = getattr(field, "bitpos", None) is None
-            answers.append(is_virtual or has_vptr(field.type.strip_typedefs()))
-        answers.append(field.artificial and str(field.name).startswith("_vptr"))
-    return True if any(answers) else None if None in answers else False
+            is_virtual = not has_fixed_offset(field)
+            from_base = is_virtual or has_vptr(field.type.strip_typedefs())
+            if from_base:
+                return True
+            if from_base is None:
+                is_known = False
+    return False if is_known else None
 
 
 class Command(gdb.Command):
-    def __init__(self, helper: str) -> None:
+    def __init__(self, helper_path: str) -> None:
         super().__init__("vtbl", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
-        self.helper, self.debugger = Helper(helper), Gdb()
+        self.helper = Helper(helper_path)
+        self.debugger = Gdb()
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         colour = from_tty and os.isatty(1) and bool(gdb.parameter("style enabled"))
-        text, is_error = self.helper.run(self.debugger, argument, colour)
-        if is_error:
+        reply = self.helper.run(self.debugger, argument, colour=colour)
+        if reply.is_error:
             # gdb cannot print an error that its locale cannot encode.
-            raise gdb.GdbError(text.encode("ascii", "backslashreplace").decode())
+            raise gdb.GdbError(reply.text.encode("ascii", "backslashreplace").decode())
         # Leaving the pager raises this.
         with contextlib.suppress(KeyboardInterrupt):
-            gdb.write(text)
+            gdb.write(reply.text)
 
 
-def register(helper: str, usage: str, _session: dict[str, Any]) -> None:
+def register(helper_path: str, usage: str, _session: dict[str, Any]) -> None:
+    # gdb takes a command's help from its class.
     Command.__doc__ = usage
-    Command(helper)
+    Command(helper_path)

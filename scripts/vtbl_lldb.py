@@ -13,52 +13,48 @@ from vtbl_client import Debugger, Helper, Json
 
 CLASSES = (lldb.eTypeClassClass, lldb.eTypeClassStruct, lldb.eTypeClassUnion)
 
+# Such as `*server->sessions[2].socket`, which lldb can follow without its compiler.
+VARIABLE_PATH = re.compile(r"[*&]?(\w|\.|->|\[\d+\])+")
+
 
 class Lldb(Debugger):
     def __init__(self, debugger: lldb.SBDebugger, context: lldb.SBExecutionContext) -> None:
-        self.debugger, self.target = debugger, context.GetTarget()
-        self.process, self.frame = context.GetProcess(), context.GetFrame()
+        self.debugger = debugger
+        self.target = context.GetTarget()
+        self.process = context.GetProcess()
+        self.frame = context.GetFrame()
 
     def is_interrupted(self) -> bool:
-        return bool(getattr(self.debugger, "InterruptRequested", bool)())
+        # An older lldb cannot be asked.
+        if not hasattr(self.debugger, "InterruptRequested"):
+            return False
+        return bool(self.debugger.InterruptRequested())
 
     def program(self) -> Json:
         if self.process.is_running:
             raise ValueError("the program is running; interrupt it first")
-        modules = []
-        for module in self.target.module_iter():
-            base = module.GetObjectFileHeaderAddress().GetLoadAddress(self.target)
-            path, symbols = module.GetFileSpec().fullpath, module.GetSymbolFileSpec().fullpath
-            if path and base != lldb.LLDB_INVALID_ADDRESS:
-                debug_file = symbols if symbols != path else None
-                modules.append({"path": path, "base": base, "debug_file": debug_file})
+        # An older lldb does not name its core, which is then read through it.
+        names_core = hasattr(self.process, "GetCoreFile")
         return {
             "executable": self.target.GetExecutable().fullpath,
             "pid": self.process.GetProcessID() if self.process.is_alive else None,
-            "core": getattr(self.process, "GetCoreFile", lldb.SBFileSpec)().fullpath,
-            "modules": modules,
+            "core": self.process.GetCoreFile().fullpath if names_core else None,
+            "modules": list(loaded_modules(self.target)),
         }
 
     def mappings(self) -> list[Json]:
-        regions, region, rows = self.process.GetMemoryRegions(), lldb.SBMemoryRegionInfo(), []
+        regions = self.process.GetMemoryRegions()
+        region = lldb.SBMemoryRegionInfo()
+        mappings = []
         for index in range(regions.GetSize()):
             regions.GetMemoryRegionAtIndex(index, region)
-            access = "r" * region.IsReadable() + "w" * region.IsWritable()
-            access += "x" * region.IsExecutable()
-            start, end = region.GetRegionBase(), region.GetRegionEnd()
-            rows.append({"start": start, "end": end, "access": access})
-        return rows
+            mappings.append(describe_region(region))
+        return mappings
 
     def threads(self, registers: list[str]) -> list[Json]:
-        selected, threads = self.frame.GetThread(), []
-        for thread in sorted(self.process, key=lambda it: it != selected):
-            frame = thread.GetFrameAtIndex(0)
-            values = {name: frame.FindRegister(name) for name in registers}
-            known = {name: it.GetValueAsUnsigned() for name, it in values.items() if it.GetValue()}
-            has_signal = thread.GetStopReason() == lldb.eStopReasonSignal
-            signal = thread.GetStopReasonDataAtIndex(0) if has_signal else None
-            threads.append({"id": thread.GetThreadID(), "registers": known, "signal": signal})
-        return threads
+        selected = self.frame.GetThread()
+        threads = sorted(self.process, key=lambda thread: thread != selected)
+        return [describe_thread(thread, registers) for thread in threads]
 
     def read(self, address: int, size: int) -> str:
         data = self.process.ReadMemory(address, size, lldb.SBError())
@@ -68,21 +64,67 @@ class Lldb(Debugger):
 
     def evaluate(self, expression: str) -> Json:
         # The compiler behind EvaluateExpression is slow to start, so plain paths go around it.
-        value = self.frame.FindRegister(expression[1:]) if expression[0] == "$" else lldb.SBValue()
-        if not is_usable(value) and re.fullmatch(r"[*&]?(\w|\.|->|\[\d+\])+", expression):
+        value = self._look_up(expression)
+        if value is None:
+            value = self._compile(expression)
+        return describe(as_declared(value))
+
+    def _look_up(self, expression: str) -> lldb.SBValue | None:
+        """Finds a register, a path from a variable, or a global."""
+        if expression.startswith("$"):
+            value = self.frame.FindRegister(expression[1:])
+            if is_usable(value):
+                return value
+        if VARIABLE_PATH.fullmatch(expression):
             value = self.frame.GetValueForVariablePath(expression, lldb.eNoDynamicValues)
-        if not is_usable(value) and expression.isidentifier() and not is_in_method(self.frame):
+            if is_usable(value):
+                return value
+        # In a method the name may be a member's, which would hide the global.
+        if expression.isidentifier() and not is_in_method(self.frame):
             value = self.target.FindFirstGlobalVariable(expression)
-            value = value if value.GetName() in (expression, f"::{expression}") else lldb.SBValue()
-        if not is_usable(value):
-            options = lldb.SBExpressionOptions()
-            options.SetAllowJIT(False)
-            options.SetAutoApplyFixIts(False)
-            options.SetSuppressPersistentResult(True)
-            value = (self.frame or self.target).EvaluateExpression(expression, options)
+            # lldb also finds a variable of that name in any namespace.
+            if value.GetName() in (expression, f"::{expression}") and is_usable(value):
+                return value
+        return None
+
+    def _compile(self, expression: str) -> lldb.SBValue:
+        options = lldb.SBExpressionOptions()
+        options.SetAllowJIT(False)  # nothing may run in the program
+        options.SetAutoApplyFixIts(False)
+        options.SetSuppressPersistentResult(True)
+        value = (self.frame or self.target).EvaluateExpression(expression, options)
         if not is_usable(value):
             raise ValueError(str(value.GetError().GetCString()).strip())
-        return describe(value.GetStaticValue().GetNonSyntheticValue())
+        return value
+
+
+def loaded_modules(target: lldb.SBTarget) -> Iterator[Json]:
+    for module in target.module_iter():
+        path = module.GetFileSpec().fullpath
+        base = module.GetObjectFileHeaderAddress().GetLoadAddress(target)
+        symbol_file = module.GetSymbolFileSpec().fullpath
+        if path and base != lldb.LLDB_INVALID_ADDRESS:
+            debug_file = symbol_file if symbol_file != path else None
+            yield {"path": path, "base": base, "debug_file": debug_file}
+
+
+def describe_region(region: lldb.SBMemoryRegionInfo) -> Json:
+    rights = {"r": region.IsReadable(), "w": region.IsWritable(), "x": region.IsExecutable()}
+    access = "".join(letter for letter, is_granted in rights.items() if is_granted)
+    return {"start": region.GetRegionBase(), "end": region.GetRegionEnd(), "access": access}
+
+
+def describe_thread(thread: lldb.SBThread, register_names: list[str]) -> Json:
+    frame = thread.GetFrameAtIndex(0)
+    registers = {}
+    for name in register_names:
+        register = frame.FindRegister(name)
+        if register.GetValue():
+            registers[name] = register.GetValueAsUnsigned()
+
+    has_signal = thread.GetStopReason() == lldb.eStopReasonSignal
+    signal = thread.GetStopReasonDataAtIndex(0) if has_signal else None
+    return {"id": thread.GetThreadID(), "registers": registers, "signal": signal}
 
 
 def is_usable(value: lldb.SBValue) -> bool:
@@ -93,29 +135,49 @@ def is_in_method(frame: lldb.SBFrame) -> bool:
     return bool(frame.FindVariable("this").IsValid())
 
 
+def as_declared(value: lldb.SBValue) -> lldb.SBValue:
+    """Without lldb's own guess at the dynamic type, and without its pretty-printers."""
+    return value.GetStaticValue().GetNonSyntheticValue()
+
+
 def describe(value: lldb.SBValue) -> Json:
-    written, kind = value.GetTypeName(), value.GetType().GetCanonicalType()
+    """The `Value` of `src/bridge/value.rs`."""
+    written_type = value.GetTypeName()
+    kind = value.GetType().GetCanonicalType()
     address = value.GetLoadAddress()
     if kind.IsReferenceType():
         # A class that is only declared cannot be dereferenced, so its address is taken first.
-        address, kind = value.GetValueAsUnsigned(), kind.GetDereferencedType()
-        value = value.Dereference().GetStaticValue().GetNonSyntheticValue()
+        address = value.GetValueAsUnsigned()
+        kind = kind.GetDereferencedType()
+        value = as_declared(value.Dereference())
+
     if kind.IsPointerType():
         pointee = class_of(kind.GetPointeeType())
-        return {"type": written, "pointer": value.GetValueAsUnsigned(), "class": pointee}
+        return {"type": written_type, "pointer": value.GetValueAsUnsigned(), "class": pointee}
     if kind.GetTypeFlags() & lldb.eTypeIsInteger:
         return {"pointer": value.GetValueAsUnsigned()}
-    is_standard = kind.GetUnqualifiedType().GetName().startswith("std::")
-    inside = list(pointers_in(value)) if is_standard and not kind.IsArrayType() else []
+
+    is_standard = kind.GetUnqualifiedType().GetName().startswith("std::") and not kind.IsArrayType()
+    return {
+        "type": written_type,
+        "address": None if address == lldb.LLDB_INVALID_ADDRESS else address,
+        "class": class_of(without_arrays(kind)),
+        "pointers": list(pointers_in(value)) if is_standard else [],
+    }
+
+
+def without_arrays(kind: lldb.SBType) -> lldb.SBType:
     while kind.IsArrayType():
         kind = kind.GetArrayElementType()
-    address = None if address == lldb.LLDB_INVALID_ADDRESS else address
-    return {"type": written, "address": address, "class": class_of(kind), "pointers": inside}
+    return kind
 
 
 def pointers_in(value: lldb.SBValue) -> Iterator[Json]:
+    """The pointers among an object's members, and among those of its bases and members."""
+    can_create_synthetic = False
     for index in range(value.GetNumChildren()):
-        child = value.GetChildAtIndex(index, lldb.eNoDynamicValues, False).GetNonSyntheticValue()
+        child = value.GetChildAtIndex(index, lldb.eNoDynamicValues, can_create_synthetic)
+        child = child.GetNonSyntheticValue()
         kind = child.GetType().GetCanonicalType()
         if kind.IsPointerType():
             yield {"name": child.GetName(), **describe(child)}
@@ -125,8 +187,9 @@ def pointers_in(value: lldb.SBValue) -> Iterator[Json]:
 
 def class_of(kind: lldb.SBType) -> Json | None:
     kind = kind.GetCanonicalType().GetUnqualifiedType()
-    is_class = kind.GetTypeClass() in CLASSES
-    return {"name": kind.GetName(), "has_vptr": has_vptr(kind)} if is_class else None
+    if kind.GetTypeClass() not in CLASSES:
+        return None
+    return {"name": kind.GetName(), "has_vptr": has_vptr(kind)}
 
 
 def has_vptr(kind: lldb.SBType) -> bool | None:
@@ -135,10 +198,13 @@ def has_vptr(kind: lldb.SBType) -> bool | None:
         return None
     if kind.IsPolymorphicClass() or kind.GetNumberOfVirtualBaseClasses():
         return True
-    return None if any(has_vptr(base.GetType()) is None for base in kind.bases) else False
+    if any(has_vptr(base.GetType()) is None for base in kind.bases):
+        return None
+    return False
 
 
 class Command:
+    # lldb makes the instance, so `register` leaves these on the class.
     helper: Helper
     usage: str
 
@@ -154,8 +220,12 @@ class Command:
     ) -> None:
         colour = debugger.GetUseColor() and os.isatty(1)
         with contextlib.suppress(KeyboardInterrupt):
-            text, is_error = self.helper.run(Lldb(debugger, context), line, colour)
-            (result.SetError if is_error else result.AppendMessage)(text.rstrip("\n"))
+            reply = self.helper.run(Lldb(debugger, context), line, colour=colour)
+            text = reply.text.rstrip("\n")
+            if reply.is_error:
+                result.SetError(text)
+            else:
+                result.AppendMessage(text)
 
     def get_short_help(self) -> str:
         return self.usage.splitlines()[0]
@@ -164,11 +234,15 @@ class Command:
         return self.usage.split("\n", 1)[1]
 
 
-def register(helper: str, usage: str, session: dict[str, Any]) -> None:
-    Command.helper, Command.usage = Helper(helper), usage
+def register(helper_path: str, usage: str, session: dict[str, Any]) -> None:
+    Command.helper = Helper(helper_path)
+    Command.usage = usage
+    # lldb looks for the class by its name, among the session's globals.
     session[__name__] = sys.modules[__name__]
+
+    interpreter = lldb.debugger.GetCommandInterpreter()
+    result = lldb.SBCommandReturnObject()
     add = f"command script add --overwrite --class {__name__}.Command"
-    interpreter, result = lldb.debugger.GetCommandInterpreter(), lldb.SBCommandReturnObject()
     interpreter.HandleCommand(f"{add} --completion-type variable-path vtbl", result)
     if not result.Succeeded():  # lldb 16 and older complete nothing
         interpreter.HandleCommand(f"{add} vtbl", result)
