@@ -12,6 +12,8 @@ mod refs;
 mod row;
 mod since;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod vptrs;
 
 pub use classes::{Filter, census};
