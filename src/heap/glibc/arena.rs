@@ -1,5 +1,6 @@
 //! Finding malloc's arenas and the memory that each one manages.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tracing::debug;
@@ -69,7 +70,7 @@ impl Arena {
 }
 
 /// Why something is not a `malloc_state` of some layout.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Refusal {
     Unreadable,
     /// The `next` fields do not lead back to it.
@@ -84,14 +85,23 @@ pub fn find(space: &AddressSpace, chunks: &Chunks) -> Vec<Arena> {
         return Vec::new();
     };
 
-    for segment in home.writable_segments().take(MAX_SEGMENTS) {
-        for last_bin in empty_bins(space, chunks, segment) {
-            if let Some(arenas) = with_last_bin(space, chunks, last_bin) {
-                return arenas;
+    // Every empty bin but the last is refused, so the log gets only a count for each reason.
+    let mut refusals: BTreeMap<Refusal, usize> = BTreeMap::new();
+    let segments = home.writable_segments().take(MAX_SEGMENTS);
+    for last_bin in segments.flat_map(|segment| empty_bins(space, chunks, segment)) {
+        // The arenas form a ring that closes at the main one's start, which tells their layout.
+        for layout in ArenaLayout::candidates(chunks) {
+            let main = last_bin.wrapping_sub(layout.bin(BINS - 1));
+            match (Reader { space, chunks, layout, main }).arenas() {
+                Ok(arenas) => {
+                    debug!(glibc = layout.versions, ?refusals, "accepted main_arena at {main:#x}");
+                    return arenas;
+                }
+                Err(refusal) => *refusals.entry(refusal).or_default() += 1,
             }
         }
     }
-    debug!(module = ?home.name(), "no glibc arena: nothing in its data has the shape of one");
+    debug!(module = ?home.name(), ?refusals, "no glibc arena: no guess at main_arena holds");
     Vec::new()
 }
 
@@ -116,24 +126,6 @@ fn empty_bins(space: &AddressSpace, chunks: &Chunks, segment: Range<u64>) -> Vec
         (links == [bin, bin]).then_some(bin)
     });
     bins.take(MAX_CANDIDATES).collect()
-}
-
-/// All arenas, if this is the last bin of the main one. They form a ring that closes at the main
-/// one's start, which tells their layout.
-fn with_last_bin(space: &AddressSpace, chunks: &Chunks, last_bin: u64) -> Option<Vec<Arena>> {
-    let mut refusals = Vec::new();
-    for layout in ArenaLayout::candidates(chunks) {
-        let main = last_bin.wrapping_sub(layout.bin(BINS - 1));
-        match (Reader { space, chunks, layout, main }).arenas() {
-            Ok(arenas) => {
-                debug!(glibc = layout.versions, ?refusals, "accepted main_arena at {main:#x}");
-                return Some(arenas);
-            }
-            Err(refusal) => refusals.push((layout.versions, refusal)),
-        }
-    }
-    debug!(?refusals, "refused {last_bin:#x} as the last bin of main_arena");
-    None
 }
 
 /// Reads arenas on one guess at their layout and at the address of the main one.
