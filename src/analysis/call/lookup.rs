@@ -90,7 +90,8 @@ fn is_named(own: &str, wanted: &str) -> bool {
 /// A class that declares a name hides it in all its bases.
 fn look_up(program: &Program, group: &VtableGroup, subobject: usize, name: &str) -> Vec<Method> {
     let layout = &group.layout;
-    let Some(definition) = program.definition(layout, subobject) else {
+    let definition = program.definition(layout, subobject);
+    let Some(definition) = definition.filter(|definition| !definition.class.is_partly_read) else {
         let mut found = virtual_in_tables(group, subobject, name);
         add_plain_from_symbols(program, group, subobject, name, &mut found);
         return found;

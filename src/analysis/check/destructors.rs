@@ -47,7 +47,7 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
 fn is_trap(inputs: &Inputs, definition: &Definition) -> bool {
     let bases = inputs.all_bases(definition);
     // A base that is only declared may have the virtual destructor.
-    if !bases.are_all_described {
+    if !bases.are_all_described || bases.is_damaged {
         return false;
     }
     let own = &definition.class.methods;

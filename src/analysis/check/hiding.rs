@@ -44,6 +44,9 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
     let mut findings = Vec::new();
     for class in inputs.own_classes() {
         let bases = inputs.all_bases(class);
+        if bases.is_damaged {
+            continue;
+        }
         let ordinary = class.class.methods.iter().filter(|method| may_hide_by_mistake(method));
         let names: BTreeSet<_> = ordinary.map(|method| &method.name).collect();
         findings.extend(names.into_iter().filter_map(|name| check_name(class, &bases, name)));

@@ -51,6 +51,8 @@ pub struct Bases {
     pub described: Vec<Definition>,
     /// No base is only declared.
     pub are_all_described: bool,
+    /// The class or one of these was only partly read, so a method that seems absent may not be.
+    pub is_damaged: bool,
 }
 
 /// What is there belongs to the system or to an installed library, which the user does not fix.
@@ -159,7 +161,8 @@ impl Inputs {
             }
             next += 1;
         }
-        Bases { described: found.split_off(1), are_all_described }
+        let is_damaged = found.iter().any(|definition| definition.class.is_partly_read);
+        Bases { described: found.split_off(1), are_all_described, is_damaged }
     }
 }
 

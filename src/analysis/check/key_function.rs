@@ -118,6 +118,9 @@ fn is_own_source(inputs: &Inputs, file: &str) -> bool {
 /// The functions that may be the key one, likeliest first. An inline function that nothing calls
 /// has no symbol, just as one with no body; but one that is called and has none is not inline.
 fn key_functions(class: &Definition, members: &[MemberSymbol]) -> Vec<String> {
+    if class.class.is_partly_read {
+        return Vec::new();
+    }
     let is_defined = |name: &String| {
         members.iter().any(|member| member.symbol.is_defined && member.name.full == *name)
     };
