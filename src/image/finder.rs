@@ -38,9 +38,14 @@ pub enum Missing {
         path: PathBuf,
         build_id: Option<Vec<u8>>,
     },
+    /// `reason` is the system's or the parser's own account.
     Unreadable {
         path: PathBuf,
         reason: String,
+    },
+    /// The file is the module's debug file, which has its build id but none of its bytes.
+    OnlyDebugInfo {
+        path: PathBuf,
     },
 }
 
@@ -136,11 +141,12 @@ impl Finder {
     }
 
     fn try_candidate(&self, path: &Path, module: &Module) -> Result<Arc<Image>, Missing> {
-        let unreadable = |reason| Missing::Unreadable { path: path.to_owned(), reason };
         let opened = self.cache.open(path, self.debug_search(module.loaded()));
         let image = opened.map_err(|error| match OpenFailure::from(error) {
             OpenFailure::Absent => Missing::NotFound,
-            OpenFailure::Unreadable(reason) => unreadable(reason),
+            OpenFailure::Unreadable(reason) => {
+                Missing::Unreadable { path: path.to_owned(), reason }
+            }
         })?;
 
         if !module.is_same_build(&image) {
@@ -148,7 +154,7 @@ impl Finder {
             return Err(Missing::Mismatched { path: path.to_owned(), build_id });
         }
         if image.format.is_debug_only() {
-            return Err(unreadable("it holds only debug info".into()));
+            return Err(Missing::OnlyDebugInfo { path: path.to_owned() });
         }
         Ok(image)
     }
@@ -178,6 +184,9 @@ impl Finder {
 fn log_refusal(module: &Module, problem: &Missing) {
     match problem {
         Missing::NotFound => {}
+        Missing::OnlyDebugInfo { path } => {
+            debug!(?path, "module file: refused, as it holds only debug info")
+        }
         Missing::Mismatched { path, build_id } => debug!(
             ?path,
             wanted = module.build_id().map(hex::encode),

@@ -104,6 +104,9 @@ impl fmt::Display for Missing {
                     None => Ok(()),
                 }
             }
+            Self::OnlyDebugInfo { path } => {
+                write!(out, "cannot be read from {}: it holds only debug info", path.display())
+            }
             Self::Unreadable { path, reason } => {
                 write!(out, "cannot be read from {}: {reason}", path.display())
             }
