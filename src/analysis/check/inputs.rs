@@ -28,6 +28,13 @@ pub struct Input {
 }
 
 impl Input {
+    /// Whether it has none, or only some that is too damaged to give a single unit.
+    fn lacks_debug_info(&self) -> bool {
+        self.debug_info.as_ref().is_none_or(|debug_info| {
+            !debug_info.problems().is_empty() && debug_info.sources().is_empty()
+        })
+    }
+
     pub fn name(&self) -> String {
         self.image.path().file_name().unwrap_or_default().display().to_string()
     }
@@ -115,7 +122,7 @@ impl Inputs {
     pub fn gaps(&self) -> Vec<NotChecked> {
         let mut gaps = Vec::new();
 
-        let bare = self.files.iter().filter(|file| file.debug_info.is_none());
+        let bare = self.files.iter().filter(|file| file.lacks_debug_info());
         let bare_names: Vec<_> = bare.map(Input::name).collect();
         if !bare_names.is_empty() {
             gaps.push(NotChecked::FilesWithoutDebugInfo(bare_names));
