@@ -160,9 +160,13 @@ pub fn member_at(program: &Program, layout: &ClassLayout, mut offset: u64) -> Op
     Some(MemberPath { path: names.join("."), starts_polymorphic })
 }
 
-/// The class that the pointer at an offset points to, also inside a smart pointer. `depth` counts
-/// the members that have been entered, so it starts at 0.
-pub fn pointee_at(
+/// The class that the pointer at an offset points to, also inside a smart pointer.
+pub fn pointee_at(program: &Program, class: &Definition, offset: u64) -> Option<Definition> {
+    pointee_within(program, class, offset, 0)
+}
+
+/// `depth` counts the members that have been entered.
+fn pointee_within(
     program: &Program,
     class: &Definition,
     offset: u64,
@@ -173,7 +177,7 @@ pub fn pointee_at(
     }
     let mut covering = fields_of_class(program, class).filter(|field| field.covers(offset));
     covering.find_map(|field| match &field.class {
-        Some(inner) => pointee_at(program, inner, offset - field.byte_offset(), depth + 1),
+        Some(inner) => pointee_within(program, inner, offset - field.byte_offset(), depth + 1),
         None => definition(program, class, field.member.pointee?),
     })
 }

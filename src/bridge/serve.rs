@@ -16,7 +16,7 @@ use crate::debuggee::LoadedModule;
 use crate::debuggee::debugger::{self, HeldProgram};
 use crate::host::process::enter_parents_directory;
 use crate::image::{AddressSpace, Finder, open_unloaded};
-use crate::render::text::escape_lines;
+use crate::render::escape::escape_lines;
 
 /// A command that the user typed.
 #[derive(Deserialize)]

@@ -14,7 +14,7 @@ use clap::{CommandFactory, Parser};
 use commands::Answer;
 use session::Session;
 
-use crate::render::text::escape_lines;
+use crate::render::escape::escape_lines;
 
 /// The exit status when the answer is that the program is broken.
 const SOMETHING_IS_WRONG: u8 = 1;

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use memmap2::MmapRaw;
 
-use crate::{host, locked};
+use crate::host::memory::reserve;
+use crate::locked;
 
 /// How much is inflated at a time. A reader of the first bytes waits for no more than this.
 const STEP: usize = 1 << 18;
@@ -32,7 +33,7 @@ impl Contents {
     /// Reserves room for `size` bytes, and inflates none yet.
     pub(super) fn compressed(decoder: Decoder, size: usize) -> Result<Self> {
         Ok(Self::Compressed(Arc::new(Inflater {
-            buffer: host::memory::reserve(size)?,
+            buffer: reserve(size)?,
             filled: AtomicUsize::new(0),
             decoder: Mutex::new(decoder),
         })))

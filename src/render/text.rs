@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-pub use super::escape::{escape, escape_lines, json_line};
+use super::escape::escape;
 use crate::names;
 
 pub const PLAIN: Style = Style::new();

@@ -68,7 +68,7 @@ fn pointee_of(
         }
         Origin::Loaded(load) => {
             let holder = pointee_of(program, function, load.from, depth + 1)?;
-            pointee_at(program, &holder.class, holder.offset, 0)?
+            pointee_at(program, &holder.class, holder.offset)?
         }
         _ => return None,
     };

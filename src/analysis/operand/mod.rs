@@ -46,7 +46,7 @@ impl Operand {
 }
 
 /// Reads an address as people paste it, or finds a global by name. An error is an [`OperandError`].
-pub fn resolve(program: &Program, text: &str) -> anyhow::Result<Operand> {
+pub fn resolve(program: &Program, text: &str) -> Result<Operand, OperandError> {
     let text = text.trim();
     if let Some(address) = address::pasted(text)? {
         return Ok(Operand::at(address));
@@ -59,10 +59,9 @@ pub fn resolve(program: &Program, text: &str) -> anyhow::Result<Operand> {
         return Ok(Operand::at(address));
     }
 
-    let error = if Path::new(text).is_file() {
-        OperandError::IsFile(text.to_owned())
+    if Path::new(text).is_file() {
+        Err(OperandError::IsFile(text.to_owned()))
     } else {
-        OperandError::NotFound(text.to_owned())
-    };
-    Err(error.into())
+        Err(OperandError::NotFound(text.to_owned()))
+    }
 }

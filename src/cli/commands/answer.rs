@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use crate::cli::args::Common;
 use crate::render;
-use crate::render::text::{Text, json_line};
+use crate::render::escape::json_line;
+use crate::render::text::Text;
 use crate::report::show::Show;
 
 pub struct Answer {
