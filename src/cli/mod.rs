@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use commands::Answer;
+use debuggers::BridgeCommand;
 use session::Session;
 
 use crate::render::escape::escape_lines;
@@ -33,7 +34,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    log::start()?;
+    // A debugger's init file runs `script`, and would stop at a complaint about the variable.
+    if !matches!(command, Command::Bridge(BridgeCommand::Script { .. })) {
+        log::start()?;
+    }
+
     let answer = match command {
         Command::Question(question) => question.answer(&Session::default())?,
         Command::Bridge(command) => Answer::plain(command.run()?),
