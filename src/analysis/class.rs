@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use super::catalog::Catalog;
-use super::catalog::Vtable;
+use super::catalog::{Catalog, Vtable};
 use super::describe;
 use super::limits::limits;
 use super::lookup::Query;

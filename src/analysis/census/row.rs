@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::abi::{ClassLayout, Program};
-use crate::analysis::class::Catalog;
+use crate::analysis::catalog::Catalog;
 use crate::analysis::lookup::Query;
 use crate::heap::Heap;
 use crate::image::AddressSpace;
