@@ -51,7 +51,7 @@ pub const DELETED: u64 = PURE + FUNCTION_SIZE;
 /// What the slots of the runtime's own vtables hold.
 const RUNTIME_METHOD: u64 = DELETED + FUNCTION_SIZE;
 
-/// `__class_type_info`'s base, and then the three kinds of typeinfo (Itanium ABI 2.9.5).
+/// `__class_type_info`'s base, and then the three kinds of typeinfo (Itanium ABI 2.9.4).
 #[derive(Clone, Copy)]
 enum RuntimeClass {
     TypeInfo,
@@ -227,7 +227,7 @@ impl ItaniumBuilder {
         Program::new(self.memory.build(), DebugInfoCache::default())
     }
 
-    /// Adds a class's typeinfo, of the kind that its bases call for (Itanium ABI 2.9.5).
+    /// Adds a class's typeinfo, of the kind that its bases call for (Itanium ABI 2.9.4).
     pub fn class(&mut self, name: &str, bases: &[Base]) -> Class {
         let mangled = source_name(name);
         if !self.has_rtti {

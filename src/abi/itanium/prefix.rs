@@ -162,7 +162,7 @@ fn class_without_symbol(
     }
 
     // A typeinfo pointer alone proves little: the typeinfo of a derived class or of a pointer
-    // also holds a number, and then a class's typeinfo (Itanium ABI 2.9.5).
+    // also holds a number, and then a class's typeinfo (Itanium ABI 2.9.4).
     let class = read_class(program, raw.typeinfo).map_err(Refusal::Typeinfo)?;
     if starts_with_code(table) || is_table_without_slots(program, table, raw, &class) {
         Ok(class)

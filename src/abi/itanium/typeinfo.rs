@@ -1,4 +1,4 @@
-//! Reading the `std::type_info` objects of classes (Itanium ABI 2.9.5).
+//! Reading the `std::type_info` objects of classes (Itanium ABI 2.9.4).
 //!
 //! ```text
 //! __class_type_info       vptr, name
