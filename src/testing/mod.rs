@@ -16,9 +16,6 @@
 //! Every address is a run-time address. Mapped memory is zero until it is written, and a later
 //! write replaces an earlier one, so a test can lay out something sound and then damage it.
 
-// Not every part has a test that uses it yet.
-#![allow(dead_code, unused_imports)]
-
 mod debuggee;
 mod glibc;
 mod image;

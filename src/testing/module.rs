@@ -92,12 +92,6 @@ impl ModuleBuilder {
         self
     }
 
-    /// Makes its symbols only those that it exports, so that a missing name proves nothing.
-    pub fn only_exports(&mut self) -> &mut Self {
-        self.has_local_symbols = false;
-        self
-    }
-
     /// Says that the loader stores the address of the symbol `name` in a word.
     pub fn import(&mut self, name: &str, word: u64) -> &mut Self {
         let range = word..word + 1;

@@ -10,7 +10,7 @@ use super::{Class, ItaniumBuilder, PURE, Table, Vtable};
 pub struct Shapes {
     pub shape: Class,
     pub circle: Class,
-    pub square: Class,
+
     pub shape_vtable: Vtable,
     pub circle_vtable: Vtable,
     pub square_vtable: Vtable,
@@ -31,7 +31,6 @@ impl Shapes {
             square_vtable: cxx.vtable(&square, &[Table::primary(&square_slots)]),
             shape,
             circle,
-            square,
         }
     }
 }
@@ -45,7 +44,7 @@ pub struct Pipe {
     pub reader: Class,
     pub writer: Class,
     pub class: Class,
-    pub reader_vtable: Vtable,
+
     pub writer_vtable: Vtable,
     pub vtable: Vtable,
     /// `Pipe::write`, and the thunk to it in the `Writer`'s table.
@@ -67,7 +66,6 @@ impl Pipe {
         let tables =
             [Table::primary(&[read, write]), Table::secondary(writer_offset, &[write_thunk])];
         Self {
-            reader_vtable: cxx.vtable(&reader, &[Table::primary(&[read])]),
             writer_vtable: cxx.vtable(&writer, &[Table::primary(&[base_write])]),
             vtable: cxx.vtable(&class, &tables),
             reader,
@@ -88,9 +86,8 @@ impl Pipe {
 ///
 /// Only `Left` and `Join` have groups of their own.
 pub struct Diamond {
-    pub node: Class,
     pub left: Class,
-    pub right: Class,
+
     pub join: Class,
     pub left_vtable: Vtable,
     pub join_vtable: Vtable,
@@ -133,9 +130,7 @@ impl Diamond {
             left_in_join: cxx.construction_vtable(&left, &join, 0, &side(go_left, 5)),
             right_in_join: cxx.construction_vtable(&right, &join, 2 * word, &side(go_right, 3)),
             join_vtt: Vec::new(),
-            node,
             left,
-            right,
             join,
         };
         diamond.add_vtts(cxx);
