@@ -3,6 +3,7 @@
 //! A source returns only what it holds. The image layer adds the bytes that live in files on disk.
 
 // The sources.
+mod caveat;
 pub mod debugger;
 pub mod dump;
 pub mod process;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 
 pub use arch::{Arch, Cpu};
 pub use auxv::AT_ENTRY;
+pub use caveat::Caveat;
 pub use mappings::{mapping_at, sorted_and_disjoint};
 pub use registers::Registers;
 pub use signal::Signal;
@@ -74,15 +76,6 @@ pub struct Thread {
     pub registers: Registers,
     /// Set only on the thread that took the signal.
     pub signal: Option<Signal>,
-}
-
-/// What holds a source back.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Caveat {
-    /// A dump has fewer bytes than its headers describe.
-    CutShort { size: u64, expected: u64 },
-    /// These threads are blocked in the kernel and did not stop, so their registers are unknown.
-    BlockedThreads(Vec<u32>),
 }
 
 /// A stopped program. Addresses carry no tag.

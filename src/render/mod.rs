@@ -17,5 +17,6 @@ pub mod object;
 mod operand;
 mod refusal;
 pub mod show;
+mod sources;
 pub mod text;
 mod thunks;

@@ -1,0 +1,10 @@
+//! What the user should know about a source of bytes.
+
+/// What holds a source back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Caveat {
+    /// A dump has fewer bytes than its headers describe.
+    CutShort { size: u64, expected: u64 },
+    /// These threads are blocked in the kernel and did not stop, so their registers are unknown.
+    BlockedThreads(Vec<u32>),
+}
