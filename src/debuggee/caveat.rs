@@ -7,4 +7,6 @@ pub enum Caveat {
     CutShort { size: u64, expected: u64 },
     /// These threads are blocked in the kernel and did not stop, so their registers are unknown.
     BlockedThreads(Vec<u32>),
+    /// A debugger lets these threads run, so their registers are unknown and memory may change.
+    RunningThreads(Vec<u64>),
 }

@@ -96,6 +96,11 @@ pub trait Debuggee: Send + Sync {
         vec![range]
     }
 
+    /// The parts of a range that the program may have written, and that this source lacks.
+    fn omitted(&self, _range: Range<u64>) -> Vec<Range<u64>> {
+        Vec::new()
+    }
+
     fn is_dump(&self) -> bool {
         false
     }

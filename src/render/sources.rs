@@ -21,6 +21,14 @@ impl fmt::Display for Caveat {
             Self::CutShort { size, expected } => {
                 write!(out, "The core is cut short: it has {size} of {expected} bytes.")
             }
+            Self::RunningThreads(ids) => {
+                let ids: Vec<_> = ids.iter().map(u64::to_string).collect();
+                write!(
+                    out,
+                    "Thread {} is running, so memory may change while it is read.",
+                    ids.join(", ")
+                )
+            }
             Self::BlockedThreads(ids) => {
                 let ids: Vec<_> = ids.iter().map(u32::to_string).collect();
                 let ids = ids.join(", ");

@@ -137,6 +137,10 @@ impl Debuggee for Debugged {
         }
     }
 
+    fn omitted(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        self.direct.as_ref().map(|direct| direct.omitted(range)).unwrap_or_default()
+    }
+
     fn is_dump(&self) -> bool {
         self.program.core.is_some()
     }

@@ -1,5 +1,7 @@
 //! The views of `vtbl census`, `find` and `refs`.
 
+mod gaps;
+
 use indicatif::{HumanBytes, HumanCount};
 
 use super::notes::limits;
