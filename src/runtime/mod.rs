@@ -2,3 +2,4 @@
 
 pub mod library;
 pub mod smart_pointer;
+pub mod wrapper;

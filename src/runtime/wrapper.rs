@@ -1,0 +1,1 @@
+//! The layouts of `std::optional` and `std::variant`, as a debugger describes them.
