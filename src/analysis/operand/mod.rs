@@ -24,6 +24,9 @@ pub struct Operand {
     pub class: Option<StaticClass>,
     /// It came from a `weak_ptr` whose last owner is gone.
     pub is_expired: bool,
+    /// The wrapper's type, if the expression is a `std::optional` that holds nothing, or a
+    /// `std::variant` whose current alternative is not a polymorphic object at `address`.
+    pub empty_wrapper: Option<String>,
 }
 
 #[derive(Clone, Debug)]
