@@ -135,7 +135,12 @@ impl Text {
     /// `Label: prose`, with standard names in the prose shortened.
     pub fn labelled(&mut self, style: Style, label: &str, prose: &str) {
         let prose = self.name_within(prose, usize::MAX);
-        self.hanging(Line::new(style, format!("{label}: ")), LABEL_INDENT, PLAIN, &prose);
+        self.labelled_verbatim(style, label, &prose);
+    }
+
+    /// `Label: prose`, untouched: for prose that quotes text from the target, or a path.
+    pub fn labelled_verbatim(&mut self, style: Style, label: &str, prose: &str) {
+        self.hanging(Line::new(style, format!("{label}: ")), LABEL_INDENT, PLAIN, prose);
     }
 
     /// Prose that goes on from `start`, and wraps to an indent.
