@@ -42,7 +42,7 @@ impl Field {
 }
 
 /// The definition of a class that `holder` refers to.
-fn definition(program: &Program, holder: &Definition, id: EntryId) -> Option<Definition> {
+pub fn definition(program: &Program, holder: &Definition, id: EntryId) -> Option<Definition> {
     let class = holder.debug_info.completed(id, program.reach)?;
     Some(Definition { debug_info: Arc::clone(&holder.debug_info), class })
 }
@@ -73,7 +73,7 @@ pub fn fields(program: &Program, layout: &ClassLayout) -> Vec<Field> {
 }
 
 /// The members of a class and of its non-virtual bases. Each base's are read only when reached.
-fn fields_of_class(program: &Program, class: &Definition) -> impl Iterator<Item = Field> {
+pub fn fields_of_class(program: &Program, class: &Definition) -> impl Iterator<Item = Field> {
     let parts = with_bases(program, class).into_iter();
     parts.flat_map(|(part, offset)| own_fields(program, &part, 0, offset))
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use cache::DebugInfoCache;
 pub use model::{
     BaseInfo, ClassInfo, EntryId, Function, Location, Member, Method, Placement, Problem, Reach,
-    SourceFrame,
+    SourceFrame, Variable,
 };
 
 use crate::image::Image;
@@ -57,6 +57,10 @@ pub trait DebugInfo: Send + Sync {
 
     /// The class's own data members, without those of its bases.
     fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member>;
+
+    /// The global or static variable whose storage holds an address, also one inside a function.
+    /// `nearby` are addresses of code whose units are looked at first.
+    fn variable_at(&self, address: u64, nearby: &[u64], reach: Reach) -> Option<Variable>;
 
     /// The method's name as its symbol would demangle, or else as its types spell it.
     fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName>;

@@ -69,6 +69,8 @@ pub struct ClassInfo {
     /// Qualified, as the compiler spelt it.
     pub name: String,
     pub size: u64,
+    /// Its members share their storage.
+    pub is_union: bool,
     /// Direct bases, in declaration order. A definition has all of them, or is not given at all.
     pub bases: Vec<BaseInfo>,
     /// It has a vptr of its own, rather than sharing a base's or having none.
@@ -137,4 +139,16 @@ pub struct Member {
     pub class: Option<EntryId>,
     /// The class that it points or refers to.
     pub pointee: Option<EntryId>,
+}
+
+/// A variable with a fixed address.
+pub struct Variable {
+    /// Without its scope.
+    pub name: Option<String>,
+    pub start: u64,
+    pub size: u64,
+    /// Set for an array.
+    pub element_size: Option<u64>,
+    /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
+    pub class: Option<EntryId>,
 }

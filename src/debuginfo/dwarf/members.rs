@@ -56,13 +56,11 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
     }
     member.pointee = types::pointee_class(&of_type).map(|class| class.id());
 
-    if let Some(element) = types::element_type(&of_type) {
-        if types::is_array(&of_type) {
-            member.element_size = types::size_of(&element, reach);
-        }
-        if is_class(element.tag()) {
-            member.class = Some(element.id());
-        }
+    member.element_size = types::element_size(&of_type, reach);
+    if let Some(element) = types::element_type(&of_type)
+        && is_class(element.tag())
+    {
+        member.class = Some(element.id());
     }
     member
 }

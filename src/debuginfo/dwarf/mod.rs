@@ -6,7 +6,7 @@
 //! - `sections` has a file's bytes, and `units` loads units from them, wherever they are kept.
 //! - `die` is a handle to one entry, and `declarations` tells its name, scope and source line.
 //! - `classes`, `members`, `types`, `type_names`, `functions` and `frames` read each kind of thing.
-//! - `search` finds a class by its name.
+//! - `search` finds a class by its name, and `variables` a variable by its address.
 //!
 //! Every parse error goes to the `DamageLog` of its file before it becomes a `None`.
 
@@ -22,6 +22,7 @@ mod sections;
 mod type_names;
 mod types;
 mod units;
+mod variables;
 
 use std::sync::Arc;
 
@@ -30,7 +31,7 @@ use tracing::debug;
 
 use super::{
     ClassInfo, DebugInfo, Demangler, EntryId, Function, Location, Member, Method, Problem, Reach,
-    SourceFrame,
+    SourceFrame, Variable,
 };
 use crate::image::Image;
 use crate::names::MemberName;
@@ -38,6 +39,7 @@ use die::Die;
 use frames::FrameIndex;
 use memo::Memo;
 use units::Units;
+use variables::VariableIndex;
 
 /// How far references and scopes are followed. Damaged debug info can have cycles.
 const MAX_DEPTH: usize = 32;
@@ -53,6 +55,7 @@ pub(super) struct Dwarf {
     word_size: u64,
     is_big_endian: bool,
     frame_index: FrameIndex,
+    variables: VariableIndex,
     /// `None` for an entry that defines no class.
     classes: Memo<EntryId, Option<Arc<ClassInfo>>>,
 }
@@ -70,6 +73,7 @@ impl Dwarf {
             demangler,
             word_size: file.arch().word,
             is_big_endian: file.arch().big_endian,
+            variables: VariableIndex::new(file.clone()),
             units: Units::open(image.clone(), file),
             frame_index: FrameIndex::default(),
             classes: Memo::default(),
@@ -118,6 +122,10 @@ impl DebugInfo for Dwarf {
 
     fn members(&self, class: &ClassInfo, reach: Reach) -> Vec<Member> {
         self.die(class.id).map(|class| members::of_class(&class, reach)).unwrap_or_default()
+    }
+
+    fn variable_at(&self, address: u64, nearby: &[u64], reach: Reach) -> Option<Variable> {
+        variables::at(self, address, nearby, reach)
     }
 
     fn method_name(&self, class: &ClassInfo, method: &Method) -> Option<MemberName> {

@@ -16,7 +16,7 @@ use crate::names::{is_internal, stem};
 const MAX_FUNCTIONS: usize = 4;
 
 /// At how many addresses units are searched. Each may mean inflating much of `.debug_info`.
-const MAX_ADDRESSES: usize = 8;
+pub(super) const MAX_ADDRESSES: usize = 8;
 
 /// The class that declares one of these functions. Unlike a name, that cannot be another class.
 pub(super) fn through_functions(

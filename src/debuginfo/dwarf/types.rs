@@ -45,8 +45,12 @@ fn is_pointer_or_reference(tag: DwTag) -> bool {
     )
 }
 
-pub(super) fn is_array(of_type: &Die) -> bool {
-    underlying(of_type).is_some_and(|found| found.tag() == gimli::DW_TAG_array_type)
+/// The size of an array's innermost elements. `None` for any other type.
+pub(super) fn element_size(of_type: &Die, reach: Reach) -> Option<u64> {
+    if underlying(of_type)?.tag() != gimli::DW_TAG_array_type {
+        return None;
+    }
+    size_of(&element_type(of_type)?, reach)
 }
 
 /// The underlying type, or that of an array's innermost elements.
