@@ -4,6 +4,7 @@ use crate::analysis::operand::plain_address;
 use crate::names::components;
 use crate::report::refusal::CallRefusal;
 
+const OPERATOR: &str = "operator";
 /// Parts of a name whose parentheses are no parameter list.
 const CALL_OPERATOR: &str = "operator()";
 const END_OF_ANONYMOUS_NAMESPACE: &str = "namespace)";
@@ -75,7 +76,19 @@ fn start_of_parameters(text: &str) -> usize {
         .rfind(END_OF_ANONYMOUS_NAMESPACE)
         .map(|start| start + END_OF_ANONYMOUS_NAMESPACE.len());
     let from = past_operator.or(past_namespace).unwrap_or(0);
-    text[from..].find('(').map_or(text.len(), |distance| from + distance)
+    // A template's arguments can have parentheses too, as in `Box<(char)120>`. The brackets in the
+    // name of an operator are no such list.
+    let end_of_arguments = text.find(OPERATOR).unwrap_or(text.len());
+    let mut depth = 0;
+    for (position, character) in text.char_indices() {
+        match character {
+            '<' if position < end_of_arguments => depth += 1,
+            '>' if position < end_of_arguments => depth -= 1,
+            '(' if depth <= 0 && position >= from => return position,
+            _ => {}
+        }
+    }
+    text.len()
 }
 
 #[cfg(test)]
@@ -91,6 +104,16 @@ mod tests {
         }
         assert_eq!(Wanted::parse("*(%rax)"), Ok(Wanted::ByteOffset(0)));
         assert_eq!(Wanted::parse("[2]"), Ok(Wanted::Slot(2)));
+    }
+
+    #[test]
+    fn a_parenthesis_in_template_arguments_starts_no_parameters() {
+        let wanted = WantedName {
+            class: Some("Box<(char)120>".into()),
+            name: "operator<<",
+            parameters: Some("(int)"),
+        };
+        assert_eq!(Wanted::parse("Box<(char)120>::operator<<(int)"), Ok(Wanted::Name(wanted)));
     }
 
     #[test]
