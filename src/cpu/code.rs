@@ -48,6 +48,20 @@ impl Code {
     }
 }
 
+/// Whether the function around an address is seen to make a call, and so is no leaf.
+pub fn is_known_to_call(space: &AddressSpace, address: u64) -> bool {
+    let Some(range) = function_range(space, address) else { return false };
+    let mut next = range.start;
+    for _ in 0..MAX_INSTRUCTIONS {
+        match Instruction::at(space, next) {
+            Ok(instruction) if matches!(instruction.flow, Flow::Call(_)) => return true,
+            Ok(instruction) if instruction.next < range.end => next = instruction.next,
+            _ => break,
+        }
+    }
+    false
+}
+
 fn decode_pieces(space: &AddressSpace, first: Range<u64>) -> Result<Instructions, GaveUp> {
     let mut instructions = Instructions::new();
     let mut pieces = vec![first];

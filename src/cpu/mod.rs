@@ -30,6 +30,7 @@ mod x86;
 
 pub use activation::{Activation, Lost};
 pub use calls::{CallStep, Stage, VirtualCall};
+pub use code::is_known_to_call;
 pub use convention::Convention;
 pub use function::{Function, Store};
 pub use path::constants_used;

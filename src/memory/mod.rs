@@ -7,7 +7,7 @@ mod thread_locals;
 
 use std::sync::OnceLock;
 
-pub use stacks::Stack;
+pub use stacks::{Stack, StackUse, Stacks};
 
 use crate::debuggee::Thread;
 use crate::heap::Heap;
@@ -17,7 +17,7 @@ use crate::image::AddressSpace;
 pub struct Memory<'a> {
     space: &'a AddressSpace,
     pub heap: Heap<'a>,
-    stacks: OnceLock<Vec<Stack>>,
+    stacks: OnceLock<Vec<stacks::Record>>,
 }
 
 impl<'a> Memory<'a> {
@@ -26,9 +26,10 @@ impl<'a> Memory<'a> {
         Self { space, heap: Heap::new(space, thread_locals::areas), stacks: OnceLock::new() }
     }
 
-    /// Those of running threads, and then those that ended threads have left.
-    pub fn stacks(&self) -> &[Stack] {
-        self.stacks.get_or_init(|| stacks::find(self.space, &self.heap))
+    /// Those of running threads, and those that ended threads have left.
+    pub fn stacks(&self) -> Stacks<'_> {
+        let records = self.stacks.get_or_init(|| stacks::find(self.space, &self.heap));
+        Stacks { space: self.space, records }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::debuggee::headers::PAGE;
 use crate::image::AddressSpace;
 
 /// A program with more thread-local data than this is taken to have this much.
-const MAX_SIZE: u64 = 1 << 20;
+pub const MAX_SIZE: u64 = 1 << 20;
 /// Room for the padding between the thread pointer and the first variable.
 const PADDING: u64 = 64;
 /// How deep a thread's stack usually is at most.

@@ -1,49 +1,102 @@
-//! Where each thread's stack is.
+//! Where the stacks are, and which parts of them hold only the remains of calls that have returned.
 
-mod running;
-mod spare;
+mod borrowed;
+mod descriptors;
+mod find;
+mod returned;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use tracing::debug;
+pub(super) use find::find;
 
-use super::{thread_locals, threads};
-use crate::heap::Heap;
+use crate::debuggee::Registers;
 use crate::image::AddressSpace;
 
-pub struct Stack {
-    /// `None` if its thread has ended. glibc keeps such stacks for the next one.
+/// What has been learnt of one stack.
+pub(super) struct Record {
+    thread: Option<u64>,
+    range: Range<u64>,
+    state: State,
+}
+
+enum State {
+    /// It is the own stack of a thread that has these registers.
+    Running {
+        registers: Box<Registers>,
+        /// Finding this takes a walk through all the frames, so it waits until it is needed.
+        lowest_in_use: OnceLock<Option<u64>>,
+    },
+    /// Its thread has ended. glibc keeps such stacks for the next one.
+    Ended,
+    /// Any part may be in use: it is borrowed, or its thread's registers are not known.
+    Opaque,
+}
+
+/// What is at an address within a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackUse {
+    /// A frame that is running, or is suspended.
+    InUse,
+    /// The remains of a call that has returned, or of a thread that has ended.
+    Unused,
+    /// It is below the stack pointer, but the frames cannot be followed to the start of the stack.
+    /// They may be a fibre's that lie within it, with suspended ones below.
+    InDoubt,
+}
+
+/// All of a program's stacks.
+#[derive(Clone, Copy)]
+pub struct Stacks<'a> {
+    pub(super) space: &'a AddressSpace,
+    pub(super) records: &'a [Record],
+}
+
+pub struct Stack<'a> {
+    /// `None` if its thread has ended or is not known.
     pub thread: Option<u64>,
+    /// Once its thread has ended, this includes the thread-local data.
     pub range: Range<u64>,
-    /// Below this are only the remains of calls that have returned.
-    pub live_from: u64,
+    state: &'a State,
+    space: &'a AddressSpace,
 }
 
-impl Stack {
-    /// Whether an address is among the remains of calls that have returned.
+impl<'a> Stacks<'a> {
+    pub fn iter(self) -> impl Iterator<Item = Stack<'a>> + Clone {
+        self.records.iter().map(move |Record { thread, range, state }| Stack {
+            thread: *thread,
+            range: range.clone(),
+            state,
+            space: self.space,
+        })
+    }
+}
+
+impl Stack<'_> {
+    /// Whether an address is proved to be among the remains of calls that have returned.
     pub fn is_unused_at(&self, address: u64) -> bool {
-        (self.range.start..self.live_from).contains(&address)
-    }
-}
-
-pub(super) fn find(space: &AddressSpace, heap: &Heap) -> Vec<Stack> {
-    let thread_local_size = thread_locals::size(space);
-    let mut stacks = Vec::new();
-    for thread in threads(space) {
-        match running::stack_of(space, heap, &thread, thread_local_size) {
-            Some(stack) => {
-                debug!("thread {} has the stack {:x?}", thread.id, stack.range);
-                stacks.push(stack);
-            }
-            None => debug!("thread {} has no stack pointer into a known mapping", thread.id),
-        }
+        self.range.contains(&address) && self.use_at(address) == StackUse::Unused
     }
 
-    for range in spare::guarded_stacks(space, heap) {
-        if !stacks.iter().any(|stack| range.contains(&stack.live_from)) {
-            debug!("an ended thread has left the stack {range:x?}");
-            stacks.push(Stack { thread: None, live_from: range.end, range });
+    /// For an address within its range.
+    pub fn use_at(&self, address: u64) -> StackUse {
+        let (registers, lowest_in_use) = match self.state {
+            State::Ended => return StackUse::Unused,
+            State::Opaque => return StackUse::InUse,
+            State::Running { registers, lowest_in_use } => (registers, lowest_in_use),
+        };
+        let stack_pointer = registers
+            .stack_pointer(self.space.arch().cpu)
+            .filter(|pointer| self.range.contains(pointer));
+        if stack_pointer.is_some_and(|pointer| address >= pointer) {
+            return StackUse::InUse;
+        }
+        match lowest_in_use
+            .get_or_init(|| returned::lowest_in_use(self.space, registers, &self.range))
+        {
+            Some(lowest) if address < *lowest => StackUse::Unused,
+            None if stack_pointer.is_some() => StackUse::InDoubt,
+            _ => StackUse::InUse,
         }
     }
-    stacks
 }
