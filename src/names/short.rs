@@ -1,22 +1,13 @@
 //! Shortening C++ names for reading.
 
+use super::defaults::without_defaults;
 use super::{
-    ANONYMOUS_NAMESPACE, OPERATOR, OPERATOR_SIGNS, SHORT_ANONYMOUS_NAMESPACE, is_word_character,
+    ANONYMOUS_NAMESPACE, INLINE_NAMESPACES, OPERATOR, OPERATOR_SIGNS, SHORT_ANONYMOUS_NAMESPACE,
+    is_word_character,
 };
 
-/// Inline namespaces and ABI tags, which nobody writes.
-const NOISE: [&str; 6] = ["__cxx11::", "__1::", "__ndk1::", "_V2::", "[abi:cxx11]", "[abi:v15]"];
-
-/// Trailing arguments of a standard template that are nearly always its defaults.
-const DEFAULTS: [&str; 7] = [
-    "std::allocator<",
-    "std::char_traits<",
-    "std::default_delete<",
-    "std::less<",
-    "std::hash<",
-    "std::equal_to<",
-    "(__gnu_cxx::_Lock_policy)2",
-];
+/// The standard libraries' ABI tags, which nobody writes.
+const STANDARD_TAGS: [&str; 2] = ["[abi:cxx11]", "[abi:v15]"];
 
 /// `std::basic_string<char>` is `std::string`, and with `wchar_t` it is `std::wstring`.
 const BASIC: &str = "std::basic_";
@@ -34,7 +25,8 @@ const ARGUMENTS: Brackets = Brackets { open: '<', close: '>' };
 const PARAMETERS: Brackets = Brackets { open: '(', close: ')' };
 
 /// Standard names as people write them. While the result is wider than `width`, template
-/// arguments go, innermost first, and then parameters. The name itself is never cut.
+/// arguments go, innermost first, and then parameters. The name itself is never cut, and an
+/// ellipsis stands wherever something is, so that the result never reads as another type.
 pub fn shorten(full: &str, width: usize) -> String {
     let cuts: [&dyn Fn(&str) -> String; 5] = [
         &|name| elided(name, ARGUMENTS, 3, 0),
@@ -55,8 +47,13 @@ pub fn shorten(full: &str, width: usize) -> String {
 
 fn as_people_write(full: &str) -> String {
     let mut name = full.to_owned();
-    for noise in NOISE {
-        name = name.replace(noise, "");
+    for tag in STANDARD_TAGS {
+        name = name.replace(tag, "");
+    }
+    for namespace in INLINE_NAMESPACES {
+        if name.contains(namespace) {
+            name = name.replace(&format!("::{namespace}::"), "::");
+        }
     }
     name = name.replace(ANONYMOUS_NAMESPACE, SHORT_ANONYMOUS_NAMESPACE).replace(" >", ">");
     name = without_defaults(&name);
@@ -73,6 +70,9 @@ fn as_people_write(full: &str) -> String {
 /// The position and the STEM of the first `std::basic_STEM` that has this argument list.
 fn find_basic_template(name: &str, argument: &str) -> Option<(usize, String)> {
     name.match_indices(BASIC).find_map(|(start, _)| {
+        if name[..start].ends_with(|last| is_word_character(last) || last == ':') {
+            return None;
+        }
         let rest = &name[start + BASIC.len()..];
         let stem_length =
             rest.find(|character: char| !character.is_ascii_lowercase() && character != '_')?;
@@ -81,86 +81,27 @@ fn find_basic_template(name: &str, argument: &str) -> Option<(usize, String)> {
     })
 }
 
-/// A list of template arguments that has not ended yet.
-struct OpenList {
-    may_have_defaults: bool,
-    /// Their positions in the output.
-    commas: Vec<usize>,
-}
-
-fn without_defaults(name: &str) -> String {
-    let mut out = String::new();
-    let mut open_lists: Vec<OpenList> = Vec::new();
-    for character in name.chars() {
-        match character {
-            '<' => open_lists.push(OpenList {
-                may_have_defaults: ends_in_template_with_defaults(&out),
-                commas: Vec::new(),
-            }),
-            ',' => {
-                if let Some(list) = open_lists.last_mut() {
-                    list.commas.push(out.len());
-                }
-            }
-            '>' => {
-                if let Some(list) = open_lists.pop()
-                    && list.may_have_defaults
-                {
-                    drop_trailing_defaults(&mut out, &list.commas);
-                }
-            }
-            _ => {}
-        }
-        out.push(character);
-    }
-    out
-}
-
-/// A tuple or a pair may well hold an allocator or a comparison as a value.
-fn ends_in_template_with_defaults(text: &str) -> bool {
-    let is_in_name =
-        |character: char| character.is_alphanumeric() || matches!(character, '_' | ':');
-    let template = &text[text.trim_end_matches(is_in_name).len()..];
-    template.starts_with("std::") && !template.contains("tuple") && !template.contains("pair")
-}
-
-fn drop_trailing_defaults(text: &mut String, commas: &[usize]) {
-    for &comma in commas.iter().rev() {
-        let argument = text[comma + 1..].trim_start();
-        if !DEFAULTS.iter().any(|default| argument.starts_with(default)) {
-            break;
-        }
-        text.truncate(comma);
-    }
-}
-
-/// Drops the namespaces of template arguments and parameters, other than `std`.
+/// Puts an ellipsis for the scopes of template arguments and parameters, where that is shorter.
 fn without_inner_scopes(name: &str) -> String {
+    let is_in_path = |character| is_word_character(character) || character == ':';
     let mut out = String::new();
     let mut depth = 0;
-    for character in name.chars() {
-        match character {
-            '<' | '(' => depth += 1,
-            '>' | ')' => depth -= 1,
-            _ => {}
+    for piece in name.split_inclusive(|character| !is_in_path(character)) {
+        // What follows the `::` of `A::*` is no name.
+        match piece.rsplit_once("::") {
+            Some((scope, last))
+                if depth > 0
+                    && scope.len() > ELLIPSIS.len()
+                    && scope.starts_with(is_word_character)
+                    && last.starts_with(is_word_character) =>
+            {
+                out += &format!("{ELLIPSIS}::{last}");
+            }
+            _ => out += piece,
         }
-        if character == ':'
-            && depth > 0
-            && let Some(start) = start_of_droppable_scope(&out)
-        {
-            out.truncate(start);
-        } else {
-            out.push(character);
-        }
+        depth += i32::from(piece.ends_with(['<', '('])) - i32::from(piece.ends_with(['>', ')']));
     }
     out
-}
-
-/// For a text that ends in a word and the first colon of a `::`, where that word starts.
-fn start_of_droppable_scope(text: &str) -> Option<usize> {
-    let scope = text.strip_suffix(':').filter(|scope| !scope.ends_with("std"))?;
-    let start = scope.trim_end_matches(is_word_character).len();
-    (start < scope.len()).then_some(start)
 }
 
 /// Keeps as much of the first template argument as there is room for.
@@ -236,10 +177,37 @@ mod tests {
     }
 
     #[test]
+    fn shortening_never_names_another_type() {
+        for name in [
+            "std::set<int, std::less<long>>",
+            "std::set<int, std::less<void>>",
+            "std::set<int, std::equal_to<int>>",
+            "std::vector<int, std::allocator<char>>",
+            "std::variant<int, std::allocator<int>>",
+            "std::map<int, std::less<int>>",
+            "std::unique_ptr<Circle, std::default_delete<Shape>>",
+            "mystd::vector<int, std::allocator<int>>",
+            "mystd::basic_string<char>",
+            "proto_V2::Message",
+        ] {
+            assert_eq!(shorten(name, 99), name);
+        }
+        assert_eq!(shorten("Box<int Server::*>", 17), "Box<int Serve...>");
+    }
+
+    #[test]
+    fn control_blocks_lose_what_make_shared_chooses() {
+        let block = "std::_Sp_counted_ptr_inplace<A, std::allocator<void>, \
+                     (__gnu_cxx::_Lock_policy)2>";
+        assert_eq!(shorten(block, 99), "std::_Sp_counted_ptr_inplace<A>");
+    }
+
+    #[test]
     fn long_names_lose_arguments_before_parameters() {
         let name = "Outer<Inner<LongArgument> >::operator<<(Parameter const&)";
         assert_eq!(shorten(name, 50), "Outer<Inner<...>>::operator<<(Parameter const&)");
-        assert_eq!(shorten("box::Box<net::Socket, net::Policy>", 23), "box::Box<Socket, Po...>");
+        assert_eq!(shorten("Box<network::tcp::Socket, int>", 25), "Box<...::Socket, int>");
+        assert_eq!(shorten("box::Box<Socket, LongPolicy>", 23), "box::Box<Socket, Lo...>");
         assert_eq!(shorten(name, 10), "Outer<...>::operator<<(...)");
     }
 }

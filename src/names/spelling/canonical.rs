@@ -1,18 +1,27 @@
 //! One text for the common spellings of a name.
 
-use std::iter::Peekable;
-use std::vec;
+use super::tokens::{Tokens, tokens};
+use super::values::{push_character, push_number};
+use crate::names::{
+    ANONYMOUS_NAMESPACE, INLINE_NAMESPACES, SHORT_ANONYMOUS_NAMESPACE, is_word_character,
+};
 
-use crate::names::{ANONYMOUS_NAMESPACE, SHORT_ANONYMOUS_NAMESPACE, is_word_character};
+const COMPLEX: &str = "_Complex";
+/// The words of arithmetic types, which C++ takes in any order, in the demangler's order.
+const ARITHMETIC_WORDS: [&str; 10] =
+    ["signed", "unsigned", "short", "long", "int", "char", "__int128", "float", "double", COMPLEX];
 
-const INTEGER_WORDS: [&str; 7] = ["signed", "unsigned", "short", "long", "int", "char", "__int128"];
-const INTEGER_SUFFIXES: [char; 4] = ['u', 'U', 'l', 'L'];
-const INLINE_NAMESPACES: [&str; 4] = ["__cxx11", "__1", "__ndk1", "_V2"];
+/// Compilers' keywords, and what the demangler calls them.
+const SYNONYMS: [(&str, &str); 5] = [
+    ("__complex__", COMPLEX),
+    ("__restrict", "restrict"),
+    ("__restrict__", "restrict"),
+    ("__fp16", "half"),
+    ("__bf16", "std::bfloat16_t"),
+];
 
-type Tokens<'a> = Peekable<vec::IntoIter<&'a str>>;
-
-/// Spacing, `long int`, `1ul`, `const` on either side, ABI tags and the standard library's inline
-/// namespaces make no difference to the result.
+/// Spacing, `long int`, `1ul`, `'x'` for `(char)120`, `const` on either side, ABI tags, C++20
+/// modules and the standard library's inline namespaces make no difference to the result.
 pub fn canonical(name: &str) -> String {
     let name = name.replace(SHORT_ANONYMOUS_NAMESPACE, ANONYMOUS_NAMESPACE);
     let mut tokens = tokens(name.trim().trim_start_matches("::"));
@@ -22,6 +31,7 @@ pub fn canonical(name: &str) -> String {
         if matches!(token, "," | ">" | ")" | "*" | "&") {
             writer.end_type();
         }
+        let token = in_demanglers_words(token, tokens.peek().copied());
         match token {
             "class" | "struct" | "enum" | "union" => {}
             "const" if writer.is_at_start_of_type() => writer.postpone_const(),
@@ -29,10 +39,13 @@ pub fn canonical(name: &str) -> String {
             "<" | "(" => writer.open(token),
             ">" | ")" => writer.close(token),
             _ if INLINE_NAMESPACES.contains(&token) => skip_scope_operator(&mut tokens),
-            _ if INTEGER_WORDS.contains(&token) => writer.push(&integer_type(token, &mut tokens)),
-            _ if token.starts_with(|first: char| first.is_ascii_digit()) => {
-                writer.push(token.trim_end_matches(INTEGER_SUFFIXES))
+            _ if ARITHMETIC_WORDS.contains(&token) => {
+                writer.push(&arithmetic_type(token, &mut tokens))
             }
+            _ if token.starts_with(|first: char| first.is_ascii_digit()) => {
+                push_number(&mut writer.out, token)
+            }
+            _ if token.starts_with('\'') => push_character(&mut writer.out, token),
             _ => writer.push(token),
         }
     }
@@ -85,20 +98,12 @@ impl Writer {
     }
 }
 
-/// Words and single other characters, without the white space.
-fn tokens(text: &str) -> Tokens<'_> {
-    let mut tokens = Vec::new();
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let word_length =
-            rest.find(|character| !is_word_character(character)).unwrap_or(rest.len());
-        let (token, after) = rest.split_at(word_length.max(first.len_utf8()));
-        if !first.is_whitespace() {
-            tokens.push(token);
-        }
-        rest = after;
+fn in_demanglers_words<'a>(token: &'a str, next: Option<&str>) -> &'a str {
+    // g++'s debug info says `complex float`. Anywhere else the word is somebody's name.
+    if token == "complex" && next.is_some_and(|next| ARITHMETIC_WORDS.contains(&next)) {
+        return COMPLEX;
     }
-    tokens.into_iter().peekable()
+    SYNONYMS.iter().find(|(synonym, _)| *synonym == token).map_or(token, |(_, word)| word)
 }
 
 fn skip_tag(tokens: &mut Tokens) {
@@ -111,15 +116,19 @@ fn skip_scope_operator(tokens: &mut Tokens) {
     tokens.next();
 }
 
-/// Reads the rest of an integer type, whose words C++ takes in any order.
-fn integer_type<'a>(first: &'a str, tokens: &mut Tokens<'a>) -> String {
+/// Reads the rest of an arithmetic type.
+fn arithmetic_type<'a>(first: &'a str, tokens: &mut Tokens<'a>) -> String {
     let mut words = vec![first];
-    while let Some(word) = tokens.next_if(|token| INTEGER_WORDS.contains(token)) {
+    while let Some(word) = tokens.next_if(|token| ARITHMETIC_WORDS.contains(token)) {
         words.push(word);
     }
+
     // Only `signed char` differs from its plain type.
     let is_char = words.contains(&"char");
     words.retain(|word| *word != "int" && (is_char || *word != "signed"));
-    words.sort_unstable();
-    if words.is_empty() { "int".into() } else { words.join(" ") }
+    if words.iter().all(|word| *word == COMPLEX) {
+        words.push("int");
+    }
+    words.sort_by_key(|word| ARITHMETIC_WORDS.iter().position(|known| known == word));
+    words.join(" ")
 }

@@ -1,19 +1,44 @@
 //! Comparing type names that different tools spelt: a demangler, a compiler, a debugger, a person.
 
 mod canonical;
+mod tokens;
+mod values;
 
 pub use canonical::canonical;
 
-use super::components;
+use super::{components, is_word_character};
 
 /// Template arguments that are nested deeper than this are taken to agree.
 const MAX_DEPTH: usize = 32;
 
 /// False only where no tool could have spelt one class in these two ways.
 pub fn may_be_same(left: &str, right: &str) -> bool {
+    if looks_mangled(left) || looks_mangled(right) {
+        return true;
+    }
     // Tools put `volatile` on either side of a type and of its `const`.
     let spelling = |name: &str| canonical(&name.replace("volatile ", "").replace(" volatile", ""));
     types_may_be_same(&spelling(left), &spelling(right), 0)
+}
+
+/// Whether this may be a name that could not be demangled, and so may be any class's.
+///
+/// Such a name is one word. It starts with an identifier's length, or else it has one inside and
+/// has the shape of a nested or a local name (Itanium ABI 5.1.5 and 5.1.6).
+fn looks_mangled(name: &str) -> bool {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let is_one_word =
+        name.chars().all(|character| is_word_character(character) || character == '.');
+    if !is_one_word || !name.contains(is_digit) {
+        return false;
+    }
+
+    let is_symbol = name.strip_prefix('_').is_some_and(|rest| rest.starts_with('Z'));
+    let is_nested_or_template = name.starts_with(['N', 'S', 'W', 'L']) && name.ends_with('E');
+    let starts_entity = |first: char| is_digit(first) || matches!(first, 'N' | 'U' | 'd');
+    let is_local = name.starts_with('Z')
+        && name.split('E').skip(1).any(|entity| entity.starts_with(starts_entity));
+    name.starts_with(is_digit) || is_symbol || is_nested_or_template || is_local
 }
 
 fn types_may_be_same(left: &str, right: &str, depth: usize) -> bool {
@@ -116,6 +141,19 @@ mod tests {
             ("A<const B<int>*>", "A<B<int> const*>"),
             ("std::__cxx11::list<const char>", "std::list<char const>"),
             ("A[abi:v2]", "struct A"),
+            ("geo::Shape@geo.shapes::Part", "geo::Shape::Part"),
+            ("Box@lib:part<Item@lib const*>", "Box<const Item *>"),
+            ("A<(char)120, (char)62, (char)39>", r"A<'x', '>', '\''>"),
+            ("A<(char)-56, (char)10>", r"A<'\37777777710', '\012'>"),
+            ("A<(char)-56, (char)10>", r"A<'\xc8', '\n'>"),
+            ("A<(unsigned char)200, (wchar_t)233>", r"A<(unsigned char)'\xc8', L'\u00e9'>"),
+            ("A<(char)120>", "A<(char)'x'>"),
+            ("A<true, false>", "A<(bool)1, (bool)0>"),
+            (
+                "f(float _Complex, long double _Complex)",
+                "f(complex float, __complex__ long double)",
+            ),
+            ("A<double _Complex const*>", "A<const _Complex double *>"),
         ] {
             assert_eq!(canonical(left), canonical(right));
         }
@@ -132,6 +170,31 @@ mod tests {
             ("A<std::basic_string<char> >", "A<std::string>"),
         ] {
             assert!(may_be_same(left, right), "{left}");
+        }
+    }
+
+    #[test]
+    fn canonical_spellings_keep_types_apart() {
+        for (left, right) in [
+            ("A<'x'>", "A<'y'>"),
+            ("A<'x'>", "A<L'x'>"),
+            ("A<'1'>", "A<(char)1>"),
+            ("A<complex float>", "A<float>"),
+            ("A<complex>", "A<_Complex>"),
+            ("A<long double>", "A<double>"),
+            ("A<signed char>", "A<char>"),
+        ] {
+            assert_ne!(canonical(left), canonical(right));
+        }
+    }
+
+    #[test]
+    fn a_mangled_name_may_be_any_class() {
+        for mangled in ["3BoxIXzzEE", "N3geo3BoxIXzzEEE", "St3BoxIXzzEE", "Z1fIXzzEEvvE5Local"] {
+            assert!(may_be_same(mangled, "Shape") && may_be_same("Shape", mangled), "{mangled}");
+        }
+        for name in ["Node3Entry", "Zone2Entry", "Stage2", "NONE"] {
+            assert!(!may_be_same(name, "Shape"), "{name} is not mangled");
         }
     }
 
