@@ -24,6 +24,7 @@ pub fn show(program: &Program, memory: &Memory, operand: &Operand) -> Show {
     if let Some(instance) = &finding.instance {
         limits.notes.extend(doubts_about_class(operand, instance, verdict));
     }
+    limits.notes.extend(finding.doubts.into_iter().map(Note::Doubt));
 
     // Where no polymorphic object can be, there is no use in asking who points at it.
     let could_be_object = storage.is_some() && operand.plain_class().is_none();
@@ -39,7 +40,9 @@ pub fn show(program: &Program, memory: &Memory, operand: &Operand) -> Show {
         is_pointer: operand.is_pointer,
         transition: finding.evidence.as_ref().and_then(transition),
         table: finding.evidence.as_ref().map(classless_table).unwrap_or_default(),
-        explanation: finding.evidence.map(|evidence| explain(evidence, object_address)),
+        explanation: finding
+            .evidence
+            .map(|evidence| explain(evidence, object_address, storage.as_ref())),
         storage,
         limits,
     }

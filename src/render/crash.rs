@@ -29,6 +29,9 @@ pub fn crash(text: &mut Text, crash: &Crash) {
             return show::show(text, &object);
         }
         show::verdict(text, &object);
+        for doubt in show::doubts(&object) {
+            text.labelled(STRONG, "Note", &doubt.to_string());
+        }
     }
     notes::limits(text, &crash.limits);
 }
@@ -70,7 +73,7 @@ fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
         rows.push(row("slot", slot(text, crash)));
     }
     if let Some(running) = &crash.running {
-        rows.push(row(role(running), site(text, &running.site)));
+        rows.push(row(&role(running), site(text, &running.site)));
         rows.push(row("", running_thread(running, crash.thread)));
     } else if crash.cause == Cause::PureVirtualCall && crash.this.is_some() {
         rows.push(row("", Line::plain("no constructor or destructor was found running on it")));
@@ -114,12 +117,8 @@ fn slot(text: &Text, crash: &Crash) -> Line {
     line
 }
 
-fn role(running: &Running) -> &'static str {
-    match running.role {
-        Some(Role::Constructor) => "constructor",
-        Some(Role::Destructor) => "destructor",
-        None => "vptr set by",
-    }
+fn role(running: &Running) -> String {
+    running.role.map_or_else(|| "vptr set by".to_owned(), |role| role.to_string())
 }
 
 fn running_thread(running: &Running, crashed_thread: Option<u64>) -> Line {
@@ -156,6 +155,15 @@ fn site(text: &Text, site: &Site) -> Line {
         line = line.and(", inlined in ").then(FUNCTION, outer);
     }
     line
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Constructor => "constructor",
+            Self::Destructor => "destructor",
+        })
+    }
 }
 
 impl fmt::Display for Unanswerable {

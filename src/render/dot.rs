@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::escape::escape;
 use super::object::target;
-use super::show::title;
+use super::show::{doubts, title};
 use super::text::{Line, Text};
 use super::thunks;
 use crate::report::Address;
@@ -31,7 +31,13 @@ const CLASS_WIDTH: usize = 30;
 const FUNCTION_WIDTH: usize = 60;
 
 pub fn show(text: &mut Text, report: &Show) {
-    let caption = report.explanation.as_ref().map(|explanation| explanation.evidence.to_string());
+    let mut sentences = Vec::new();
+    if let Some(explanation) = &report.explanation {
+        sentences.push(explanation.evidence.to_string());
+    }
+    sentences.extend(doubts(report).iter().map(ToString::to_string));
+    let caption = if sentences.is_empty() { None } else { Some(sentences.join(" ")) };
+
     // The picture of a freed object would look like that of a live one.
     let object = if report.verdict == Verdict::Freed { None } else { report.object.as_ref() };
     graph(text, object, caption.as_deref());

@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use crate::heap::List;
 use crate::report::Address;
 use crate::report::evidence::{
-    Evidence, FreeBlock, InObject, Part, PureCall, Reading, TransitionSign, Unreadable,
+    Evidence, FreeBlock, InObject, Part, PureCall, Reading, RunningOn, TransitionSign, Unreadable,
     VptrConflict, WordRole,
 };
 use crate::report::show::Transition;
@@ -18,6 +18,26 @@ impl fmt::Display for Evidence {
             Self::Freed { address, block, leftover_class } => {
                 freed(out, *address, block, leftover_class.as_deref())
             }
+            Self::Returned { address, thread, leftover_class } => {
+                returned(out, *address, *thread)?;
+                leftover(out, leftover_class.as_deref())
+            }
+            Self::Reused { leftover_class, holder, member } => {
+                write!(out, "Its block now holds a {holder}, whose member {member} is there.")?;
+                leftover(out, Some(leftover_class))
+            }
+            Self::EmptyWrapper { wrapper, leftover_class } => {
+                write!(out, "The {wrapper} there holds no polymorphic object now.")?;
+                leftover(out, leftover_class.as_deref())
+            }
+            Self::LargerThanBlock { class, top, size, is_exact, block } => write!(
+                out,
+                "The vptr is that of a {class} of {}{size} bytes at {top}, but its block has only \
+                 {} bytes, from {}.",
+                if *is_exact { "" } else { "at least " },
+                block.end - block.start,
+                Address(block.start)
+            ),
             Self::Expired => {
                 write!(out, "Its last shared_ptr has destroyed the object; only weak_ptrs remain.")
             }
@@ -68,6 +88,24 @@ fn freed(
     leftover_class: Option<&str>,
 ) -> fmt::Result {
     write!(out, "malloc holds {address}: it is in {}.", free_block(block))?;
+    leftover(out, leftover_class)
+}
+
+fn returned(out: &mut Formatter, address: Address, thread: Option<u64>) -> fmt::Result {
+    match thread {
+        Some(thread) => write!(
+            out,
+            "{address} is below the frames of thread {thread}: its function has returned."
+        ),
+        None => write!(
+            out,
+            "{address} is in the stack or thread-local storage of a thread that has ended."
+        ),
+    }
+}
+
+/// One more sentence, if a vptr has survived.
+fn leftover(out: &mut Formatter, leftover_class: Option<&str>) -> fmt::Result {
     if let Some(class) = leftover_class {
         // Destructors set the vptr back to each base in turn, unless they are optimised.
         write!(out, " A leftover vptr says that it was of class {class}, or derived from it.")?;
@@ -110,6 +148,15 @@ fn in_transition(
             "{class} is in charge, and it is abstract, so no complete object has this vtable."
         )?,
         TransitionSign::MixedVptrs(conflict) => vptr_conflict(out, conflict)?,
+        TransitionSign::Declared => write!(
+            out,
+            "{class} is in charge here, but it is only a base: this is declared as a {complete}."
+        )?,
+        TransitionSign::Running(RunningOn { thread, role }) => write!(
+            out,
+            "{class} is in charge here, but it is only a base: thread {thread} is running the \
+             {role} of {complete} on it."
+        )?,
     }
 
     if !transition.pure_calls.is_empty() {
@@ -221,6 +268,10 @@ fn word_reading(out: &mut Formatter, reading: &Reading) -> fmt::Result {
         Reading::Dangling => {
             write!(out, ", among the libraries' addresses, but nothing is mapped there.")
         }
+        Reading::OtherRun { class, vptr } => write!(
+            out,
+            ", where nothing is mapped. It is the vptr of {class} ({vptr}), moved by whole pages."
+        ),
         Reading::Fill(_) => write!(out, ", which is a fill pattern."),
         Reading::Text(text) => write!(out, ", which is the text {text:?}."),
         Reading::RepeatedByte => write!(out, ", which is one byte repeated."),

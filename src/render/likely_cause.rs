@@ -21,6 +21,15 @@ impl fmt::Display for LikelyCause {
             Self::UseAfterFree => {
                 "use after free: the object was deleted while this pointer was kept"
             }
+            Self::PointerToLocal => "a pointer or reference to a local outlived its function",
+            Self::OutlivedThread => "a pointer to a local or a thread_local outlived its thread",
+            Self::CopiedOrLeftOver => {
+                "memcpy or placement new put it in too small a block, or the vptr is left over \
+                 from a freed object"
+            }
+            Self::SavedOrShared => {
+                "another run wrote it: the object was read from a file or lies in shared memory"
+            }
             Self::ConstructorOrDestructor(class) => &format!(
                 "a constructor or destructor of {class} is running, or the object is already \
                  destroyed"
@@ -38,7 +47,6 @@ impl fmt::Display for LikelyCause {
             Self::ClearedObject => {
                 "memset or calloc cleared the object, or its constructor has not run"
             }
-            Self::DamagedTypeInfo => "the type information is damaged",
             Self::StrippedWithoutRtti => {
                 "the program is stripped and built with -fno-rtti; its debug file would tell"
             }

@@ -5,7 +5,8 @@ use std::fmt;
 use super::sources::missing_file;
 use super::text::{STRONG, Text, WRONG};
 use crate::report::Limits;
-use crate::report::notes::{DebugInfoProblem, Note};
+use crate::report::evidence::RunningOn;
+use crate::report::notes::{DebugInfoProblem, Doubt, Note};
 
 /// The lines that end every view.
 pub fn limits(text: &mut Text, limits: &Limits) {
@@ -43,8 +44,45 @@ impl fmt::Display for Note {
                 out,
                 "{class} itself has no vptr; this is the polymorphic object at its address."
             ),
+            Self::Doubt(doubt) => doubt.fmt(out),
             Self::Scan(gap) => gap.fmt(out),
             Self::InOlderDump(note) => write!(out, "In the older dump: {note}"),
+        }
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::StorageUnchecked(reason) => {
+                write!(out, "Not checked whether this storage was freed: {reason}.")
+            }
+            Self::ControlBlockNotDumped => write!(
+                out,
+                "Not checked whether a shared_ptr has destroyed it: the words before it are not \
+                 in the dump."
+            ),
+            Self::BelowStackPointer => write!(
+                out,
+                "Not checked whether its function has returned: it is below the stack pointer, \
+                 but the frames cannot be followed, and a suspended fibre may own it."
+            ),
+            Self::MayBeProtected => write!(
+                out,
+                "Its page is read-only in the dump. If gcore wrote that, the program may not have \
+                 been allowed to read it either."
+            ),
+            Self::InsideBlock { offset, block_size } => write!(
+                out,
+                "It lies {offset} bytes into a heap block of {block_size}: a member or an element, \
+                 unless its vptr is left over from an earlier object."
+            ),
+            Self::MayBeBase { class, running: RunningOn { thread, role }, is_certain } => write!(
+                out,
+                "Thread {thread} is running a {role} of {class}{}, so this may be only a base of \
+                 a derived object.",
+                if *is_certain { " on it" } else { ", perhaps on it" }
+            ),
         }
     }
 }

@@ -7,6 +7,8 @@ use super::object;
 use super::text::{
     ADDRESS, CLASS, FAINT, FUNCTION, Line, STRONG, Text, WRONG, count, with_article,
 };
+use crate::report::evidence::{Evidence, Reading};
+use crate::report::notes::{Doubt, Note};
 use crate::report::object::Object;
 use crate::report::show::{CodePointer, NextCommand, Show, Storage, Verdict};
 
@@ -32,9 +34,23 @@ pub fn show(text: &mut Text, report: &Show) {
 
     text.gap();
     if let Some(Storage::Unchecked { reason }) = &report.storage {
-        text.paragraph(0, FAINT, &format!("Not checked whether this storage was freed: {reason}."));
+        text.paragraph(0, FAINT, &Doubt::StorageUnchecked(reason.clone()).to_string());
     }
     limits(text, &report.limits);
+}
+
+/// Every check that could not be settled, for a view that shows only part of the report.
+pub fn doubts(report: &Show) -> Vec<Doubt> {
+    let mut doubts = Vec::new();
+    if let Some(Storage::Unchecked { reason }) = &report.storage {
+        doubts.push(Doubt::StorageUnchecked(reason.clone()));
+    }
+    for note in &report.limits.notes {
+        if let Note::Doubt(doubt) = note {
+            doubts.push(doubt.clone());
+        }
+    }
+    doubts
 }
 
 /// Otherwise the tables are those of what the object once was, and would mislead.
@@ -49,7 +65,8 @@ fn tables_are_in_force(verdict: Verdict) -> bool {
 pub fn verdict(text: &mut Text, report: &Show) {
     let Some(explanation) = &report.explanation else { return };
     let style = if report.verdict.is_wrong() { WRONG } else { STRONG };
-    text.labelled(style, verdict_label(report.verdict), &explanation.evidence.to_string());
+    let evidence = evidence_with_short_names(text, &explanation.evidence);
+    text.labelled_verbatim(style, verdict_label(report.verdict), &evidence);
 
     let entries = report.table.iter().enumerate();
     let rows: Vec<_> = entries.map(|(index, entry)| entry_row(text, index, entry)).collect();
@@ -61,6 +78,19 @@ pub fn verdict(text: &mut Text, report: &Show) {
     if let Some(command) = &explanation.next_command {
         text.line(Line::new(STRONG, "Next: ").and(command).and(&text.source));
     }
+}
+
+/// Text that is quoted from the target is no name, and stays as it is.
+fn evidence_with_short_names(text: &Text, evidence: &Evidence) -> String {
+    let shortened = |prose: &str| text.name_within(prose, usize::MAX);
+    let prose = evidence.to_string();
+    if let Evidence::BadWord { reading: Reading::Text(found), .. } = evidence {
+        let quoted = format!("{found:?}");
+        if let Some((before, after)) = prose.split_once(&quoted) {
+            return shortened(before) + &quoted + &shortened(after);
+        }
+    }
+    shortened(&prose)
 }
 
 fn verdict_label(verdict: Verdict) -> &'static str {

@@ -3,7 +3,10 @@
 //! `render` has the words for each. A `class` here is a name, or what stands for an unknown one. A
 //! `place` is a symbol or a module, with an offset.
 
+use std::ops::Range;
+
 use super::Address;
+use super::crash::Role;
 use super::show::{CodePointer, Transition};
 pub use crate::heap::FreeBlock;
 
@@ -14,6 +17,21 @@ pub enum Evidence {
     Unreadable { address: Address, reason: Unreadable },
     /// The allocator holds the storage. A vptr may have survived in it.
     Freed { address: Address, block: FreeBlock, leftover_class: Option<String> },
+    /// It is below the frames of `thread`, or on the stack of one that has ended.
+    Returned { address: Address, thread: Option<u64>, leftover_class: Option<String> },
+    /// The block now holds an object of class `holder`, which has a plain member at the vptr.
+    Reused { leftover_class: String, holder: String, member: String },
+    /// An optional or a variant holds no object there. One that it held may have left a vptr.
+    EmptyWrapper { wrapper: String, leftover_class: Option<String> },
+    /// The object would reach outside the heap block that its vptr is in.
+    LargerThanBlock {
+        class: String,
+        top: Address,
+        size: u64,
+        /// False if `size` is only how far the bases and vptrs reach.
+        is_exact: bool,
+        block: Range<u64>,
+    },
     /// Only `weak_ptr`s keep the storage.
     Expired,
     /// The tables in force are those of `class`, which is only a base of the object.
@@ -99,6 +117,17 @@ pub enum TransitionSign {
     AbstractClass,
     /// Some vptrs are a base's, and others a derived class's.
     MixedVptrs(VptrConflict),
+    /// The variable or member there is declared with a derived class.
+    Declared,
+    /// A stack shows a derived class's constructor or destructor at work on it.
+    Running(RunningOn),
+}
+
+/// A constructor or destructor that a stack shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RunningOn {
+    pub thread: u64,
+    pub role: Role,
 }
 
 /// A virtual call that would reach the runtime's handler for pure functions.
@@ -175,6 +204,11 @@ pub enum Reading {
     PointerToHeapOrStack,
     /// It points among the libraries, where nothing is mapped.
     Dangling,
+    /// It is `vptr` of this class, moved by whole pages.
+    OtherRun {
+        class: String,
+        vptr: Address,
+    },
     Fill(Fill),
     Text(String),
     RepeatedByte,
@@ -224,6 +258,10 @@ pub enum LikelyCause {
     GarbagePointer,
     IncompleteDump,
     UseAfterFree,
+    PointerToLocal,
+    OutlivedThread,
+    CopiedOrLeftOver,
+    SavedOrShared,
     /// A constructor or destructor of this class is running, or has run.
     ConstructorOrDestructor(String),
     StorageReused,
@@ -231,7 +269,6 @@ pub enum LikelyCause {
     WrongDowncast,
     StrayZero,
     ClearedObject,
-    DamagedTypeInfo,
     StrippedWithoutRtti,
     LowBytesChanged,
     DamagedDumpOrFile,

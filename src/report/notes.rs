@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::census::ScanGap;
+use super::evidence::RunningOn;
 pub use crate::debuggee::Caveat;
 pub use crate::debuginfo::Problem as DebugInfoProblem;
 pub use crate::heap::Unchecked;
@@ -24,8 +25,32 @@ pub enum Note {
     FoldedVtables(Vec<String>),
     /// The expression's class has no vptr, but a polymorphic object lies at its address.
     StaticClassHasNoVptr(String),
+    /// A check of an object could not be settled.
+    Doubt(Doubt),
     /// A scan of memory left something out, or could not rule something out.
     Scan(ScanGap),
     /// A note on the dump that `--since` names.
     InOlderDump(Box<Note>),
+}
+
+/// A check that could have changed the verdict on an object, and that could not be settled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// For a report that has no field for its storage.
+    StorageUnchecked(Unchecked),
+    /// The words where a `make_shared` block's counts would be are not in the dump.
+    ControlBlockNotDumped,
+    /// It is below a stack pointer, where a suspended fibre may have its frames.
+    BelowStackPointer,
+    /// The dump may not tell a read-only page from one that cannot be read at all.
+    MayBeProtected,
+    /// It lies in the middle of a heap block, and nothing shows what that block holds.
+    InsideBlock { offset: u64, block_size: u64 },
+    /// The class's constructor or destructor is running, perhaps for a derived class.
+    MayBeBase {
+        class: String,
+        running: RunningOn,
+        /// False if its `this` is lost, so that it may be running on another object.
+        is_certain: bool,
+    },
 }

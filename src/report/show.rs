@@ -40,9 +40,11 @@ pub enum Verdict {
     Valid,
     /// A constructor or destructor is running or has run.
     InTransition,
-    /// The allocator holds this storage, even if a vptr survives in it; or only weak_ptrs do.
+    /// Its lifetime is over, even if a vptr survives: the allocator or only weak_ptrs hold the
+    /// storage, its frame or thread has ended, or its optional or variant has dropped it.
     Freed,
-    /// A real object, but not of the expression's type, or with vptrs of unrelated classes.
+    /// A real object, but not of the expression's type, larger than its heap block, or with vptrs
+    /// of unrelated classes.
     TypeMismatch,
     /// Inside an object, but not at a vptr.
     Interior,
@@ -51,7 +53,7 @@ pub enum Verdict {
     /// The object or its vtable is in neither the dump nor the files at hand.
     NotDumped,
     ZeroedVptr,
-    /// The vptr looks like a library address, and nothing is mapped there.
+    /// The vptr looks like a library's or another run's, and nothing is mapped there.
     DanglingVptr,
     /// The word points at code pointers that are no C++ vtable.
     ForeignTable,

@@ -1,5 +1,7 @@
 //! What is known of the C++ standard libraries, libstdc++ and libc++: their names and layouts.
 
+pub mod control_block;
 pub mod library;
+pub mod payload;
 pub mod smart_pointer;
 pub mod wrapper;

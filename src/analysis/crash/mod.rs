@@ -13,6 +13,7 @@ mod pure_call;
 mod running;
 mod site;
 mod slots;
+mod special_calls;
 mod stack;
 mod tail_calls;
 #[cfg(test)]
@@ -26,7 +27,9 @@ use self::blame::Blame;
 use self::c_table::is_c_table;
 use self::method::intended_method;
 use self::running::running_on;
+pub(super) use self::running::{may_inline_class, special_name};
 use self::site::{site, stopped_at};
+pub(super) use self::special_calls::{SpecialCall, special_calls};
 use self::stack::Stacks;
 use super::limits::limits;
 use super::operand::{Operand, StaticClass};

@@ -128,7 +128,7 @@ fn running_in_frame(
 
 /// Whether code may have the class's constructor or destructor inlined in it: it is in the module
 /// of the vtable, or in the executable. This keeps the debug info of other libraries closed.
-fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> bool {
+pub fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> bool {
     match (space.module_at(code), space.module_at(object.layout.prefix.vptr)) {
         (Some(of_code), Some(of_vtable)) => {
             of_code.base() == of_vtable.base() || of_code.is_executable
@@ -139,7 +139,7 @@ fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> bool 
 
 /// The store by which a function has put this very vptr in place. Inlined or nameless, that is
 /// still the code of a constructor or destructor.
-fn store_of_vptr(space: &AddressSpace, here: &Activation, vptr: u64) -> Option<Store> {
+pub(super) fn store_of_vptr(space: &AddressSpace, here: &Activation, vptr: u64) -> Option<Store> {
     let function = &here.function;
     function.stores().find(|store| {
         // A vptr is a constant, or comes from the GOT or a VTT.
@@ -167,7 +167,7 @@ fn may_hide_name(sources: &[SourceFrame]) -> bool {
 }
 
 /// The name of a constructor or destructor, or of a piece of one such as its `.cold` part.
-fn special_name(symbol: &str) -> Option<MemberName> {
+pub fn special_name(symbol: &str) -> Option<MemberName> {
     let whole = symbol.split_once('.').map_or(symbol, |(whole, _)| whole);
     member_name(whole).filter(|name| name.special.is_some())
 }

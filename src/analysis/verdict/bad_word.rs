@@ -1,6 +1,7 @@
 //! Saying what a word is, when it should be a vptr and is not.
 
 use super::finding::{Refused, consider};
+use super::storage::word_for_program;
 use super::{fill, tables};
 use crate::abi::{MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program};
 use crate::analysis::describe;
@@ -27,9 +28,9 @@ const MAX_TEXT: usize = 48;
 /// Fewer printable bytes before a NUL happen too often by chance.
 const MIN_SHORT_TEXT: usize = 4;
 
-/// Linux on x86-64 loads a position-independent executable, with its heap, at about
-/// 0x55xx_xxxx_xxxx. In memory such an address ends in `U` and a NUL, as a short string would.
-const PIE_ADDRESS_PREFIX: u64 = 0x55;
+/// Linux on x86-64 loads a position-independent executable, with its heap, at 0x55xx_xxxx_xxxx or
+/// 0x56xx_xxxx_xxxx. In memory such an address ends in `U` or `V` and a NUL, as a short string would.
+const PIE_ADDRESS_PREFIXES: [u64; 2] = [0x55, 0x56];
 const PIE_ADDRESS_PREFIX_SHIFT: u32 = 40;
 
 /// A word that leads to no known class.
@@ -78,7 +79,10 @@ impl BadWord {
         match pattern {
             Some(reading) => reading,
             None if self.value < SMALL_NUMBER_LIMIT => Reading::SmallNumber,
-            None => Reading::Wild,
+            None => {
+                let unloaded = dangling(space, space.arch().untagged(self.value));
+                consider("a dangling vptr", unloaded).unwrap_or(Reading::Wild)
+            }
         }
     }
 }
@@ -108,20 +112,19 @@ fn zero_bytes_beside(space: &AddressSpace, address: u64, step: i64) -> u64 {
     size
 }
 
-/// What a word points at, or once did. The explanations that say the most come first.
+/// What a word points at. The explanations that say the most come first.
 fn as_pointer(program: &Program, pointer: u64) -> Option<Reading> {
     let space = &program.space;
     consider("a displaced vptr", tables::off_address_point(program, pointer))
         .or_else(|| consider("a damaged vtable", tables::damaged_vtable(space, pointer)))
         .or_else(|| consider("a foreign table", tables::foreign_table(space, pointer)))
         .or_else(|| consider("an ordinary pointer", ordinary_pointer(program, pointer)))
-        .or_else(|| consider("a dangling vptr", dangling(space, pointer)))
 }
 
 fn ordinary_pointer(program: &Program, pointer: u64) -> Result<Reading, Refused> {
     let space = &program.space;
     // Memory that is only not dumped was there for the program to point at.
-    if space.word(pointer) == Err(Fault::Unmapped) {
+    if word_for_program(space, pointer) == Err(Fault::Unmapped) {
         return Err(Refused("the program could not read what it points at"));
     }
     if let Ok(object) = instance_at(program, pointer) {
@@ -161,7 +164,7 @@ fn text(bytes: &[u8], word_size: usize, value: u64) -> Result<Reading, Refused> 
         if text.len() < MIN_SHORT_TEXT || bytes.get(text.len()) != Some(&0) {
             return Err(Refused("too few of its bytes are printable"));
         }
-        if value >> PIE_ADDRESS_PREFIX_SHIFT == PIE_ADDRESS_PREFIX {
+        if PIE_ADDRESS_PREFIXES.contains(&(value >> PIE_ADDRESS_PREFIX_SHIFT)) {
             return Err(Refused("it is more likely an address in an executable or its heap"));
         }
     }

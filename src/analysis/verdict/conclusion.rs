@@ -1,8 +1,9 @@
 //! What follows from the evidence: the verdict, the likely cause and the command to run next.
 
 use crate::report::Address;
-use crate::report::evidence::{Evidence, LikelyCause, Reading, Unreadable};
-use crate::report::show::{Explanation, NextCommand, Verdict};
+use crate::report::evidence::{Evidence, LikelyCause, Reading, TransitionSign, Unreadable};
+use crate::report::notes::Unchecked;
+use crate::report::show::{Explanation, NextCommand, Storage, Verdict};
 
 pub(super) fn verdict(evidence: &Evidence) -> Verdict {
     match evidence {
@@ -11,13 +12,20 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
             Unreadable::Unmapped { .. } | Unreadable::Protected { .. } => Verdict::Unmapped,
             Unreadable::NotDumped => Verdict::NotDumped,
         },
-        Evidence::Freed { .. } | Evidence::Expired => Verdict::Freed,
+        Evidence::Freed { .. }
+        | Evidence::Returned { .. }
+        | Evidence::Reused { .. }
+        | Evidence::Expired
+        | Evidence::EmptyWrapper { leftover_class: Some(_), .. } => Verdict::Freed,
         Evidence::InTransition { .. } => Verdict::InTransition,
         Evidence::UnrelatedVptrs(_)
+        | Evidence::LargerThanBlock { .. }
         | Evidence::BaseElsewhere { .. }
         | Evidence::NotDerived { .. } => Verdict::TypeMismatch,
         Evidence::Interior { .. } => Verdict::Interior,
-        Evidence::PlainClass { .. } => Verdict::NotAVptr,
+        Evidence::PlainClass { .. } | Evidence::EmptyWrapper { leftover_class: None, .. } => {
+            Verdict::NotAVptr
+        }
         Evidence::BadWord { reading, .. } => verdict_of_word(reading),
     }
 }
@@ -31,7 +39,7 @@ fn verdict_of_word(reading: &Reading) -> Verdict {
         | Reading::NamelessVtable { .. }
         | Reading::DamagedVtable { .. } => Verdict::Unknown,
         Reading::ForeignTable { .. } => Verdict::ForeignTable,
-        Reading::Dangling => Verdict::DanglingVptr,
+        Reading::Dangling | Reading::OtherRun { .. } => Verdict::DanglingVptr,
         Reading::OffAddressPoint { .. }
         | Reading::PointerToObject { .. }
         | Reading::PointerToCode { .. }
@@ -46,12 +54,30 @@ fn verdict_of_word(reading: &Reading) -> Verdict {
 }
 
 /// `object` is the address that was asked about, if a polymorphic object could be there.
-pub fn explain(evidence: Evidence, object: Option<Address>) -> Explanation {
-    Explanation {
-        likely_cause: likely_cause(&evidence),
-        next_command: next_command(&evidence, object),
-        evidence,
-    }
+pub fn explain(
+    evidence: Evidence,
+    object: Option<Address>,
+    storage: Option<&Storage>,
+) -> Explanation {
+    // What no allocator manages cannot have been freed to one.
+    let may_be_freed = matches!(storage, Some(Storage::Unchecked { reason }) if *reason != Unchecked::OutsideHeaps);
+    let cause = likely_cause(&evidence).filter(|cause| !may_be_freed || holds_if_freed(cause));
+    Explanation { likely_cause: cause, next_command: next_command(&evidence, object), evidence }
+}
+
+/// Whether a guess would still stand if the storage turned out to be free. An allocator writes
+/// zeros, pointers and numbers over a vptr, so the others would be refuted.
+fn holds_if_freed(cause: &LikelyCause) -> bool {
+    !matches!(
+        cause,
+        LikelyCause::StrayZero
+            | LikelyCause::ClearedObject
+            | LikelyCause::CStructOrHook
+            | LikelyCause::HookWithOwnTable
+            | LikelyCause::AddressOfPointer
+            | LikelyCause::LibraryUnloaded
+            | LikelyCause::NoObjectOrOverwritten
+    )
 }
 
 fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
@@ -64,24 +90,31 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
             }
             Unreadable::NotDumped => Some(LikelyCause::IncompleteDump),
         },
-        Evidence::Freed { .. } => Some(LikelyCause::UseAfterFree),
+        Evidence::Freed { .. } | Evidence::Reused { .. } => Some(LikelyCause::UseAfterFree),
+        Evidence::Returned { thread: Some(_), .. } => Some(LikelyCause::PointerToLocal),
+        Evidence::Returned { thread: None, .. } => Some(LikelyCause::OutlivedThread),
+        Evidence::LargerThanBlock { .. } => Some(LikelyCause::CopiedOrLeftOver),
+        // The stack has shown it, so there is nothing left to guess.
+        Evidence::InTransition { sign: TransitionSign::Running(_), .. } => None,
         Evidence::InTransition { class, .. } => {
             Some(LikelyCause::ConstructorOrDestructor(class.clone()))
         }
         Evidence::UnrelatedVptrs(_) => Some(LikelyCause::StorageReused),
         Evidence::BaseElsewhere { .. } => Some(LikelyCause::CastSkippedOffset),
         Evidence::NotDerived { .. } => Some(LikelyCause::WrongDowncast),
-        Evidence::Expired | Evidence::Interior { .. } | Evidence::PlainClass { .. } => None,
+        Evidence::Expired
+        | Evidence::EmptyWrapper { .. }
+        | Evidence::Interior { .. }
+        | Evidence::PlainClass { .. } => None,
         Evidence::BadWord { reading, .. } => likely_cause_of_word(reading),
     }
 }
 
 fn likely_cause_of_word(reading: &Reading) -> Option<LikelyCause> {
     Some(match reading {
-        Reading::NotDumped { .. } => return None,
+        Reading::NotDumped { .. } | Reading::ClassTooLarge { .. } => return None,
         Reading::LoneZero => LikelyCause::StrayZero,
         Reading::ZeroRun { .. } => LikelyCause::ClearedObject,
-        Reading::ClassTooLarge { .. } => LikelyCause::DamagedTypeInfo,
         Reading::NamelessVtable { .. } => LikelyCause::StrippedWithoutRtti,
         Reading::OffAddressPoint { .. } => LikelyCause::LowBytesChanged,
         Reading::DamagedVtable { .. } => LikelyCause::DamagedDumpOrFile,
@@ -92,6 +125,7 @@ fn likely_cause_of_word(reading: &Reading) -> Option<LikelyCause> {
         | Reading::PointerToData { .. }
         | Reading::PointerToHeapOrStack => LikelyCause::NoObjectOrReused,
         Reading::Dangling => LikelyCause::LibraryUnloaded,
+        Reading::OtherRun { .. } => LikelyCause::SavedOrShared,
         Reading::Fill(fill) => LikelyCause::Filled(*fill),
         Reading::Text(_) => LikelyCause::StringOverrun,
         Reading::RepeatedByte => LikelyCause::Memset,

@@ -8,6 +8,7 @@ use super::conclusion;
 use crate::memory::instance::Instance;
 use crate::report::Address;
 use crate::report::evidence::{Evidence, InObject};
+use crate::report::notes::Doubt;
 use crate::report::show::Verdict;
 
 pub struct Finding {
@@ -15,19 +16,25 @@ pub struct Finding {
     pub instance: Option<Instance>,
     /// `None` for a sound object.
     pub evidence: Option<Evidence>,
+    /// The checks that could have changed the verdict, and that could not be settled.
+    pub doubts: Vec<Doubt>,
 }
 
 impl Finding {
+    pub(super) fn new(instance: Option<Instance>, evidence: Option<Evidence>) -> Self {
+        Self { instance, evidence, doubts: Vec::new() }
+    }
+
     pub(super) fn sound(instance: Instance) -> Self {
-        Self { instance: Some(instance), evidence: None }
+        Self::new(Some(instance), None)
     }
 
     pub(super) fn about(instance: Instance, evidence: Evidence) -> Self {
-        Self { instance: Some(instance), evidence: Some(evidence) }
+        Self::new(Some(instance), Some(evidence))
     }
 
     pub(super) fn without_object(evidence: Evidence) -> Self {
-        Self { instance: None, evidence: Some(evidence) }
+        Self::new(None, Some(evidence))
     }
 
     pub fn verdict(&self) -> Verdict {

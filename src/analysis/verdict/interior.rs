@@ -9,7 +9,7 @@ use crate::memory::Memory;
 use crate::memory::instance::{Instance, instance_around, instance_starting_block};
 use crate::report::Address;
 use crate::report::evidence::{Evidence, Part};
-use crate::runtime::smart_pointer::is_inplace_block;
+use crate::runtime::control_block::ControlBlock;
 
 /// The object that a word is in, unless a polymorphic object of its own should start there.
 pub(super) fn check(
@@ -23,7 +23,7 @@ pub(super) fn check(
     let member = member_at(program, &around.layout, offset as u64);
 
     // An object that should start here is broken, and not merely inside another.
-    if is_inplace_block(&around.label()) {
+    if ControlBlock::of_class(&around.label()).is_some() {
         return Err(Refused("it is in a make_shared block, which holds an object of its own"));
     }
     if member.as_ref().is_some_and(|member| member.starts_polymorphic) {

@@ -6,19 +6,26 @@
 
 mod bad_word;
 mod conclusion;
+mod declared;
 mod fill;
 mod finding;
 mod interior;
+mod other_run;
+mod running;
 mod storage;
+mod surroundings;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod transition;
 mod type_mismatch;
 
+use std::ops::Range;
+
 use bad_word::BadWord;
 pub(super) use conclusion::explain;
 use finding::{Finding, Refused, consider, in_object};
+use surroundings::Surroundings;
 use tracing::debug;
 
 use super::operand::Operand;
@@ -27,15 +34,28 @@ use crate::memory::Memory;
 use crate::memory::instance::{Instance, disagreement, instance_at, owner_of_vptr};
 use crate::report::Address;
 use crate::report::evidence::{Evidence, WordRole};
+use crate::report::notes::{Doubt, Note};
 use crate::report::show::{Storage, Verdict};
 
+/// An object whose tables are in force.
+pub struct SoundObject {
+    pub instance: Instance,
+    /// What a report on it must say, where it has no room for a verdict or for its storage.
+    pub notes: Vec<Note>,
+}
+
 /// The object that an operand means, if it is one whose tables are in force.
-pub fn sound_object(program: &Program, memory: &Memory, operand: &Operand) -> Option<Instance> {
-    let (finding, _) = examine(program, memory, operand);
-    match finding.verdict() {
-        Verdict::Valid | Verdict::InTransition | Verdict::Interior => finding.instance,
-        _ => None,
+pub fn sound_object(program: &Program, memory: &Memory, operand: &Operand) -> Option<SoundObject> {
+    let (finding, storage) = examine(program, memory, operand);
+    if !matches!(finding.verdict(), Verdict::Valid | Verdict::InTransition | Verdict::Interior) {
+        return None;
     }
+    let mut doubts = finding.doubts;
+    if let Some(Storage::Unchecked { reason }) = storage {
+        doubts.push(Doubt::StorageUnchecked(reason));
+    }
+    let notes = doubts.into_iter().map(Note::Doubt).collect();
+    Some(SoundObject { instance: finding.instance?, notes })
 }
 
 /// What is at an operand's address, and what kind of storage that is, if it can be read.
@@ -47,7 +67,7 @@ pub fn examine(
     let address = program.space.arch().untagged(operand.address);
     debug!(address = %Address(address), expected = ?operand.class, "examining");
 
-    let (finding, storage) = match program.space.word(address) {
+    let (finding, storage) = match storage::word_for_program(&program.space, address) {
         Ok(word) => {
             let (finding, storage) = readable(program, memory, operand, address, word);
             (finding, Some(storage))
@@ -66,8 +86,8 @@ fn readable(
     address: u64,
     word: u64,
 ) -> (Finding, Storage) {
-    let (storage, free_block) = storage::storage_at(program, memory, address);
-    debug!(?storage, "asked whose storage it is");
+    let mut ownership = storage::ownership_at(program, memory, address);
+    debug!(?ownership, "asked whose storage it is");
 
     let found = instance_at(program, address);
     match &found {
@@ -75,43 +95,46 @@ fn readable(
         Err(refusal) => debug!(word = %Address(word), ?refusal, "found no vptr"),
     }
 
-    if let Some(block) = free_block {
-        return (storage::freed(program, address, block, found.ok()), storage);
+    if let Some(released) = ownership.released {
+        return (storage::freed(program, address, released, found.ok()), ownership.storage);
     }
-    let expired = storage::expired(program, operand, found.as_ref().ok());
-    if let Some(finding) = consider("an expired shared_ptr", expired) {
-        return (finding, storage);
+    let leftover = found.as_ref().ok();
+    let emptied = consider("an empty wrapper", storage::empty_wrapper(program, operand, leftover))
+        .or_else(|| {
+            let expired = storage::expired(program, operand, address, leftover, &mut ownership);
+            consider("an expired shared_ptr", expired)
+        });
+    if let Some(finding) = emptied {
+        return (finding, ownership.storage);
     }
-    let finding = match found {
-        Ok(instance) => with_vptr(program, memory, operand, address, instance),
+
+    let heap_block = ownership.heap_block.as_ref();
+    let mut finding = match found {
+        Ok(instance) => {
+            with_vptr(&Surroundings { program, memory, operand, address, heap_block }, instance)
+        }
         Err(refusal) => {
-            without_vptr(program, memory, operand, &BadWord { address, value: word, refusal })
+            let word = BadWord { address, value: word, refusal };
+            without_vptr(program, memory, operand, &word, heap_block)
         }
     };
-    (finding, storage)
+    finding.doubts.extend(ownership.doubts);
+    (finding, ownership.storage)
 }
 
 /// The address holds a vptr of `instance`. Whether that is a complete object of the right type.
-fn with_vptr(
-    program: &Program,
-    memory: &Memory,
-    operand: &Operand,
-    address: u64,
-    instance: Instance,
-) -> Finding {
+fn with_vptr(surroundings: &Surroundings, instance: Instance) -> Finding {
+    let Surroundings { program, memory, heap_block, .. } = *surroundings;
+    let overrun = storage::larger_than_block(program, memory, &instance, heap_block);
+    if let Some(evidence) = consider("a class larger than its block", overrun) {
+        return Finding::about(instance, evidence);
+    }
     if let Some(point) = disagreement(program, &instance) {
         debug!(offset = point.offset, "another vptr is not what the class puts there");
         return with_disagreeing_vptr(program, instance, point.offset);
     }
     debug!("the object's vptrs agree");
-
-    if let Some(finding) = transition::with_agreeing_vptrs(program, memory, &instance) {
-        return finding;
-    }
-    match consider("a type mismatch", type_mismatch::check(operand, address, &instance)) {
-        Some(evidence) => Finding::about(instance, evidence),
-        None => Finding::sound(instance),
-    }
+    surroundings.judge(instance)
 }
 
 /// One vptr speaks of `instance`, but the word at `offset` in it is not that class's vptr.
@@ -121,7 +144,7 @@ fn with_disagreeing_vptr(program: &Program, instance: Instance, offset: i64) -> 
         Ok(other) => return transition::with_mixed_vptrs(program, instance, offset, other),
         Err(refusal) => refusal,
     };
-    let evidence = match program.space.word(address) {
+    let evidence = match storage::word_for_program(&program.space, address) {
         Ok(value) => {
             let role = WordRole::OtherVptr(in_object(&instance, offset));
             BadWord { address, value, refusal }.evidence(program, role)
@@ -132,7 +155,13 @@ fn with_disagreeing_vptr(program: &Program, instance: Instance, offset: i64) -> 
 }
 
 /// The address holds no vptr. Whether it should, or is only a place inside some object.
-fn without_vptr(program: &Program, memory: &Memory, operand: &Operand, word: &BadWord) -> Finding {
+fn without_vptr(
+    program: &Program,
+    memory: &Memory,
+    operand: &Operand,
+    word: &BadWord,
+    heap_block: Option<&Range<u64>>,
+) -> Finding {
     if let Some(finding) = consider("a lost vptr", lost_vptr(program, operand, word)) {
         return finding;
     }
@@ -140,9 +169,15 @@ fn without_vptr(program: &Program, memory: &Memory, operand: &Operand, word: &Ba
     if let Some(finding) = consider("an interior address", inside) {
         return finding;
     }
-    Finding::without_object(match operand.plain_class() {
-        Some(class) => Evidence::PlainClass { class: class.name.clone() },
-        None => word.evidence(program, WordRole::Asked(Address(word.address))),
+    if let Some(class) = operand.plain_class() {
+        return Finding::without_object(Evidence::PlainClass { class: class.name.clone() });
+    }
+
+    let role = WordRole::Asked(Address(word.address));
+    let moved = other_run::check(program, operand, word, heap_block);
+    Finding::without_object(match consider("a vptr of another run", moved) {
+        Some(reading) => Evidence::BadWord { role, value: Address(word.value), reading },
+        None => word.evidence(program, role),
     })
 }
 

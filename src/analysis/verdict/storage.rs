@@ -1,22 +1,55 @@
 //! Whether an address can be read, and whether the program still owns what is there.
 
-use std::cell::Cell;
+use std::ops::Range;
 
-use super::fill;
 use super::finding::{Finding, Refused};
+use super::{fill, running};
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
 use crate::debuggee::Fault;
 use crate::heap::{self, FreeBlock};
-use crate::memory::Memory;
-use crate::memory::instance::{Instance, has_expired, owner_of_vptr};
+use crate::image::AddressSpace;
+use crate::memory::instance::{Instance, expired_storage_at, owner_of_vptr};
+use crate::memory::{Memory, StackUse};
 use crate::report::Address;
 use crate::report::evidence::{Evidence, Unreadable};
+use crate::report::notes::Doubt;
 use crate::report::show::Storage;
 
 /// Below this, an unmapped address is taken for an offset from null. It is the usual value of
 /// Linux's `vm.mmap_min_addr`, which keeps those pages empty for this very purpose.
 const NEAR_NULL: u64 = 64 << 10;
+
+/// What is known of the storage at a readable address.
+#[derive(Debug)]
+pub(super) struct Ownership {
+    pub storage: Storage,
+    /// Set if the program has given the storage up.
+    pub released: Option<Released>,
+    /// The block around the address, if it is in use and its bounds are sure.
+    pub heap_block: Option<Range<u64>>,
+    /// The checks that could not settle it.
+    pub doubts: Vec<Doubt>,
+}
+
+#[derive(Debug)]
+pub(super) enum Released {
+    ToAllocator(FreeBlock),
+    /// `thread` is `None` if it has ended.
+    WithFrame {
+        thread: Option<u64>,
+    },
+}
+
+/// A word as the program itself would read it. A dump or a debugger can have the bytes of a page
+/// that the program may not touch.
+pub(super) fn word_for_program(space: &AddressSpace, address: u64) -> Result<u64, Fault> {
+    // A processor that lets a page be written or run mostly lets it be read too.
+    let is_protected = space
+        .mapping_at(address)
+        .is_some_and(|mapping| !mapping.readable && !mapping.writable && !mapping.executable);
+    if is_protected { Err(Fault::Unmapped) } else { space.word(address) }
+}
 
 /// The evidence for an address whose read failed.
 pub(super) fn unreadable(program: &Program, address: u64, fault: Fault) -> Evidence {
@@ -35,73 +68,137 @@ pub(super) fn unreadable(program: &Program, address: u64, fault: Fault) -> Evide
     Evidence::Unreadable { address: Address(address), reason }
 }
 
-/// The kind of storage at a readable address, and the block if the allocator holds it.
-pub(super) fn storage_at(
-    program: &Program,
-    memory: &Memory,
-    address: u64,
-) -> (Storage, Option<FreeBlock>) {
+pub(super) fn ownership_at(program: &Program, memory: &Memory, address: u64) -> Ownership {
+    let mut ownership =
+        Ownership { storage: Storage::Global, released: None, heap_block: None, doubts: vec![] };
     if program.space.module_at(address).is_some() {
-        return (Storage::Global, None);
+        return ownership;
     }
+    if may_be_protected(&program.space, address) {
+        ownership.doubts.push(Doubt::MayBeProtected);
+    }
+
     match memory.heap.storage(address) {
-        heap::Storage::Free(block) => (Storage::Free, Some(block)),
-        heap::Storage::InUse => (Storage::Heap, None),
+        heap::Storage::Free(block) => {
+            ownership.storage = Storage::Free;
+            ownership.released = Some(Released::ToAllocator(block));
+        }
+        heap::Storage::InUse => {
+            ownership.storage = Storage::Heap;
+            ownership.heap_block = memory.heap.block_at(address);
+        }
         heap::Storage::Unchecked(reason) => {
-            if memory.stacks().iter().any(|stack| stack.range.contains(&address)) {
-                (Storage::Stack, None)
-            } else {
-                (Storage::Unchecked { reason }, None)
+            let mut stacks = memory.stacks().iter();
+            let Some(stack) = stacks.find(|stack| stack.range.contains(&address)) else {
+                return Ownership { storage: Storage::Unchecked { reason }, ..ownership };
+            };
+            ownership.storage = Storage::Stack;
+            match stack.use_at(address) {
+                StackUse::InUse => {}
+                StackUse::InDoubt => ownership.doubts.push(Doubt::BelowStackPointer),
+                StackUse::Unused => {
+                    ownership.released = Some(Released::WithFrame { thread: stack.thread });
+                }
             }
         }
     }
+    ownership
 }
 
-/// An address in a free block. `found` is the object whose vptr is still there, if one is.
+/// `gcore` marks every page as readable, so one that the program may not touch looks read-only.
+fn may_be_protected(space: &AddressSpace, address: u64) -> bool {
+    space.debuggee().is_dump()
+        && space.mapping_at(address).is_some_and(|mapping| {
+            mapping.file.is_none() && !mapping.writable && !mapping.executable
+        })
+}
+
+/// An address in storage that was given up. `found` is the object whose vptr is still there.
 pub(super) fn freed(
     program: &Program,
     address: u64,
-    block: FreeBlock,
+    released: Released,
     found: Option<Instance>,
 ) -> Finding {
     // An allocator keeps its links at the start of a free block, but a later vptr can survive.
-    let leftover = found.or_else(|| {
-        owner_of_vptr(program, address).filter(|owner| block.range.contains(&owner.top))
-    });
+    let leftover = match &released {
+        Released::ToAllocator(block) => found.or_else(|| {
+            owner_of_vptr(program, address).filter(|owner| block.range.contains(&owner.top))
+        }),
+        Released::WithFrame { .. } => found,
+    };
     let leftover_class = leftover.as_ref().map(Instance::label);
-    let evidence = Evidence::Freed { address: Address(address), block, leftover_class };
-    Finding { instance: leftover, evidence: Some(evidence) }
+    let address = Address(address);
+    let evidence = match released {
+        Released::ToAllocator(block) => Evidence::Freed { address, block, leftover_class },
+        Released::WithFrame { thread } => Evidence::Returned { address, thread, leftover_class },
+    };
+    Finding::new(leftover, Some(evidence))
 }
 
 /// An object that its last `shared_ptr` has destroyed, in storage that `weak_ptr`s keep.
 pub(super) fn expired(
     program: &Program,
     operand: &Operand,
+    address: u64,
     found: Option<&Instance>,
+    ownership: &mut Ownership,
 ) -> Result<Finding, Refused> {
-    if !operand.is_expired {
-        let instance = found.ok_or(Refused("no vptr says where an object starts"))?;
-        match is_in_expired_block(program, instance.top) {
-            Ok(true) => {}
-            Ok(false) => return Err(Refused("no control block without owners precedes it")),
-            Err(Fault::Unmapped) => return Err(Refused("nothing is mapped before the object")),
-            Err(Fault::NotDumped) => {
-                return Err(Refused("not checked, since the words before it are not dumped"));
-            }
+    let top = found.map_or(address, |instance| instance.top);
+    let start = match expired_storage_at(program, top, ownership.heap_block.as_ref()) {
+        Ok(Some(start)) => start,
+        _ if operand.is_expired => top,
+        Ok(None) => return Err(Refused("no control block without owners is shown to reach it")),
+        Err(_) => {
+            ownership.doubts.push(Doubt::ControlBlockNotDumped);
+            return Err(Refused("not checked, since the words before it are not dumped"));
         }
+    };
+    if found.is_some_and(|instance| running::is_in_use(program, instance, start)) {
+        return Err(Refused("its last owner is still destroying it"));
     }
-    Ok(Finding { instance: found.cloned(), evidence: Some(Evidence::Expired) })
+    Ok(Finding::new(found.cloned(), Some(Evidence::Expired)))
 }
 
-/// Whether the words before `top` are a control block with no owners, or why they cannot be read.
-fn is_in_expired_block(program: &Program, top: u64) -> Result<bool, Fault> {
-    // `has_expired` takes a reader that cannot fail, so its answer is void after a fault.
-    let fault = Cell::new(None);
-    let is_expired = has_expired(program, top, |address| {
-        program.space.word(address).inspect_err(|error| fault.set(Some(*error))).unwrap_or_default()
-    });
-    match fault.get() {
-        Some(fault) => Err(fault),
-        None => Ok(is_expired),
+/// An optional or a variant that the debugger has seen to hold no object.
+pub(super) fn empty_wrapper(
+    program: &Program,
+    operand: &Operand,
+    found: Option<&Instance>,
+) -> Result<Finding, Refused> {
+    let wrapper = operand.empty_wrapper.clone().ok_or(Refused("the expression is none"))?;
+    if found.is_some_and(|instance| running::is_in_use(program, instance, instance.top)) {
+        return Err(Refused("its object is being built or destroyed"));
     }
+    let evidence = Evidence::EmptyWrapper { wrapper, leftover_class: found.map(Instance::label) };
+    Ok(Finding::new(found.cloned(), Some(evidence)))
+}
+
+/// An object that does not fit in the heap block that one of its vptrs is in.
+pub(super) fn larger_than_block(
+    program: &Program,
+    memory: &Memory,
+    instance: &Instance,
+    heap_block: Option<&Range<u64>>,
+) -> Result<Evidence, Refused> {
+    let block = heap_block.ok_or(Refused("it is in no known block"))?;
+    let exact_size = program.size(&instance.layout);
+    let size = exact_size.unwrap_or_else(|| instance.layout.least_size(&program.space));
+    if block.start <= instance.top && instance.top.saturating_add(size) <= block.end {
+        return Err(Refused("it fits"));
+    }
+
+    // A block with pages of its own is told only by its header, and a size can be overwritten.
+    let after_next_size = block.end.wrapping_add(program.space.arch().word);
+    let next = memory.heap.block_at(after_next_size);
+    if !memory.heap.manages(block.start) || next.is_none_or(|next| next.start != after_next_size) {
+        return Err(Refused("no block that follows bears out the bounds of its own"));
+    }
+    Ok(Evidence::LargerThanBlock {
+        class: instance.label(),
+        top: Address(instance.top),
+        size,
+        is_exact: exact_size.is_some(),
+        block: block.clone(),
+    })
 }

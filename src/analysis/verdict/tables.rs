@@ -30,7 +30,7 @@ pub(super) fn off_address_point(program: &Program, pointer: u64) -> Result<Readi
     if program.space.module_at(pointer).is_none() {
         return Err(Refused("it points into no module"));
     }
-    for distance in (VPTR_ALIGNMENT..=MAX_PAST_ADDRESS_POINT).step_by(VPTR_ALIGNMENT as usize) {
+    for distance in (0..=MAX_PAST_ADDRESS_POINT).step_by(VPTR_ALIGNMENT as usize) {
         if let Some(reading) = in_table_of(program, pointer.wrapping_sub(distance), pointer) {
             return Ok(reading);
         }
@@ -53,7 +53,7 @@ fn in_table_of(program: &Program, guess: u64, pointer: u64) -> Option<Reading> {
     let start = -(table.offsets.len() as i64 + PREFIX_ENTRIES) * entry_size;
     let end = table.slots.len() as i64 * entry_size;
     let distance = pointer.wrapping_sub(prefix.vptr) as i64;
-    if !(start..end).contains(&distance) {
+    if distance == 0 || !(start..end).contains(&distance) {
         return None;
     }
     Some(Reading::OffAddressPoint {

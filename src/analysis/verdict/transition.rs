@@ -32,6 +32,16 @@ pub(super) fn with_agreeing_vptrs(
     Some(in_transition(program, instance.clone(), clue))
 }
 
+/// An object that something outside it shows to be a base of `complete`.
+pub(super) fn as_base_of(
+    program: &Program,
+    instance: Instance,
+    complete: &str,
+    sign: TransitionSign,
+) -> Finding {
+    in_transition(program, instance, Clue { sign, complete: Some(complete.to_owned()) })
+}
+
 fn construction_vtable(instance: &Instance) -> Result<Clue, Refused> {
     let Some(construction) = &instance.layout.construction else {
         return Err(Refused("the tables are the class's own"));

@@ -1,6 +1,7 @@
 //! Whether a sound object has the class that the expression's type promises.
 
 use super::finding::Refused;
+use crate::abi::Class;
 use crate::analysis::operand::Operand;
 use crate::memory::instance::Instance;
 use crate::names::spelling::may_be_same;
@@ -23,6 +24,9 @@ pub(super) fn check(
     }
     if !instance.layout.is_whole {
         return Err(Refused("not checked, since not all of the object's bases are known"));
+    }
+    if instance.layout.subobjects.iter().any(|part| is_still_mangled(&part.class)) {
+        return Err(Refused("not checked, since the name of one of its classes is not understood"));
     }
 
     match base_offsets.first() {
@@ -47,4 +51,9 @@ fn offsets_of_class(instance: &Instance, class: &str) -> Vec<i64> {
         .filter(|part| part.class.name.as_ref().is_none_or(|name| may_be_same(name, class)))
         .map(|part| part.offset)
         .collect()
+}
+
+/// A name that could not be demangled stands as it is, and so differs from every spelling.
+fn is_still_mangled(class: &Class) -> bool {
+    class.name.is_some() && class.name == class.mangled
 }

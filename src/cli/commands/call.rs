@@ -31,10 +31,11 @@ impl CallCommand {
         let program = session.running(&self.common.source)?;
         let operand = session.operand(&program, &self.common.source, &object)?;
         let memory = Memory::new(&program.space);
-        let Some(instance) = sound_object(&program, &memory, &operand) else {
+        let Some(sound) = sound_object(&program, &memory, &operand) else {
             return Answer::on_verdict(&self.common, show(&program, &memory, &operand));
         };
-        let report = call(&program, &operand, &instance, &method)?;
+        let mut report = call(&program, &operand, &sound.instance, &method)?;
+        report.limits.notes.extend(sound.notes);
         Answer::of(&self.common, &[report], render::call::call)
     }
 

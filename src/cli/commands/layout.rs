@@ -30,9 +30,11 @@ impl LayoutCommand {
         program.reach = Reach::Everywhere;
         let operand = session.operand(&program, &self.common.source, &self.object.join(" "))?;
         let memory = Memory::new(&program.space);
-        let Some(instance) = sound_object(&program, &memory, &operand) else {
+        let Some(sound) = sound_object(&program, &memory, &operand) else {
             return Answer::on_verdict(&self.common, show(&program, &memory, &operand));
         };
-        Answer::of(&self.common, &[layout(&program, &instance)], render::layout::layout)
+        let mut report = layout(&program, &sound.instance);
+        report.limits.notes.extend(sound.notes);
+        Answer::of(&self.common, &[report], render::layout::layout)
     }
 }

@@ -1,13 +1,16 @@
 //! Objects in memory: from a vptr to its object, and whether that object is whole.
 
+mod expired;
 mod nearby;
 
 use std::sync::Arc;
 
-pub use nearby::{derived_around, instance_around, instance_starting_block, owner_of_vptr};
+pub use expired::{expired_storage_at, has_expired};
+pub use nearby::{
+    derived_around, holder_of, instance_around, instance_starting_block, owner_of_vptr,
+};
 
 use crate::abi::{AddressPoint, ClassLayout, NoVtable, Program};
-use crate::runtime::smart_pointer;
 
 /// A complete object.
 #[derive(Clone)]
@@ -59,18 +62,6 @@ fn has_vptr(program: &Program, instance: &Instance, expected: AddressPoint) -> b
         || program.prefix(stored).is_ok_and(|prefix| {
             prefix.offset_to_top == -expected.offset && prefix.class.is(instance.layout.class())
         })
-}
-
-/// Whether an object lies in a `make_shared` block that only weak pointers keep. It has been
-/// destroyed, though its vptr may be intact. `word_at` reads the words before it.
-#[inline]
-pub fn has_expired(program: &Program, top: u64, word_at: impl Fn(u64) -> u64) -> bool {
-    let is_vptr_of = |word: u64, name_part: &str| {
-        program.prefix(word).is_ok_and(|prefix| {
-            prefix.class.name.as_ref().is_some_and(|name| name.contains(name_part))
-        })
-    };
-    smart_pointer::is_in_expired_block(program.space.arch(), top, word_at, is_vptr_of)
 }
 
 /// A test that spares the files of modules that a word merely points into.

@@ -1,5 +1,7 @@
 //! From an address that holds no usable vptr to the object around it, by the vptrs nearby.
 
+use std::ops::Range;
+
 use super::{Instance, disagreement, instance_at, may_be_vptr};
 use crate::abi::{Program, Subobject};
 use crate::memory::Memory;
@@ -17,6 +19,10 @@ const MEMBER_TO_VPTR: Reach = Reach { before: 64 << 10, after: 4 << 10 };
 const VPTR_TO_VPTR: Reach = Reach { before: 4 << 10, after: 4 << 10 };
 /// From a base that seems complete to a vptr of the derived class.
 const BASE_TO_DERIVED: Reach = Reach { before: 512, after: 0 };
+
+/// From an object to one that it is a member of. Every sound object pays for this search.
+const OBJECT_TO_HOLDER: u64 = 1 << 10;
+const MAX_HOLDERS: usize = 8;
 
 /// Objects can hold many others, but each costs a look at its class.
 const MAX_CANDIDATES: usize = 256;
@@ -65,6 +71,36 @@ pub fn instance_around(program: &Program, address: u64) -> Option<Instance> {
     instances_near(program, address, MEMBER_TO_VPTR).take(MAX_CANDIDATES).find(|instance| {
         known_size(program, instance).is_some_and(|size| address.wrapping_sub(instance.top) < size)
             && disagreement(program, instance).is_none()
+    })
+}
+
+/// The sound object that debug info shows to reach over this one: one shortly before it, or else
+/// the one that starts its heap block.
+pub fn holder_of(
+    program: &Program,
+    object: &Instance,
+    heap_block: Option<&Range<u64>>,
+) -> Option<Instance> {
+    let space = &program.space;
+    let block_start = heap_block.map(|block| block.start);
+    let floor = object.top.saturating_sub(OBJECT_TO_HOLDER).max(block_start.unwrap_or(0));
+    let word = space.arch().word;
+    let nearby = (1..=object.top.saturating_sub(floor) / word).map(|back| object.top - back * word);
+
+    // A holder's class is rarely in a third module, and that one's files are left closed.
+    let home = space.module_at(object.layout.prefix.vptr)?.base();
+    let is_near_home = |place: &u64| {
+        let module = space.pointer(*place).ok().and_then(|vptr| space.module_at(vptr));
+        module.is_some_and(|module| module.is_executable || module.base() == home)
+    };
+    let nearest = likely_vptrs(program, nearby, object.top).filter(is_near_home);
+    let first = likely_vptrs(program, block_start.into_iter(), object.top).filter(is_near_home);
+
+    let candidates = nearest.filter_map(|place| probe(program, place)).take(MAX_HOLDERS);
+    candidates.chain(first.filter_map(|place| probe(program, place))).find(|holder| {
+        holder.top < object.top
+            && program.size(&holder.layout).is_some_and(|size| object.top - holder.top < size)
+            && disagreement(program, holder).is_none()
     })
 }
 
