@@ -88,6 +88,10 @@ pub fn mangled_names(input: &[u8]) {
     if let Some(thunk) = ThunkName::parse(first) {
         mangling::member_name(&thunk.target);
     }
+    if let Some(member) = mangling::member_name(first) {
+        assert!(member.qualified_name().ends_with(member.name()));
+    }
+    mangling::demangle_type(first);
     mangling::construction_vtable(first);
     for name in [mangling::readable(first), first.into()] {
         if let Some(member) = MemberName::parse(name.clone()) {

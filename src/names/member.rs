@@ -1,5 +1,7 @@
 //! Taking a member function's name apart.
 
+use std::ops::Range;
+
 use super::spelling::canonical;
 use super::{components, stem};
 
@@ -14,14 +16,24 @@ pub enum Special {
 /// A function in a class or a namespace; its name alone does not tell which.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemberName {
-    /// Such as `Pipe::write(int) const`.
+    /// Such as `Pipe::write(int) const`. A template's also has its result.
     pub full: String,
-    scope_end: usize,
-    parameters_at: usize,
+    scope: Range<usize>,
+    parameters: Range<usize>,
     pub special: Option<Special>,
 }
 
 impl MemberName {
+    /// For a demangler, which knows where in `full` the parts are. The name stands between them.
+    pub fn from_parts(
+        full: String,
+        scope: Range<usize>,
+        parameters: Range<usize>,
+        special: Option<Special>,
+    ) -> Self {
+        Self { full, scope, parameters, special }
+    }
+
     /// `None` for a name with no scope or no parameters. Text alone does not tell a deleting
     /// destructor from a complete one.
     pub fn parse(full: String) -> Option<Self> {
@@ -36,27 +48,28 @@ impl MemberName {
             None
         };
         let scope_end = parameters_at - name.len() - "::".len();
-        Some(Self { full, scope_end, parameters_at, special })
+        let parameters = parameters_at..full.len();
+        Some(Self { full, scope: 0..scope_end, parameters, special })
     }
 
     /// `Pipe`
     pub fn scope(&self) -> &str {
-        &self.full[..self.scope_end]
+        &self.full[self.scope.clone()]
     }
 
     /// `write`
     pub fn name(&self) -> &str {
-        &self.full[self.scope_end + "::".len()..self.parameters_at]
+        &self.full[self.scope.end + "::".len()..self.parameters.start]
     }
 
     /// `Pipe::write`
     pub fn qualified_name(&self) -> &str {
-        &self.full[..self.parameters_at]
+        &self.full[self.scope.start..self.parameters.start]
     }
 
     /// `(int) const`
     pub fn parameters(&self) -> &str {
-        &self.full[self.parameters_at..]
+        &self.full[self.parameters.clone()]
     }
 
     pub fn is_destructor(&self) -> bool {

@@ -1,24 +1,16 @@
-//! Demangling, in the spelling of `c++filt`.
+//! Demangling, in the spelling of `c++filt`. What is not understood is refused, never guessed.
 
-use std::fmt::{self, Write};
+use tracing::debug;
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use super::parse::{Parsed, Parser, parse};
+use super::print::{Landmarks, PrintedFunction, print, print_function};
+use super::symbol::{CONSTRUCTION_VTABLE, is_mangled};
+use super::tree::{Node, Result};
+use crate::names::{MemberName, Special};
 
-use super::respell::respelt;
-use super::symbol::{CONSTRUCTION_VTABLE, TYPEINFO_NAME, is_mangled};
-
-/// Back-references let a short name stand for an enormous one.
-const MAX_DEMANGLED: usize = 1 << 18;
-const MAX_DEPTH: u32 = 256;
-
-/// Text that refuses to grow past [`MAX_DEMANGLED`].
-struct Bounded(String);
-
-impl Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 += text;
-        if self.0.len() > MAX_DEMANGLED { Err(fmt::Error) } else { Ok(()) }
-    }
+/// Callers can do nothing about the reason for a refusal, so it goes to the log.
+fn unless_refused<T>(mangled: &str, result: Result<T>) -> Option<T> {
+    result.inspect_err(|refusal| debug!(?mangled, ?refusal, "the name stays mangled")).ok()
 }
 
 /// `None` for a C name, or one that is not understood.
@@ -26,32 +18,19 @@ pub fn demangle(symbol: &str) -> Option<String> {
     if !is_mangled(symbol) {
         return None;
     }
-    if let Some(letter) = symbol.chars().find(|letter| !letter.is_ascii()) {
-        let mark = ascii_mark_for(letter, symbol)?;
-        let text = demangle(&symbol.replace(letter, &mark))?;
-        return Some(text.replace(&mark, &letter.to_string()));
-    }
-
-    let parse_options = ParseOptions::default().recursion_limit(MAX_DEPTH);
-    let parsed = Symbol::new_with_options(symbol.as_bytes(), &parse_options).ok()?;
-    let mut text = Bounded(String::new());
-    let print_options = DemangleOptions::new().recursion_limit(MAX_DEPTH);
-    parsed.structured_demangle(&mut text, &print_options).ok()?;
-    Some(respelt(text.0))
+    let text = parse(symbol, Parser::symbol).and_then(|parsed| print(&parsed.tree, parsed.root));
+    unless_refused(symbol, text)
 }
 
-/// The demangler takes only ASCII, so any other letter is swapped for a mark such as `$AA`. It has
-/// as many bytes as the letter, since a mangled name gives each identifier's length.
-fn ascii_mark_for(letter: char, symbol: &str) -> Option<String> {
-    let mut ids = ('A'..='Z').chain('a'..='z');
-    let unused = ids.find(|id| !symbol.contains(&format!("${id}")))?;
-    Some(format!("${}", unused.to_string().repeat(letter.len_utf8() - 1)))
+/// Any symbol, demangled if it can be.
+pub fn readable(symbol: &str) -> String {
+    demangle(symbol).unwrap_or_else(|| symbol.to_owned())
 }
 
 /// The name of a type as typeinfo holds it, such as `4Pipe`.
 pub fn demangle_type(mangled: &str) -> Option<String> {
-    let text = demangle(&format!("{TYPEINFO_NAME}{mangled}"))?;
-    Some(text.strip_prefix("typeinfo name for ")?.to_owned())
+    let text = parse(mangled, Parser::any_type).and_then(|parsed| print(&parsed.tree, parsed.root));
+    unless_refused(mangled, text)
 }
 
 /// What the symbol of a construction group says.
@@ -64,26 +43,32 @@ pub struct ConstructionName {
 
 /// Reads `_ZTC <complete class> <offset> _ <base>`.
 pub fn construction_vtable(symbol: &str) -> Option<ConstructionName> {
-    // Read as the name of one type, it stops after the complete class.
-    let rest = symbol.strip_prefix(CONSTRUCTION_VTABLE)?;
-    let as_type = format!("{TYPEINFO_NAME}{rest}");
-    let (_, unparsed) = Symbol::with_tail(as_type.as_bytes()).ok()?;
-    let (complete, rest) = rest.split_at_checked(rest.len().checked_sub(unparsed.len())?)?;
-    let complete = demangle_type(complete)?;
-    let (offset, _) = rest.split_once('_')?;
-
-    // The base can refer back to parts of the complete class, so it is read in place.
-    let both = demangle(symbol)?;
-    let (left, right) = both.strip_prefix("construction vtable for ")?.split_once("-in-")?;
-    let base = if left == complete { right } else { left };
-    Some(ConstructionName { base: base.to_owned(), complete, offset: offset.parse().ok()? })
+    let classes = symbol.strip_prefix(CONSTRUCTION_VTABLE)?;
+    let name = parse(classes, Parser::base_in_class).and_then(|Parsed { tree, root }| {
+        Ok(ConstructionName {
+            complete: print(&tree, root.complete)?,
+            offset: root.offset as i64,
+            base: print(&tree, root.base)?,
+        })
+    });
+    unless_refused(symbol, name)
 }
 
-/// Any symbol, demangled if it can be.
-pub fn readable(symbol: &str) -> String {
-    let Some(text) = demangle(symbol) else { return symbol.to_owned() };
-    match text.strip_prefix("{vtable(").and_then(|rest| rest.strip_suffix(")}")) {
-        Some(class) => format!("vtable for {class}"),
-        None => text,
+/// The function in a class or a namespace that a symbol names. A thunk or a clone is none.
+pub fn member_name(symbol: &str) -> Option<MemberName> {
+    if !is_mangled(symbol) {
+        return None;
     }
+    let Parsed { tree, root } = unless_refused(symbol, parse(symbol, Parser::symbol))?;
+    let Node::Function { name, signature } = tree.node(root) else { return None };
+    let special = match tree.last_component(name) {
+        Node::Constructor { .. } => Some(Special::Constructor),
+        Node::Destructor { is_deleting: true, .. } => Some(Special::DeletingDestructor),
+        Node::Destructor { is_deleting: false, .. } => Some(Special::CompleteDestructor),
+        _ => None,
+    };
+
+    let PrintedFunction { text, landmarks: Landmarks { scope, parameters } } =
+        unless_refused(symbol, print_function(&tree, name, signature))?;
+    Some(MemberName::from_parts(text, scope?, parameters, special))
 }

@@ -1,11 +1,17 @@
 //! Mangled names (Itanium ABI 5.1). No other module spells one.
+//!
+//! `parse` reads a name into a `tree`, and `print` writes that as `c++filt` would.
 
 mod demangle;
-mod respell;
+mod parse;
+mod print;
 mod symbol;
+#[cfg(test)]
+mod tests;
 mod thunk;
+mod tree;
 
-pub use demangle::{construction_vtable, demangle, demangle_type, readable};
+pub use demangle::{construction_vtable, demangle_type, member_name, readable};
 pub(super) use symbol::{
     CLASS_TYPE_INFO_VTABLE, RUNTIME_VTABLE_PREFIX, SI_CLASS_TYPE_INFO_VTABLE,
     VMI_CLASS_TYPE_INFO_VTABLE, is_vtable_group, mangled_class_of_group, mangled_class_of_typeinfo,
@@ -13,6 +19,6 @@ pub(super) use symbol::{
 };
 pub use symbol::{
     class_of_metadata, identifier_as_mangled, is_compiler_data, is_mangled, is_type_metadata,
-    is_vtable, member_name,
+    is_vtable,
 };
 pub use thunk::ThunkName;

@@ -1,14 +1,13 @@
 //! What kind of thing a symbol names (Itanium ABI 5.1.4).
 
-use super::{demangle, demangle_type};
-use crate::names::{MemberName, Special};
+use super::demangle_type;
 
 const MANGLED: &str = "_Z";
 const VTABLE: &str = "_ZTV";
 pub(super) const CONSTRUCTION_VTABLE: &str = "_ZTC";
 const VTT: &str = "_ZTT";
 const TYPEINFO: &str = "_ZTI";
-pub(super) const TYPEINFO_NAME: &str = "_ZTS";
+const TYPEINFO_NAME: &str = "_ZTS";
 /// Guard variables, and temporaries that a reference keeps alive.
 const GUARD_OR_TEMPORARY: &str = "_ZG";
 
@@ -73,32 +72,4 @@ pub fn class_of_metadata(symbol: &str) -> Option<String> {
 /// What a symbol must contain if it has this identifier in it. Testing that spares demangling.
 pub fn identifier_as_mangled(identifier: &str) -> String {
     format!("{}{identifier}", identifier.len())
-}
-
-/// The member function that a symbol names.
-pub fn member_name(symbol: &str) -> Option<MemberName> {
-    let mut member = MemberName::parse(demangle(symbol)?)?;
-
-    // Demangling loses a destructor's variant, which is `D0` for the deleting one. Destructors take
-    // no parameters (`Ev`), so only an ABI tag (`B`) can follow it.
-    let has_tag = member.name().contains("[abi:");
-    let is_deleting = symbol.ends_with("D0Ev") || (has_tag && symbol.contains("D0B"));
-    if member.is_destructor() && is_deleting {
-        member.special = Some(Special::DeletingDestructor);
-    }
-    Some(member)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn destructor_variants_come_from_the_symbol() {
-        let special = |symbol| member_name(symbol).unwrap().special;
-        assert_eq!(special("_ZN2D0D1Ev"), Some(Special::CompleteDestructor));
-        assert_eq!(special("_ZN1AD0B7v190107Ev"), Some(Special::DeletingDestructor));
-        assert_eq!(special("_ZN1AIiEC2Ev"), Some(Special::Constructor));
-        assert_eq!(special("_ZN1A4isD0Ev"), None);
-    }
 }
