@@ -1,5 +1,7 @@
 //! What the user should know about a source of bytes.
 
+use std::path::PathBuf;
+
 /// What holds a source back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caveat {
@@ -9,4 +11,6 @@ pub enum Caveat {
     BlockedThreads(Vec<u32>),
     /// A debugger lets these threads run, so their registers are unknown and memory may change.
     RunningThreads(Vec<u64>),
+    /// The source has neither a build id nor all the code to check this file against.
+    UnprovenFile(PathBuf),
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tracing::debug;
 
-use super::headers::Headers;
+use super::headers::Resident;
 use super::{Debuggee, LoadedModule, MappedFile};
 
 /// A mapping that has a file.
@@ -87,8 +87,11 @@ fn module_at(
     range: &Range<u64>,
     next: Option<&FileMapping>,
 ) -> Result<Found, NotAModule> {
-    let found = match Headers::in_memory(debuggee, range.start) {
-        Some((headers, build_id)) => {
+    let found = match Resident::at(debuggee, range.start) {
+        Some(Resident { headers, build_id }) if headers.segments.is_empty() => {
+            Found { end: u64::MAX, build_id }
+        }
+        Some(Resident { headers, build_id }) => {
             let size = headers.loaded_size();
             let covers_all_segments = size < range.end - range.start;
             if covers_all_segments && headers.loads().count() > 1 {

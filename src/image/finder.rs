@@ -10,6 +10,7 @@ use tracing::debug;
 use super::debug_search::{
     DebugSearch, OpenFailure, SYSTEM_DEBUG_DIRECTORY, build_id_path, debuginfod, under,
 };
+use super::module::{Difference, Identity};
 use super::{Image, Module, formats};
 use crate::debuggee::LoadedModule;
 use crate::host::file::Stamp;
@@ -29,6 +30,12 @@ pub struct Finder {
     pub cache: ImageCache,
 }
 
+/// A module's file.
+pub(super) struct Found {
+    pub image: Arc<Image>,
+    pub identity: Identity,
+}
+
 /// Why a module has no file.
 #[derive(Clone, Debug)]
 pub enum Missing {
@@ -37,6 +44,11 @@ pub enum Missing {
     Mismatched {
         path: PathBuf,
         build_id: Option<Vec<u8>>,
+    },
+    /// No build id tells the file from the module's own, but its contents do.
+    Differs {
+        path: PathBuf,
+        difference: Difference,
     },
     /// `reason` is the system's or the parser's own account.
     Unreadable {
@@ -92,14 +104,14 @@ impl Finder {
 
     /// The first candidate that is the module's own file. Failing that, what was wrong with the
     /// first that exists.
-    pub(super) fn find(&self, module: &Module) -> Result<Arc<Image>, Missing> {
+    pub(super) fn find(&self, module: &Module) -> Result<Found, Missing> {
         let download = std::iter::once_with(|| debuginfod("executable", module.build_id()?));
         let mut first_problem = Missing::NotFound;
         for path in self.candidates(module).into_iter().chain(download.flatten()) {
             match self.try_candidate(&path, module) {
-                Ok(image) => {
+                Ok(found) => {
                     debug!(module = ?module.name(), ?path, "module file: accepted");
-                    return Ok(image);
+                    return Ok(found);
                 }
                 Err(Missing::NotFound) => debug!(?path, "module file: absent"),
                 Err(problem) => {
@@ -140,7 +152,7 @@ impl Finder {
         paths
     }
 
-    fn try_candidate(&self, path: &Path, module: &Module) -> Result<Arc<Image>, Missing> {
+    fn try_candidate(&self, path: &Path, module: &Module) -> Result<Found, Missing> {
         let opened = self.cache.open(path, self.debug_search(module.loaded()));
         let image = opened.map_err(|error| match OpenFailure::from(error) {
             OpenFailure::Absent => Missing::NotFound,
@@ -149,14 +161,7 @@ impl Finder {
             }
         })?;
 
-        if !module.is_same_build(&image) {
-            let build_id = image.format.build_id().map(<[u8]>::to_vec);
-            return Err(Missing::Mismatched { path: path.to_owned(), build_id });
-        }
-        if image.format.is_debug_only() {
-            return Err(Missing::OnlyDebugInfo { path: path.to_owned() });
-        }
-        Ok(image)
+        Ok(Found { identity: module.identify(&image)?, image })
     }
 
     fn debug_search(&self, module: &LoadedModule) -> DebugSearch {
@@ -193,6 +198,9 @@ fn log_refusal(module: &Module, problem: &Missing) {
             found = build_id.as_ref().map(hex::encode),
             "module file: refused, as it is another build"
         ),
+        Missing::Differs { path, difference } => {
+            debug!(?path, ?difference, "module file: refused, as its contents differ");
+        }
         Missing::Unreadable { path, reason } => {
             debug!(?path, ?reason, "module file: refused, as it is unreadable");
         }

@@ -37,6 +37,27 @@ pub trait ImageFormat: Send + Sync {
     /// What the linker stamped on this build and no other.
     fn build_id(&self) -> Option<&[u8]>;
 
+    /// Whether a tool has moved its code since it was linked, so that files with other contents
+    /// may have its build id.
+    fn is_rewritten(&self) -> bool {
+        false
+    }
+
+    /// How many bytes at its start are a header that stripping may change.
+    fn header_size(&self) -> u64 {
+        0
+    }
+
+    /// Whether the header in a module's first page is this file's, apart from stripping.
+    fn has_same_header(&self, _page: &[u8]) -> bool {
+        true
+    }
+
+    /// Its constants that point into the file itself.
+    fn own_pointers(&self) -> Vec<OwnPointer> {
+        Vec::new()
+    }
+
     /// Whether it is a debug file, which has its original's id but none of its bytes.
     fn is_debug_only(&self) -> bool;
 
@@ -99,6 +120,12 @@ pub trait ImageFormat: Send + Sync {
 
     /// The file with its DWARF: itself, or a separate one.
     fn dwarf_file(&self, search: &DebugSearch) -> Option<DebugFile>;
+}
+
+/// A word that holds an address in its own file, once it is loaded.
+pub struct OwnPointer {
+    pub address: u64,
+    pub target: u64,
 }
 
 /// A named symbol of an object file, or of a linked file's tables.

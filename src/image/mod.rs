@@ -26,7 +26,7 @@ pub use file::{Image, link_symbols};
 pub use finder::{Finder, ImageCache, Missing};
 pub use format::{LinkSymbol, Restored};
 pub use formats::open_link_input;
-pub use module::Module;
+pub use module::{Difference, Module};
 pub use space::AddressSpace;
 pub use symbols::{Symbol, SymbolKind, without_clone_suffix};
 pub use unloaded::open as open_unloaded;

@@ -46,6 +46,7 @@ impl LoadPlan {
 
 /// A module's headers as they are in the debuggee's memory.
 pub struct ResidentHeaders {
-    pub plan: LoadPlan,
+    /// `None` if a tool has moved that part of the headers to a page that the debuggee lacks.
+    pub plan: Option<LoadPlan>,
     pub build_id: Option<Vec<u8>>,
 }

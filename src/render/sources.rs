@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::image::Difference;
 use crate::report::MissingFile;
 use crate::report::notes::{Caveat, Missing};
 
@@ -29,6 +30,12 @@ impl fmt::Display for Caveat {
                     ids.join(", ")
                 )
             }
+            Self::UnprovenFile(path) => write!(
+                out,
+                "{} cannot be verified: the dump has no build id for it, and lacks its code. If it \
+                 was rebuilt since, the names here may be wrong. Link with -Wl,--build-id.",
+                path.display()
+            ),
             Self::BlockedThreads(ids) => {
                 let ids: Vec<_> = ids.iter().map(u32::to_string).collect();
                 let ids = ids.join(", ");
@@ -52,6 +59,18 @@ impl fmt::Display for Missing {
                     Some(id) => write!(out, " ({})", hex::encode(id)),
                     None => Ok(()),
                 }
+            }
+            Self::Differs { path, difference } => {
+                let part = match difference {
+                    Difference::Headers => "headers differ",
+                    Difference::Constants => "constants differ",
+                    Difference::Code => "code differs",
+                };
+                let path = path.display();
+                write!(
+                    out,
+                    "is needed, but {path} is another build: its {part} from what was loaded"
+                )
             }
             Self::OnlyDebugInfo { path } => {
                 write!(out, "cannot be read from {}: it holds only debug info", path.display())

@@ -79,9 +79,9 @@ pub fn open(link: Arc<dyn Link>, program: HeldProgram) -> Result<Box<dyn Debugge
 fn arch_in_headers(link: &dyn Link, modules: &[LoadedModule]) -> Option<Arch> {
     for module in modules {
         if let Some(page) = link.read(module.base, PAGE as usize)
-            && let Ok(headers) = Headers::parse(&page)
+            && let Ok(arch) = Headers::arch_of(&page)
         {
-            return Some(headers.arch);
+            return Some(arch);
         }
     }
     None
@@ -162,6 +162,10 @@ impl Debuggee for Debugged {
         for module in &mut modules {
             let same = self.program.modules.iter().find(|listed| listed.base == module.base);
             if let Some(listed) = same {
+                // The file that a process has mapped comes before any that the user gave.
+                if !self.is_dump() && module.local_paths.is_empty() {
+                    module.local_paths.push(module.path.clone());
+                }
                 module.local_paths.push(listed.path.clone());
                 module.debug_file = listed.debug_file.clone();
             }

@@ -59,7 +59,12 @@ impl Section {
 
     /// Whether it is for constants that the loader must write addresses into.
     pub fn is_relocated_constants(&self) -> bool {
-        self.name.starts_with(b".data.rel.ro")
+        self.linked_name().starts_with(b".data.rel.ro")
+    }
+
+    /// The name that the linker gave it. BOLT renames a section when it adds one of that name.
+    fn linked_name(&self) -> &[u8] {
+        self.name.strip_prefix(b".bolt.org").unwrap_or(&self.name)
     }
 }
 
@@ -149,7 +154,7 @@ impl Elf {
     pub fn pointer_constants(&self) -> Vec<Range<u64>> {
         // In a fixed file an address needs no relocation, so it can be among the plain constants.
         let holds_pointers = |section: &&Section| {
-            let is_fixed_constants = self.is_fixed() && section.name == ".rodata";
+            let is_fixed_constants = self.is_fixed() && section.linked_name() == b".rodata";
             (section.is_relocated_constants() || is_fixed_constants) && !section.data.is_empty()
         };
         let sections = self.sections.iter().filter(holds_pointers).take(MAX_CONSTANT_SECTIONS);

@@ -12,11 +12,11 @@ use object::elf;
 use super::debug_files::Separate;
 use super::file::{Elf, Section};
 use super::relocations::Relocations;
-use super::{debug_files, object_file, plan, references, symbols, unloaded, unwind};
+use super::{debug_files, identity, object_file, plan, references, symbols, unloaded, unwind};
 use crate::debuggee::{Arch, Registers};
 use crate::image::DebugFile;
 use crate::image::debug_search::DebugSearch;
-use crate::image::format::{ImageFormat, ImageKind, LinkSymbol, ReadWord, UnwindStep};
+use crate::image::format::{ImageFormat, ImageKind, LinkSymbol, OwnPointer, ReadWord, UnwindStep};
 use crate::image::plan::LoadPlan;
 use crate::image::references::References;
 use crate::image::symbols::SymbolTable;
@@ -81,6 +81,22 @@ impl ImageFormat for ElfImage {
 
     fn build_id(&self) -> Option<&[u8]> {
         self.file.build_id()
+    }
+
+    fn is_rewritten(&self) -> bool {
+        identity::is_rewritten(&self.file)
+    }
+
+    fn header_size(&self) -> u64 {
+        identity::header_size(&self.file)
+    }
+
+    fn has_same_header(&self, page: &[u8]) -> bool {
+        identity::has_same_header(&self.file, page)
+    }
+
+    fn own_pointers(&self) -> Vec<OwnPointer> {
+        identity::own_pointers(&self.file, self.relocations())
     }
 
     fn is_debug_only(&self) -> bool {

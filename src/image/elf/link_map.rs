@@ -13,6 +13,7 @@ use super::plan::resident_headers;
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::{AT_ENTRY, Debuggee, LoadedModule, mapping_at};
 use crate::host::file::path_from_bytes;
+use crate::image::finder::Found;
 use crate::image::plan::LoadPlan;
 use crate::image::{AddressSpace, Finder, Image, Module};
 
@@ -46,7 +47,7 @@ pub fn add_unlisted_modules(space: &mut AddressSpace, finder: &Arc<Finder>) -> R
     };
 
     // The list is reached through the executable, some of whose bytes may be only in its file.
-    let executable = executable_at(base, image, space.debuggee(), finder)?;
+    let executable = executable_at(base, image, space, finder)?;
     space.add_modules(vec![executable]);
     let libraries = libraries(space, &space.modules()[0], finder);
     debug!(libraries = libraries.len(), "read the loader's list of modules");
@@ -61,7 +62,8 @@ fn base_of_executable(debuggee: &dyn Debuggee, plan: &LoadPlan) -> Option<u64> {
     // A `gcore` file that is cut short has no notes, but may still hold the header page.
     let mut starts = debuggee.mappings().iter().map(|mapping| mapping.range.start);
     starts.find(|start| {
-        resident_headers(debuggee, *start).is_some_and(|found| found.plan.segments == plan.segments)
+        let found = resident_headers(debuggee, *start).and_then(|headers| headers.plan);
+        found.is_some_and(|found| found.segments == plan.segments)
     })
 }
 
@@ -69,24 +71,25 @@ fn base_of_executable(debuggee: &dyn Debuggee, plan: &LoadPlan) -> Option<u64> {
 fn executable_at(
     base: u64,
     image: Arc<Image>,
-    debuggee: &dyn Debuggee,
+    space: &AddressSpace,
     finder: &Arc<Finder>,
 ) -> Result<Module> {
     let loaded = LoadedModule { path: image.path().to_owned(), base, ..LoadedModule::default() };
-    let mut module = Module::new(debuggee, loaded, finder.clone());
+    let mut module = space.new_module(loaded, finder);
     module.is_executable = true;
 
-    let mappings = debuggee.mappings();
+    let mappings = space.debuggee().mappings();
     let may_be_mapped = |address| mappings.is_empty() || mapping_at(mappings, address).is_some();
+    let identity = module.identify(&image);
     let fits = base.is_multiple_of(PAGE)
-        && module.is_same_build(&image)
+        && identity.is_ok()
         && module.writable_segments().all(|range| may_be_mapped(range.end.wrapping_sub(1)));
     ensure!(
         fits,
         "{} is not the program that wrote this dump; pass that one with --exe",
         image.path().display()
     );
-    Ok(module.with_file(Ok(image)))
+    Ok(module.with_found(identity.map(|identity| Found { image, identity })))
 }
 
 fn libraries(space: &AddressSpace, executable: &Module, finder: &Arc<Finder>) -> Vec<Module> {
@@ -126,7 +129,7 @@ fn library(space: &AddressSpace, entry: u64, finder: &Arc<Finder>) -> Option<Mod
     let base = field(space, entry, L_ADDR)?;
     let dynamic = field(space, entry, L_LD)?;
     let loaded = LoadedModule { path: path_from_bytes(&name), base, ..LoadedModule::default() };
-    Some(Module::new(space.debuggee(), loaded, finder.clone()).with_loader_table(dynamic))
+    Some(space.new_module(loaded, finder).with_loader_table(dynamic))
 }
 
 /// A word of a record, if the dump holds it.

@@ -3,6 +3,7 @@
 mod archive;
 mod debug_files;
 mod file;
+mod identity;
 mod image;
 mod link_map;
 mod object_file;

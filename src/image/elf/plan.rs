@@ -5,13 +5,14 @@ use std::ops::Range;
 use object::elf;
 
 use crate::debuggee::Debuggee;
-use crate::debuggee::headers::{self, Headers};
+use crate::debuggee::headers::{self, Headers, Resident};
 use crate::image::plan::{LoadPlan, ResidentHeaders, Segment};
 
 /// The headers of the module at `base`, if the debuggee holds its first page.
 pub fn resident_headers(debuggee: &dyn Debuggee, base: u64) -> Option<ResidentHeaders> {
-    let (headers, build_id) = Headers::in_memory(debuggee, base)?;
-    Some(ResidentHeaders { plan: load_plan(&headers), build_id })
+    let Resident { headers, build_id } = Resident::at(debuggee, base)?;
+    let plan = if headers.segments.is_empty() { None } else { Some(load_plan(&headers)) };
+    Some(ResidentHeaders { plan, build_id })
 }
 
 pub(super) fn load_plan(headers: &Headers) -> LoadPlan {

@@ -3,13 +3,18 @@
 //! This file says which file a module is and where it lies. The others ask that file questions.
 
 mod code;
+mod comparison;
 mod data;
+mod identity;
 mod symbols;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+pub use self::comparison::Difference;
+pub(super) use self::identity::Identity;
+use super::finder::Found;
 use super::plan::{LoadPlan, Segment};
 use super::{Finder, Image, Missing, formats};
 use crate::debuggee::{Arch, Debuggee, LoadedModule};
@@ -25,7 +30,9 @@ pub struct Module {
     /// Where the loader's own records say that its [`LoadPlan::loader_table`] is.
     loader_table: Option<u64>,
     finder: Arc<Finder>,
-    image: OnceLock<Result<Arc<Image>, Missing>>,
+    /// What a file is compared with where no build id vouches for it.
+    debuggee: Option<Arc<dyn Debuggee>>,
+    file: OnceLock<Result<Found, Missing>>,
 }
 
 impl Module {
@@ -33,7 +40,7 @@ impl Module {
         let mut resident_plan = None;
         if let Some(headers) = formats::resident_headers(debuggee, loaded.base) {
             loaded.build_id = headers.build_id.or(loaded.build_id);
-            resident_plan = Some(headers.plan);
+            resident_plan = headers.plan;
         }
         Self {
             mapped_end: mapped_end(debuggee, &loaded),
@@ -43,8 +50,14 @@ impl Module {
             resident_plan,
             loader_table: None,
             finder,
-            image: OnceLock::new(),
+            debuggee: None,
+            file: OnceLock::new(),
         }
+    }
+
+    /// Adds the evidence by which a file is checked where there is no build id.
+    pub(super) fn with_debuggee(self, debuggee: Arc<dyn Debuggee>) -> Self {
+        Self { debuggee: Some(debuggee), ..self }
     }
 
     /// Adds the evidence by which a file is checked where the dump has no headers for it.
@@ -54,7 +67,11 @@ impl Module {
 
     /// Settles what the module's file is, so that there is no search.
     pub fn with_file(self, file: Result<Arc<Image>, Missing>) -> Self {
-        Self { image: OnceLock::from(file), ..self }
+        self.with_found(file.map(|image| Found { image, identity: Identity::Proven }))
+    }
+
+    pub(super) fn with_found(self, file: Result<Found, Missing>) -> Self {
+        Self { file: OnceLock::from(file), ..self }
     }
 
     pub(super) fn loaded(&self) -> &LoadedModule {
@@ -81,17 +98,25 @@ impl Module {
 
     /// Finds and opens the file on first use. [`Self::missing`] then says why there is none.
     pub fn image(&self) -> Option<&Arc<Image>> {
-        self.image.get_or_init(|| self.finder.find(self)).as_ref().ok()
+        self.file.get_or_init(|| self.finder.find(self)).as_ref().ok().map(|found| &found.image)
     }
 
     /// The file, if it has been asked for.
     pub fn opened_image(&self) -> Option<&Arc<Image>> {
-        self.image.get()?.as_ref().ok()
+        self.file.get()?.as_ref().ok().map(|found| &found.image)
+    }
+
+    /// The file in use, if it may be another build for all that the debuggee holds.
+    pub(super) fn unproven_file(&self) -> Option<&Path> {
+        match self.file.get()? {
+            Ok(Found { image, identity: Identity::Unproven }) => Some(image.path()),
+            Ok(_) | Err(_) => None,
+        }
     }
 
     /// Why the file is missing, if it has been asked for.
     pub fn missing(&self) -> Option<&Missing> {
-        self.image.get()?.as_ref().err()
+        self.file.get()?.as_ref().err()
     }
 
     /// The executable that the user named, if it was passed over as another build.
@@ -101,27 +126,6 @@ impl Module {
         }
         let used = self.opened_image()?.path();
         self.finder.exe.as_deref().filter(|named| *named != used)
-    }
-
-    /// Compares a file with the best evidence that the debuggee has of this module.
-    pub(super) fn is_same_build(&self, image: &Image) -> bool {
-        if image.format.arch() != self.arch {
-            return false;
-        }
-        if let Some(build_id) = self.build_id() {
-            return image.format.build_id() == Some(build_id);
-        }
-
-        let plan = image.format.load_plan();
-        if let Some(resident) = &self.resident_plan {
-            return plan.segments == resident.segments && plan.entry == resident.entry;
-        }
-        if let Some(recorded) = self.loader_table {
-            let bias = self.base().wrapping_sub(plan.first_address);
-            let table = plan.loader_table.as_ref();
-            return table.is_some_and(|table| table.start.wrapping_add(bias) == recorded);
-        }
-        true
     }
 
     /// Opens the file only where the debuggee lacks the headers.

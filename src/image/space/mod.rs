@@ -12,10 +12,10 @@ use anyhow::{Result, bail};
 use super::format::ImageKind;
 use super::unloaded::Imports;
 use super::{Finder, Module, SymbolKind, formats};
-use crate::debuggee::{Arch, Debuggee, Mapping, mapping_at};
+use crate::debuggee::{Arch, Caveat, Debuggee, LoadedModule, Mapping, mapping_at};
 
 pub struct AddressSpace {
-    debuggee: Box<dyn Debuggee>,
+    debuggee: Arc<dyn Debuggee>,
     arch: Arch,
     /// Sorted by base.
     modules: Vec<Module>,
@@ -36,10 +36,10 @@ impl AddressSpace {
         }
 
         let finder = Arc::new(finder);
-        let listed = debuggee.modules().into_iter();
-        let modules =
-            listed.map(|loaded| Module::new(&*debuggee, loaded, finder.clone())).collect();
-        let mut space = Self::with_modules(debuggee, modules);
+        let mut space = Self::with_modules(debuggee, Vec::new());
+        let listed = space.debuggee.modules().into_iter();
+        let modules = listed.map(|loaded| space.new_module(loaded, &finder)).collect();
+        space.add_modules(modules);
         space.no_debug_info = finder.no_debug_info;
 
         if space.modules.is_empty() {
@@ -56,7 +56,7 @@ impl AddressSpace {
     pub fn with_modules(debuggee: Box<dyn Debuggee>, modules: Vec<Module>) -> Self {
         let mut space = Self {
             arch: debuggee.arch(),
-            debuggee,
+            debuggee: debuggee.into(),
             modules: Vec::new(),
             no_debug_info: false,
             knows_modules: true,
@@ -68,6 +68,11 @@ impl AddressSpace {
 
     pub(super) fn with_imports(self, imports: Imports) -> Self {
         Self { imports: Some(imports), ..self }
+    }
+
+    /// A module whose file will be checked against this debuggee. It is not added yet.
+    pub(super) fn new_module(&self, loaded: LoadedModule, finder: &Arc<Finder>) -> Module {
+        Module::new(self.debuggee(), loaded, finder.clone()).with_debuggee(self.debuggee.clone())
     }
 
     pub(super) fn add_modules(&mut self, modules: Vec<Module>) {
@@ -93,6 +98,14 @@ impl AddressSpace {
 
     pub fn debuggee(&self) -> &dyn Debuggee {
         &*self.debuggee
+    }
+
+    /// Those of the debuggee, and one for each file in use that may be another build.
+    pub fn caveats(&self) -> Vec<Caveat> {
+        let mut caveats = self.debuggee.caveats();
+        let unproven = self.modules.iter().filter_map(Module::unproven_file);
+        caveats.extend(unproven.map(|path| Caveat::UnprovenFile(path.to_owned())));
+        caveats
     }
 
     pub fn modules(&self) -> &[Module] {

@@ -1,11 +1,14 @@
-//! ELF file and program headers, from a file or from a module's first page in memory.
+//! ELF file and program headers, from a file or from a module in memory.
+
+mod resident;
 
 use anyhow::{Context, Result, bail};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, FileKind, elf};
 use tracing::debug;
 
-use super::{Arch, Debuggee};
+pub use self::resident::Resident;
+use super::Arch;
 
 /// The smallest page of any supported processor.
 pub const PAGE: u64 = 4096;
@@ -63,6 +66,12 @@ pub struct Note<'a> {
     pub data: &'a [u8],
 }
 
+impl Note<'_> {
+    fn is_build_id(&self) -> bool {
+        self.owner == b"GNU" && self.kind == elf::NT_GNU_BUILD_ID
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Headers {
     pub arch: Arch,
@@ -86,23 +95,33 @@ impl Headers {
         let program_headers = header
             .program_headers(endian, data)
             .context("its program headers are damaged or cut off")?;
+        let segments = program_headers.iter().map(|raw| Segment::from_header(raw, endian));
+        Ok(Self { segments: segments.collect(), ..Self::without_segments(header, endian) })
+    }
+
+    fn without_segments(header: &impl FileHeader<Endian = Endianness>, endian: Endianness) -> Self {
         let machine = header.e_machine(endian);
-        Ok(Self {
+        Self {
             arch: Arch::from_elf(machine, header.is_type_64(), header.is_big_endian()),
             kind: header.e_type(endian),
             entry: header.e_entry(endian).into(),
-            segments: program_headers.iter().map(|raw| Segment::from_header(raw, endian)).collect(),
-        })
+            segments: Vec::new(),
+        }
     }
 
-    /// The headers and build id of the module mapped at `base`. This probes: `None` means that the
-    /// debuggee does not hold that page, or that no ELF file starts there.
-    pub fn in_memory(debuggee: &dyn Debuggee, base: u64) -> Option<(Self, Option<Vec<u8>>)> {
-        let mut page = [0; PAGE as usize];
-        debuggee.read(base, &mut page).ok()?;
-        let headers = Self::parse(&page).ok()?;
-        let build_id = headers.build_id(&page).map(<[u8]>::to_vec);
-        Some((headers, build_id))
+    /// The architecture of the file that starts with these bytes, which need not reach its program
+    /// headers.
+    pub fn arch_of(start: &[u8]) -> Result<Arch> {
+        match FileKind::parse(start) {
+            Ok(FileKind::Elf32) => Self::arch_as::<elf::FileHeader32<Endianness>>(start),
+            Ok(FileKind::Elf64) => Self::arch_as::<elf::FileHeader64<Endianness>>(start),
+            _ => bail!("it is not an ELF file"),
+        }
+    }
+
+    fn arch_as<H: FileHeader<Endian = Endianness>>(start: &[u8]) -> Result<Arch> {
+        let header = H::parse(start).context("its ELF header is damaged")?;
+        Ok(Self::without_segments(header, header.endian()?).arch)
     }
 
     pub fn of_kind(&self, kind: elf::ProgramType) -> impl Iterator<Item = &Segment> {
@@ -177,7 +196,6 @@ impl Headers {
     }
 
     pub fn build_id<'a>(&self, data: &'a [u8]) -> Option<&'a [u8]> {
-        let is_build_id = |note: &Note| note.owner == b"GNU" && note.kind == elf::NT_GNU_BUILD_ID;
-        self.notes(data).into_iter().find(is_build_id).map(|note| note.data)
+        self.notes(data).into_iter().find(Note::is_build_id).map(|note| note.data)
     }
 }
