@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::limits::limits;
+use crate::abi::Program;
 use crate::names::spelling::canonical;
 use crate::names::{components, shorten, stem};
-use crate::report::refusal::ClassRefusal;
+use crate::report::refusal::{ClassRefusal, NotFound};
 use crate::runtime::library::{has_cxx11_abi, mentions_standard_class};
 
 const MAX_SUGGESTIONS: usize = 4;
@@ -111,6 +113,18 @@ impl Query {
         let similar =
             near.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name.clone()).collect();
         ClassRefusal::Unknown { typed: self.typed.clone(), similar }
+    }
+}
+
+/// Adds what may have hidden a name to the refusal of it. Call it once every module is searched.
+pub fn not_found<Refusal>(program: &Program, refusal: Refusal) -> NotFound<Refusal> {
+    let mut missing_files = limits(program).missing_files;
+    missing_files.sort_by_key(|file| !file.is_executable);
+    NotFound {
+        refusal,
+        missing_files,
+        caveats: program.space.caveats(),
+        knows_files: program.space.knows_modules,
     }
 }
 

@@ -3,13 +3,52 @@
 use std::error::Error;
 use std::fmt;
 
+use super::sources::missing_file;
 use crate::names::shorten;
-use crate::report::refusal::{CallRefusal, ClassRefusal};
+use crate::report::notes::Caveat;
+use crate::report::refusal::{CallRefusal, ClassRefusal, NotFound};
 
 const MAX_CANDIDATES: usize = 8;
 /// A candidate has a line to itself, and its template arguments may be what tells it apart.
 const CANDIDATE_WIDTH: usize = 200;
 const SUGGESTION_WIDTH: usize = 60;
+
+/// A core from another machine can lack a hundred libraries.
+const MAX_MISSING_FILES: usize = 4;
+
+impl<Refusal: Error> Error for NotFound<Refusal> {}
+
+impl<Refusal: fmt::Display> fmt::Display for NotFound<Refusal> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut causes: Vec<_> =
+            self.missing_files.iter().take(MAX_MISSING_FILES).map(missing_file).collect();
+        if self.missing_files.len() > MAX_MISSING_FILES {
+            causes.push(format!(
+                "{} more cannot be read.",
+                self.missing_files.len() - MAX_MISSING_FILES
+            ));
+        }
+        for caveat in &self.caveats {
+            match caveat {
+                Caveat::CutShort { .. } => causes.push(format!(
+                    "{caveat} Copy it again, or raise `ulimit -c` for the next one."
+                )),
+                Caveat::UnprovenFile(_) => causes.push(caveat.to_string()),
+                // The others hide no name.
+                _ => {}
+            }
+        }
+        if !self.knows_files {
+            causes.push("The dump does not list its files; pass the executable with --exe.".into());
+        }
+
+        self.refusal.fmt(out)?;
+        if !causes.is_empty() {
+            write!(out, "\nThe name may be in what could not be read:\n  {}", causes.join("\n  "))?;
+        }
+        Ok(())
+    }
+}
 
 impl Error for ClassRefusal {}
 

@@ -1,5 +1,18 @@
 //! Why a question about a named class or method has no answer. `render` has the words.
 
+use super::MissingFile;
+use super::notes::Caveat;
+
+/// A name that was not found, with all that may have hidden it.
+#[derive(Debug)]
+pub struct NotFound<Refusal> {
+    pub refusal: Refusal,
+    pub missing_files: Vec<MissingFile>,
+    pub caveats: Vec<Caveat>,
+    /// False if a dump does not say which files were loaded.
+    pub knows_files: bool,
+}
+
 /// Why a name does not lead to one class.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClassRefusal {

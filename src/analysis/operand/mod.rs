@@ -5,8 +5,11 @@ mod global;
 
 use std::path::Path;
 
+use anyhow::Result;
+
 pub use address::plain_address;
 
+use super::lookup::not_found;
 use crate::abi::Program;
 use crate::report::operand::OperandError;
 
@@ -48,8 +51,8 @@ impl Operand {
     }
 }
 
-/// Reads an address as people paste it, or finds a global by name. An error is an [`OperandError`].
-pub fn resolve(program: &Program, text: &str) -> Result<Operand, OperandError> {
+/// Reads an address as people paste it, or finds a global by name.
+pub fn resolve(program: &Program, text: &str) -> Result<Operand> {
     let text = text.trim();
     if let Some(address) = address::pasted(text)? {
         return Ok(Operand::at(address));
@@ -63,8 +66,8 @@ pub fn resolve(program: &Program, text: &str) -> Result<Operand, OperandError> {
     }
 
     if Path::new(text).is_file() {
-        Err(OperandError::IsFile(text.to_owned()))
+        Err(OperandError::IsFile(text.to_owned()).into())
     } else {
-        Err(OperandError::NotFound(text.to_owned()))
+        Err(not_found(program, OperandError::NotFound(text.to_owned())).into())
     }
 }
