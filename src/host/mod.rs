@@ -24,4 +24,4 @@ pub use unix::{exec, socket};
 #[cfg(target_os = "linux")]
 use linux::pages;
 #[cfg(unix)]
-use unix::{filesystem, interrupt};
+use unix::{filesystem, interrupt, shrinking};

@@ -4,12 +4,15 @@ use std::env;
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::libc::O_NONBLOCK;
 use nix::sys::statvfs::fstatvfs;
+use nix::unistd::{Whence, lseek};
 
 /// The usual temporary directory is often memory, which a large core would fill. This is a disk.
 const DEFAULT_SCRATCH_DIRECTORY: &str = "/var/tmp";
@@ -41,6 +44,23 @@ pub fn free_space(file: &File) -> io::Result<u64> {
 /// Writes at an offset. What is skipped becomes a hole, which reads as zeros and takes no room.
 pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
+}
+
+/// The parts of a file that are not holes, in order.
+pub fn written_ranges(file: &File) -> io::Result<Vec<Range<u64>>> {
+    let mut ranges = Vec::new();
+    let mut end = 0;
+    loop {
+        let start = match lseek(file, end, Whence::SeekData) {
+            Err(Errno::ENXIO) => return Ok(ranges),
+            outcome => outcome?,
+        };
+        end = lseek(file, start, Whence::SeekHole)?;
+        if end <= start {
+            return Err(io::Error::other("the file system ignores the search for holes"));
+        }
+        ranges.push(start as u64..end as u64);
+    }
 }
 
 /// What changes when a file does.

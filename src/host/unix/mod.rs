@@ -3,4 +3,5 @@
 pub mod exec;
 pub(super) mod filesystem;
 pub(super) mod interrupt;
+pub(super) mod shrinking;
 pub mod socket;
