@@ -58,6 +58,82 @@ fn gcore_files_and_minidumps_are_read() {
     assert_fields(&lab.vtbl("crash --json minidump").report(), json!({"signal": "SIGABRT"}));
 }
 
+/// The kinds of a minidump's streams.
+const THREAD_LIST: u32 = 3;
+const LINUX_MAPS: u32 = 0x4767_0009;
+
+fn integer_at(bytes: &[u8], offset: usize) -> usize {
+    u32::from_le_bytes(*bytes[offset..].first_chunk().unwrap()) as usize
+}
+
+/// Where a minidump's directory has a stream's kind, size and offset.
+fn directory_entry(minidump: &[u8], kind: u32) -> usize {
+    let mut entries =
+        (0..integer_at(minidump, 8)).map(|index| integer_at(minidump, 12) + 12 * index);
+    entries.find(|entry| integer_at(minidump, *entry) == kind as usize).unwrap()
+}
+
+#[test]
+fn a_minidump_of_stacks_says_what_it_lacks() {
+    let lab = Lab::gallery("g++ -g");
+    let save = "process save-core --plugin-name=minidump --style=stack stacks";
+    lab.lldb("program", &["process launch -o printed", save]);
+    assert_fields(&lab.vtbl("census --json --core stacks").report(), json!({"partial": true}));
+    let original = lab.read("stacks");
+
+    // Crashpad writes no memory map.
+    let mut no_map = original.clone();
+    no_map[directory_entry(&original, LINUX_MAPS)] = 0xff;
+    lab.write("no_map", no_map);
+    let printed = Printed(lab.read_text("printed"));
+    let circle = lab.vtbl(&format!("--json --core no_map {}", printed.get("circle")));
+    assert_fields(&circle.report(), json!({"verdict": "not_dumped"}));
+    lab.vtbl("census --core no_map").assert_prints("no memory map");
+
+    // Later versions of lldb set the top bit of each context's flags.
+    let first_thread = integer_at(&original, directory_entry(&original, THREAD_LIST) + 8) + 4;
+    let flags = integer_at(&original, first_thread + 44) + 48;
+    let mut flagged = original.clone();
+    flagged[flags + 3] |= 0x80;
+    lab.write("flagged", flagged);
+    let crash = lab.vtbl("crash --json flagged").report();
+    assert_fields(&crash, json!({"signal": "SIGABRT"}));
+    assert_eq!(crash, lab.vtbl("crash --json stacks").report());
+
+    let mut damaged = original;
+    damaged[flags..flags + 4].fill(0);
+    lab.write("damaged", damaged);
+    lab.vtbl("crash damaged").assert_refused("of the minidump cannot be read");
+}
+
+#[test]
+fn damaged_notes_are_reported() {
+    let lab = Lab::built("g++", "folded.cpp");
+    let dump = lab.dump("./program");
+    let mut bytes = lab.read(&dump.core);
+    // A note's owner follows the size of its contents and its kind.
+    let first_owner = bytes.windows(5).position(|owner| owner == b"CORE\0").unwrap();
+    bytes[first_owner - 8..first_owner - 4].fill(0x7f);
+    lab.write("damaged", bytes);
+    lab.vtbl("census --core damaged --exe program").assert_prints("notes are damaged");
+}
+
+#[test]
+fn a_file_that_shrinks_while_it_is_mapped_gives_a_message() {
+    let lab = Lab::gallery("g++ -g");
+    let dump = lab.dump("./program");
+    // The log fills the pipe, so `vtbl` waits in mid-answer until the core has been cut.
+    let objects = [dump.printed.get("circle"); 1000].join(" ");
+    let vtbl = env!("CARGO_BIN_EXE_vtbl");
+    let script = format!(
+        "{{ VTBL_LOG=debug {vtbl} --core dump0 {objects}; echo status $?; }} 2>&1 |
+         {{ grep -q 'read the dump'; truncate -s 4096 dump0; tail -n 2; }}"
+    );
+    let output = lab.shell(&script).finish();
+    assert_contains(&output.stdout, "shrank or was overwritten while it was read");
+    assert_contains(&output.stdout, "status 2");
+}
+
 /// Checks that libshapes.so is named with its problem, and that nothing is taken from it.
 fn check_library_is_missing(dump: &Dump, build_id: &str, problem: &str) {
     let report = dump.show("circle");

@@ -15,6 +15,7 @@ pub mod headers;
 mod mappings;
 mod maps_text;
 mod modules;
+pub mod ranges;
 mod registers;
 mod signal;
 
@@ -90,13 +91,14 @@ pub trait Debuggee: Send + Sync {
         None
     }
 
-    /// The parts of a range that are worth reading: in a dump those that it holds, and in a
-    /// process those that have ever been touched.
+    /// The parts of a range that are worth reading, in order. The rest is zeros that were never
+    /// touched, or is [`Self::omitted`].
     fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
         vec![range]
     }
 
-    /// The parts of a range that the program may have written, and that this source lacks.
+    /// The parts of a range that the program may have written, and that this source lacks. A
+    /// dump does not say why it lacks a whole mapping, so that may never have been touched.
     fn omitted(&self, _range: Range<u64>) -> Vec<Range<u64>> {
         Vec::new()
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::debuggee::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at};
+use crate::debuggee::{Arch, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at, ranges};
 
 pub(super) struct MemoryDebuggee {
     arch: Arch,
@@ -104,6 +104,10 @@ impl Debuggee for MemoryDebuggee {
             Some(start..end.min(range.end))
         };
         starts.into_iter().filter_map(part_from).collect()
+    }
+
+    fn omitted(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        ranges::inside(&range, &ranges::joined(self.not_dumped.clone())).collect()
     }
 
     fn is_dump(&self) -> bool {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use object::elf;
 use tracing::debug;
 
-use super::snapshot::{Extent, Snapshot, StoredMemory};
+use super::snapshot::{Extent, Listing, Snapshot, StoredMemory};
 use crate::debuggee::auxv::Auxv;
 use crate::debuggee::headers::{Headers, Note, Segment};
 use crate::debuggee::maps_text::mapped_file;
@@ -92,11 +92,36 @@ pub(super) fn parse(data: &Bytes) -> Result<Snapshot> {
         arch,
         memory: StoredMemory::new(loads.iter().map(|load| extent_of(load, data)).collect()),
         mappings: merge(&loads, file_mappings(arch, &notes)),
+        listing: listing_of(&loads),
         modules: Vec::new(),
-        threads: threads(arch, &notes),
+        threads: check_notes(&headers, &notes, data).map(|()| threads(arch, &notes)),
         auxv: Auxv::decode(arch, core_note(&notes, elf::NT_AUXV).unwrap_or_default()),
         caveats,
     })
+}
+
+/// The kernel and qemu align each segment to a page, and `gcore` does not.
+fn listing_of(loads: &[&Segment]) -> Listing {
+    if loads.iter().all(|load| load.align <= 1) { Listing::FilesAndStored } else { Listing::All }
+}
+
+/// Fails if damage may have cost a thread. Notes that are merely cut off have a caveat instead.
+fn check_notes(headers: &Headers, notes: &[Note], data: &[u8]) -> Result<()> {
+    for segment in headers.of_kind(elf::PT_NOTE) {
+        let bytes = segment.bytes_in(data);
+        if (bytes.len() as u64) < segment.file_size {
+            return Ok(());
+        }
+        let addresses = bytes.as_ptr_range();
+        let ends = notes.iter().map(|note| note.data.as_ptr_range().end);
+        let last_end = ends.filter(|end| addresses.start < *end && *end <= addresses.end).max();
+        let parsed = last_end.map_or(0, |end| end.addr() - addresses.start.addr());
+        ensure!(
+            bytes[parsed..].iter().all(|byte| *byte == 0),
+            "the core's notes are damaged after {parsed} bytes, so its threads are unknown"
+        );
+    }
+    Ok(())
 }
 
 fn core_note<'a>(notes: &[Note<'a>], kind: elf::NoteType) -> Option<&'a [u8]> {

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
 use tracing::debug;
 
 use super::Format;
+use super::file::DumpFile;
 use crate::debuggee::headers::Headers;
 use crate::host::file;
 use crate::host::progress::Progress;
@@ -79,7 +79,7 @@ impl Compression {
 }
 
 /// A stream that is cut short gives a dump that is.
-pub(super) fn inflate(data: &[u8], compression: Compression) -> Result<Bytes> {
+pub(super) fn inflate(data: &[u8], compression: Compression) -> Result<DumpFile> {
     let progress = Progress::new("Inflating", data.len() as u64);
     let input = WatchedInput { rest: data, progress: &progress };
     let mut decoder = compression.decoder(BufReader::with_capacity(INPUT_BUFFER_SIZE, input))?;
@@ -109,7 +109,7 @@ pub(super) fn inflate(data: &[u8], compression: Compression) -> Result<Bytes> {
             }
         }
     }
-    output.into_bytes()
+    output.finish()
 }
 
 /// How much is worth inflating of a dump that starts with these bytes.
@@ -177,10 +177,10 @@ impl SparseFile {
         Ok(())
     }
 
-    fn into_bytes(self) -> Result<Bytes> {
+    fn finish(self) -> Result<DumpFile> {
         // A hole at the end exists only once the length is set.
         self.file.set_len(self.size).with_context(|| no_room_in(&self.directory))?;
-        Ok(file::map(&self.file)?)
+        Ok(DumpFile::map(self.file)?)
     }
 }
 
@@ -219,9 +219,9 @@ mod tests {
         let dump = dump();
         for compressed in compressed_forms(&dump) {
             let compression = Compression::of(&compressed).unwrap();
-            assert!(inflate(&compressed, compression).unwrap() == dump, "{compression:?}");
+            assert!(inflate(&compressed, compression).unwrap().data == dump, "{compression:?}");
 
-            let start = inflate(&compressed[..compressed.len() * 2 / 3], compression).unwrap();
+            let start = inflate(&compressed[..compressed.len() * 2 / 3], compression).unwrap().data;
             assert!(start.len() < dump.len() && dump.starts_with(&start), "{compression:?}");
         }
     }

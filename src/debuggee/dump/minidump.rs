@@ -1,4 +1,4 @@
-//! Minidumps of Linux processes, as lldb writes them.
+//! Minidumps of Linux processes, as lldb, Breakpad and Crashpad write them.
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -11,15 +11,24 @@ use minidump::{
 };
 use tracing::debug;
 
-use super::snapshot::{Extent, Snapshot, StoredMemory};
+use super::snapshot::{Extent, Listing, Snapshot, StoredMemory};
 use crate::debuggee::auxv::Auxv;
 use crate::debuggee::{
-    Arch, Cpu, LoadedModule, Mapping, Registers, Signal, Thread, maps_text, sorted_and_disjoint,
+    Arch, Caveat, Cpu, LoadedModule, Mapping, Registers, Signal, Thread, maps_text,
+    sorted_and_disjoint,
 };
 use crate::slices::slice;
 
 /// Larger than any processor's thread context.
 const MAX_CONTEXT_SIZE: u32 = 4096;
+
+/// Where `context_flags` is in an x86-64 context: after six words for parameters.
+const X86_64_FLAGS_OFFSET: usize = 48;
+/// lldb's own flag, `LLDBSpecific`, is bit 31: this bit of the flags' last byte. It says that
+/// `fs_base` follows lldb's short form of the context.
+const LLDB_FLAG: u8 = 0x80;
+const LLDB_FLAG_OFFSET: usize = X86_64_FLAGS_OFFSET + 3;
+const LLDB_FS_BASE_OFFSET: u64 = 720;
 
 /// For a file without a build id, lldb makes up an id from a checksum of this size.
 const CHECKSUM_SIZE: usize = 4;
@@ -31,14 +40,16 @@ pub(super) fn parse(data: &Bytes) -> Result<Snapshot> {
 
     let reader = Reader { data, dump: &dump, system, arch };
     let extents = reader.extents();
+    let memory_map = maps_text::parse(reader.raw_stream(StreamType::LinuxMaps));
     Ok(Snapshot {
         arch,
-        mappings: reader.mappings(&extents),
+        listing: if memory_map.is_empty() { Listing::Stored } else { Listing::All },
+        mappings: with_unlisted(memory_map, &extents),
         memory: StoredMemory::new(extents),
         modules: reader.modules(),
         threads: reader.threads(),
         auxv: Auxv::decode(arch, reader.raw_stream(StreamType::LinuxAuxv)),
-        caveats: Vec::new(),
+        caveats: Vec::from_iter(reader.cut()),
     })
 }
 
@@ -88,14 +99,13 @@ impl<'a> Reader<'a> {
         extents
     }
 
-    /// The memory map, and stored memory that it does not list, whose permissions are unknown.
-    fn mappings(&self, extents: &[Extent]) -> Vec<Mapping> {
-        let mut mappings = maps_text::parse(self.raw_stream(StreamType::LinuxMaps));
-        for extent in extents {
-            let range = extent.range();
-            mappings.push(Mapping { range, readable: true, writable: true, ..Mapping::default() });
-        }
-        sorted_and_disjoint(mappings)
+    /// The caveat for a file that ends before one of its streams does.
+    fn cut(&self) -> Option<Caveat> {
+        let locations = self.dump.all_streams().map(|stream| stream.location);
+        let ends = locations.map(|stream| u64::from(stream.rva) + u64::from(stream.data_size));
+        let expected = ends.max()?;
+        let size = self.data.len() as u64;
+        (expected > size).then_some(Caveat::CutShort { size, expected })
     }
 
     fn modules(&self) -> Vec<LoadedModule> {
@@ -121,9 +131,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The thread that took the signal comes first.
-    fn threads(&self) -> Vec<Thread> {
-        let Some(list) = self.stream::<MinidumpThreadList>(StreamType::ThreadListStream) else {
-            return Vec::new();
+    fn threads(&self) -> Result<Vec<Thread>> {
+        let list: MinidumpThreadList = match self.dump.get_stream() {
+            Err(minidump::Error::StreamNotFound) => return Ok(Vec::new()),
+            outcome => outcome.context("the minidump's list of threads is damaged")?,
         };
         let exception = self.stream::<MinidumpException>(StreamType::ExceptionStream);
 
@@ -137,13 +148,13 @@ impl<'a> Reader<'a> {
                 }
                 _ => None,
             };
-            match self.registers_of(thread) {
-                Ok(registers) => threads.push(Thread { id: id.into(), registers, signal }),
-                Err(error) => debug!(thread = id, %error, "skipped a thread of the minidump"),
-            }
+            let registers = self
+                .registers_of(thread)
+                .with_context(|| format!("thread {id} of the minidump cannot be read"))?;
+            threads.push(Thread { id: id.into(), registers, signal });
         }
         threads.sort_by_key(|thread| thread.signal.is_none());
-        threads
+        Ok(threads)
     }
 
     fn registers_of(&self, thread: &MinidumpThread) -> Result<Registers> {
@@ -154,6 +165,7 @@ impl<'a> Reader<'a> {
             .to_vec();
         // lldb leaves off the floating-point registers, without which the context does not parse.
         bytes.resize(MAX_CONTEXT_SIZE as usize, 0);
+        let thread_pointer = self.take_lldb_extension(&mut bytes);
         let context = match MinidumpContext::read(&bytes, self.dump.endian, &self.system, None) {
             Ok(context) => context,
             Err(error) => bail!("its context is damaged: {error:?}"),
@@ -163,8 +175,29 @@ impl<'a> Reader<'a> {
         let values = names.filter_map(|name| Some((*name, context.get_register(name)?)));
         let mut registers = Registers::from_named(self.arch.cpu, values);
         registers.pc = context.get_instruction_pointer();
+        registers.thread_pointer = thread_pointer;
         Ok(registers)
     }
+
+    /// Returns the thread pointer that lldb adds to a context. It clears the flag for that, which
+    /// the parser would take for another processor's.
+    fn take_lldb_extension(&self, context: &mut [u8]) -> Option<u64> {
+        if self.arch.cpu != Cpu::X86_64 || context[LLDB_FLAG_OFFSET] & LLDB_FLAG == 0 {
+            return None;
+        }
+        context[LLDB_FLAG_OFFSET] &= !LLDB_FLAG;
+        let fs_base = self.arch.unsigned(slice(context, LLDB_FS_BASE_OFFSET, self.arch.word)?);
+        (fs_base != 0).then_some(fs_base)
+    }
+}
+
+/// Adds stored memory that the map does not list, whose permissions are unknown.
+fn with_unlisted(mut mappings: Vec<Mapping>, extents: &[Extent]) -> Vec<Mapping> {
+    for extent in extents {
+        let range = extent.range();
+        mappings.push(Mapping { range, readable: true, writable: true, ..Mapping::default() });
+    }
+    sorted_and_disjoint(mappings)
 }
 
 /// A dump is still of use without any one stream, so the log says which are absent or damaged.

@@ -2,26 +2,45 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use tracing::debug;
 
+use super::file::DumpFile;
 use crate::debuggee::auxv::Auxv;
 use crate::debuggee::mappings::fault_at;
 use crate::debuggee::modules::modules_in;
-use crate::debuggee::{Arch, Caveat, Debuggee, Fault, LoadedModule, Mapping, Thread};
+use crate::debuggee::{Arch, Caveat, Debuggee, Fault, LoadedModule, Mapping, Thread, ranges};
+
+/// Where a Linux program can have memory: from the usual `vm.mmap_min_addr` to the end of user
+/// space with five levels of page tables.
+const USER_SPACE: Range<u64> = 1 << 16..1 << 56;
 
 pub(super) struct Snapshot {
     pub arch: Arch,
     pub memory: StoredMemory,
     /// Sorted and disjoint.
     pub mappings: Vec<Mapping>,
+    pub listing: Listing,
     /// Empty where the mappings give them.
     pub modules: Vec<LoadedModule>,
-    pub threads: Vec<Thread>,
+    /// Or the damage that has cost some of them.
+    pub threads: Result<Vec<Thread>>,
     pub auxv: Auxv,
     pub caveats: Vec<Caveat>,
+}
+
+/// How much of the program's memory a dump's mappings list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Listing {
+    All,
+    /// Files, and what it holds. `gcore` does not list what `MADV_DONTDUMP` excludes, but an
+    /// address that it does not list is nearly always unmapped.
+    FilesAndStored,
+    /// Only what it holds, as in a minidump without a memory map.
+    Stored,
 }
 
 /// Consecutive bytes of the program's memory that a dump holds.
@@ -46,6 +65,8 @@ impl Extent {
 pub(super) struct StoredMemory {
     /// Sorted by address. None is empty, or lies inside another.
     extents: Vec<Extent>,
+    /// The file that the extents are slices of, if there is one.
+    pub file: Option<Arc<DumpFile>>,
 }
 
 impl StoredMemory {
@@ -54,7 +75,7 @@ impl StoredMemory {
         extents.sort_by_key(|extent| (extent.address, Reverse(extent.bytes.len())));
         // A minidump can hold a stack twice: by itself, and as part of all memory.
         extents.dedup_by(|next, kept| kept.covers(next));
-        Self { extents }
+        Self { extents, file: None }
     }
 
     /// How many extents start at or before an address.
@@ -69,33 +90,62 @@ impl StoredMemory {
         extent.bytes.get(offset..).filter(|rest| !rest.is_empty())
     }
 
-    fn parts_of(&self, range: Range<u64>) -> Vec<Range<u64>> {
+    /// The extents that may overlap a range.
+    fn extents_near(&self, range: &Range<u64>) -> impl Iterator<Item = &Extent> {
         let first = self.count_up_to(range.start).saturating_sub(1);
+        self.extents[first..].iter().take_while(|extent| extent.address < range.end)
+    }
+
+    /// The parts of a range that are stored, and not as holes in the file. The kernel leaves a hole
+    /// for each page that was never touched (`dump_user_range`).
+    fn written_parts(&self, range: &Range<u64>, word: u64) -> Vec<Range<u64>> {
         let mut parts = Vec::new();
-        for extent in &self.extents[first..] {
-            let stored = extent.range();
-            if stored.start >= range.end {
-                break;
+        let mut covered_until = range.start;
+        for extent in self.extents_near(range) {
+            let part = extent.address.max(covered_until)..extent.range().end.min(range.end);
+            if part.is_empty() {
+                continue;
             }
-            let part = stored.start.max(range.start)..stored.end.min(range.end);
-            if !part.is_empty() {
+            covered_until = part.end;
+            let Some(file) = &self.file else {
                 parts.push(part);
+                continue;
+            };
+
+            let bytes = &extent.bytes[(part.start - extent.address) as usize..];
+            for offsets in file.written_parts(&bytes[..ranges::size(&part) as usize]) {
+                // Only the kernel aligns memory in the file, so a hole can end within a word.
+                let start = (part.start + offsets.start) / word * word;
+                let end = (part.start + offsets.end).checked_next_multiple_of(word);
+                parts.push(start.max(part.start)..end.unwrap_or(part.end).min(part.end));
             }
         }
         parts
     }
+
+    fn absent_parts(&self, range: &Range<u64>) -> Vec<Range<u64>> {
+        let stored = ranges::joined(self.extents_near(range).map(Extent::range).collect());
+        ranges::outside(range, &stored)
+    }
 }
 
 impl Snapshot {
+    fn fault_at(&self, address: u64) -> Fault {
+        if self.listing == Listing::Stored && USER_SPACE.contains(&address) {
+            return Fault::NotDumped;
+        }
+        fault_at(&self.mappings, address, 1)
+    }
+
     pub fn log_contents(&self) {
         debug!(
             cpu = ?self.arch.cpu,
             mappings = self.mappings.len(),
-            threads = self.threads.len(),
+            threads = ?self.threads.as_ref().map(Vec::len),
             caveats = ?self.caveats,
             "read the dump"
         );
-        for thread in &self.threads {
+        for thread in self.threads.iter().flatten() {
             let Some(signal) = thread.signal else { continue };
             debug!(
                 thread = thread.id,
@@ -115,7 +165,7 @@ impl Debuggee for Snapshot {
     fn read(&self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), Fault> {
         while !buffer.is_empty() {
             let Some(stored) = self.memory.bytes_from(address) else {
-                return Err(fault_at(&self.mappings, address, 1));
+                return Err(self.fault_at(address));
             };
             let size = buffer.len().min(stored.len());
             let (part, rest) = buffer.split_at_mut(size);
@@ -131,7 +181,35 @@ impl Debuggee for Snapshot {
     }
 
     fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
-        self.memory.parts_of(range)
+        self.memory.written_parts(&range, self.arch.word)
+    }
+
+    fn omitted(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        if self.listing == Listing::Stored {
+            return self.memory.absent_parts(&range);
+        }
+        // A mapping that is read-only now may have been written before, as relocated constants are.
+        let first = self.mappings.partition_point(|mapping| mapping.range.end <= range.start);
+        let mut parts = Vec::new();
+        for mapping in self.mappings[first..].iter().take_while(|next| next.range.start < range.end)
+        {
+            let is_code = mapping.executable && !mapping.writable;
+            if mapping.readable && !is_code {
+                let part = mapping.range.start.max(range.start)..mapping.range.end.min(range.end);
+                parts.extend(self.memory.absent_parts(&part));
+            }
+        }
+        if self.listing == Listing::FilesAndStored {
+            for [below, above] in self.mappings[first.saturating_sub(1)..].array_windows() {
+                if below.range.end >= range.end {
+                    break;
+                }
+                parts.push(below.range.end.max(range.start)..above.range.start.min(range.end));
+            }
+            parts.retain(|part| !part.is_empty());
+            parts.sort_by_key(|part| part.start);
+        }
+        parts
     }
 
     fn is_dump(&self) -> bool {
@@ -147,7 +225,7 @@ impl Debuggee for Snapshot {
     }
 
     fn threads(&self) -> Result<Vec<Thread>> {
-        Ok(self.threads.clone())
+        self.threads.as_ref().cloned().map_err(|damage| anyhow!("{damage:#}"))
     }
 
     fn auxv(&self, key: u64) -> Option<u64> {
@@ -155,6 +233,10 @@ impl Debuggee for Snapshot {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
+        // Each answer ends with the caveats, so this covers all that it has read.
+        if let Some(file) = &self.memory.file {
+            file.insist_on_unchanged();
+        }
         self.caveats.clone()
     }
 }
@@ -172,8 +254,9 @@ mod tests {
             arch: Arch { cpu: Cpu::X86_64, word: 8, big_endian: false },
             memory: StoredMemory::new(extents.collect()),
             mappings: maps_text::parse(maps.as_bytes()),
+            listing: if maps.is_empty() { Listing::Stored } else { Listing::All },
             modules: Vec::new(),
-            threads: Vec::new(),
+            threads: Ok(Vec::new()),
             auxv: Auxv::default(),
             caveats: Vec::new(),
         }
@@ -199,6 +282,20 @@ mod tests {
     fn only_the_stored_parts_of_a_range_are_held() {
         let dump = snapshot("", &[(0x10, b"abcd"), (0x20, b"efgh"), (0x30, b"ijkl")]);
         assert_eq!(dump.held(0x12..0x22), [0x12..0x14, 0x20..0x22]);
+    }
+
+    #[test]
+    fn what_is_mapped_and_not_stored_is_omitted_unless_it_is_code_or_a_guard() {
+        let dump = snapshot("10-20 rw-p 0\n20-30 ---p 0\n30-40 r-xp 0", &[(0x12, b"ab")]);
+        assert_eq!(dump.omitted(0..0x100), [0x10..0x12, 0x14..0x20]);
+    }
+
+    #[test]
+    fn without_a_memory_map_only_impossible_addresses_are_unmapped() {
+        let dump = snapshot("", &[]);
+        assert_eq!(dump.read(0x5555_0000_0000, &mut [0]), Err(Fault::NotDumped));
+        assert_eq!(dump.read(8, &mut [0]), Err(Fault::Unmapped));
+        assert_eq!(dump.read(0xdede_dede_dede_dede, &mut [0]), Err(Fault::Unmapped));
     }
 
     #[test]
