@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::notes::Unchecked;
+use super::show::Verdict;
 use super::{Address, Limits, Schema};
 
 /// `vtbl census`
@@ -16,8 +17,10 @@ pub struct Census {
     pub more: usize,
     /// Over all classes that pass the filters, those left out too.
     pub total_live: u64,
+    /// An object that lies within another adds nothing to this.
     pub total_bytes: u64,
-    /// Some memory could not be read, or some free list could not be followed.
+    /// Some memory is not in the dump or could not be read, some free list could not be followed,
+    /// or some class could not be read.
     pub partial: bool,
     #[serde(flatten)]
     pub limits: Limits,
@@ -29,7 +32,7 @@ pub struct ClassCount {
     pub class: String,
     /// In the heap and in globals.
     pub live: u64,
-    /// Leftovers: in freed memory, or of destroyed objects.
+    /// Leftovers: in freed memory, in frames that have returned, or of destroyed objects.
     pub freed: u64,
     /// Hits on stacks, where an object cannot be told from a saved vptr.
     pub stack: u64,
@@ -53,6 +56,8 @@ pub struct Found {
     pub objects: Vec<FoundObject>,
     /// How many more `--limit` left out.
     pub more: u64,
+    /// Some may have been destroyed or freed, be they listed or not.
+    pub may_include_stale: bool,
     /// The classes that the name stands for.
     pub classes: Vec<String>,
     /// Leftovers and hits on stacks, which are not listed.
@@ -71,6 +76,9 @@ pub struct FoundObject {
     pub class: String,
     /// The global that it is, or is part of.
     pub global: Option<String>,
+    /// It lies in a larger block or variable, where a destroyed one can look alive; or its storage
+    /// is unchecked.
+    pub may_be_stale: bool,
 }
 
 /// `vtbl refs`
@@ -81,6 +89,8 @@ pub struct References {
     pub address: Address,
     #[serde(rename = "type")]
     pub class: Option<String>,
+    /// What `show` says of the address that was asked about.
+    pub verdict: Verdict,
     /// Pointers to this many bytes were sought.
     pub size: u64,
     pub size_estimated: bool,
@@ -101,6 +111,8 @@ pub struct Reference {
     /// How far into the object it points.
     pub offset: u64,
     pub holder: Holder,
+    /// Its holder may have been destroyed or freed, or its frame may have returned.
+    pub may_be_stale: bool,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -139,9 +151,34 @@ pub enum ScanGap {
     /// Freed memory cannot be told from live memory.
     FreedMemoryUnknown(Unchecked),
     /// Some free list could not be followed to its end.
-    CorruptHeap,
+    FreeListsUnread,
     /// So many bytes could not be read.
     Unread(u64),
     /// The debugger has no memory map.
     NoMemoryMap,
+    /// The dump has no memory map, so it is not known how much it lacks.
+    NoMapInDump,
+    /// The source lacks so many bytes that the program has used, or seems to have.
+    Omitted(u64),
+    /// A global points at memory that the dump may have left out without listing it.
+    Unlisted,
+    /// The dump lacks so many bytes that show no sign of use.
+    MaybeUntouched(u64),
+    /// So many bytes of writable mapped files were not read.
+    DataFiles(u64),
+    /// The source's own words for why it cannot list the threads.
+    ThreadsUnknown(String),
+    /// So many words may be vptrs, and are not counted.
+    Unjudged { reason: Unjudged, words: u64 },
+}
+
+/// Why it is not known whose vptr a word is, or whether it is one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unjudged {
+    /// The class has too many bases or entries.
+    PastLimit,
+    /// What it points at is in neither the dump nor a file at hand.
+    TableAbsent,
+    /// It points at what looks like a vtable, with neither RTTI nor a symbol.
+    Nameless,
 }

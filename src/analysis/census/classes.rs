@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::coverage::coverage;
-use super::row::{Row, classes_meant};
+use super::coverage::{coverage, is_freed_memory_unknown};
+use super::nesting::{Weighed, total_bytes};
+use super::row::{Row, class_names, classes_meant};
 use super::tally::{Listing, Tally, tally_objects};
-use crate::abi::Program;
+use crate::abi::{ClassLayout, Program};
 use crate::analysis::lookup::Query;
 use crate::heap::Heap;
 use crate::memory::Memory;
@@ -26,30 +27,36 @@ pub struct Filter {
 
 pub fn census(program: &Program, memory: &Memory, filter: &Filter) -> Result<Census> {
     let heap = &memory.heap;
-    let Tally { mut rows, unread } = tally_objects(program, memory, Listing::NONE);
-    if let Some(base) = &filter.base {
-        let bases = classes_meant(program, &Query::new(base), &rows)?;
+    let base = filter.base.as_deref().map(Query::new);
+    let name_part = filter.name.as_deref().map(|part| canonical(part).to_lowercase());
+    let is_wanted = |layout: &ClassLayout| {
+        base.as_ref().is_none_or(|base| class_names(layout).any(|class| base.matches(class)))
+            && name_part.as_ref().is_none_or(|part| has_in_name(&layout.class().label(), part))
+    };
+
+    let listing = Listing { is_wanted: &is_wanted, limit: 0 };
+    let Tally { mut rows, gaps } = tally_objects(program, memory, listing);
+    if let Some(base) = &base {
+        let bases = classes_meant(program, base, &rows)?;
         rows.retain(|row| row.is_one_of(&bases));
     }
-    if let Some(part) = &filter.name {
-        let part = canonical(part).to_lowercase();
-        rows.retain(|row| has_in_name(&row.layout.class().label(), &part));
-    }
+    rows.retain(|row| row.is_wanted);
 
-    let mut classes: Vec<_> = rows.iter().map(|row| class_count(program, heap, row)).collect();
-    if heap.unreadable().is_some() || heap.free_blocks().is_partial {
+    let weighed: Vec<_> = rows.iter().map(|row| weigh(program, heap, row)).collect();
+    let mut classes: Vec<_> = weighed.iter().map(class_count).collect();
+    if is_freed_memory_unknown(heap) {
         for count in &mut classes {
             count.may_include_stale |= count.live > 0;
         }
     }
     classes.sort_by(|left, right| rank(left).cmp(&rank(right)));
 
-    let coverage = coverage(program, heap, unread);
+    let coverage = coverage(program, memory, gaps);
     Ok(Census {
         schema: SCHEMA,
         more: 0,
         total_live: classes.iter().map(|count| count.live).sum(),
-        total_bytes: classes.iter().map(|count| count.bytes).fold(0, u64::saturating_add),
+        total_bytes: total_bytes(&weighed),
         classes,
         partial: coverage.is_partial,
         limits: coverage.limits,
@@ -62,8 +69,13 @@ fn has_in_name(name: &str, part: &str) -> bool {
     has_part(&shorten(name, usize::MAX)) || has_part(name)
 }
 
-fn class_count(program: &Program, heap: &Heap, row: &Row) -> ClassCount {
-    let size = row.size.unwrap_or_else(|| row.estimated_size(&program.space, heap));
+fn weigh<'a>(program: &Program, heap: &Heap, row: &'a Row) -> Weighed<'a> {
+    let whole = row.size.or_else(|| row.size_of_own_blocks(heap));
+    let size = row.size.unwrap_or_else(|| row.estimated_size(&program.space, whole));
+    Weighed { row, size, is_whole: whole.is_some() }
+}
+
+fn class_count(&Weighed { row, size, .. }: &Weighed) -> ClassCount {
     ClassCount {
         class: row.layout.class().label(),
         live: row.counts.live,
@@ -71,7 +83,7 @@ fn class_count(program: &Program, heap: &Heap, row: &Row) -> ClassCount {
         stack: row.counts.stack,
         bytes: row.counts.live.saturating_mul(size),
         bytes_estimated: row.size.is_none(),
-        may_include_stale: row.counts.embedded > 0 || row.counts.cut_short > 0,
+        may_include_stale: row.counts.doubtful > 0,
         live_change: None,
         bytes_change: None,
     }

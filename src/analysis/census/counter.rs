@@ -1,38 +1,36 @@
-//! Deciding, for each vptr that a scan meets, whether it stands for a live object.
+//! Counting the objects whose vptrs a scan meets.
 //!
 //! A piece takes three steps: collect what looks like a whole object outside freed memory, ask
 //! the allocators about all of those at once, and count them. Each runs for every object of the
 //! program, so what is rare is kept out of line.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::row::{Block, Counts, Row};
+use super::judge::{Judge, Judgement, Region, has_own_vptrs, is_roomy};
+use super::nesting::{Cover, nest};
+use super::row::{Listed, Row};
 use super::tally::Listing;
-use super::vptrs::{Classes, Recogniser, Vptr};
+use super::vptrs::{Classes, Recogniser, Vptr, Word};
 use crate::abi::Program;
-use crate::abi::symbol::is_type_metadata;
-use crate::debuggee::Fault;
+use crate::debuggee::ranges;
 use crate::heap::{FreeBlocks, Hit, Piece, Placement};
 use crate::memory::Memory;
-use crate::memory::instance::{Instance, disagreement, has_expired};
 use crate::memory::scan::each_pointer;
-
-/// Stands for an unreadable word where a control block might be. It is no vptr, and no count
-/// that says that the owners have gone.
-const NO_CONTROL_BLOCK: u64 = 1;
+use crate::report::census::Unjudged;
 
 /// One thread's counts.
 #[derive(Default)]
 pub(super) struct Sheet {
-    classes: Classes,
+    pub classes: Classes,
+    /// The parts of objects that reach past their piece.
+    pub overhangs: Vec<Cover>,
+    /// How many words may be vptrs, by why that is not known.
+    pub unjudged: BTreeMap<Unjudged, u64>,
     /// Those of the piece in hand. Their kinds are the indices of their rows.
     hits: Vec<Hit>,
-}
-
-impl Sheet {
-    pub fn into_rows(self) -> Vec<Row> {
-        self.classes.rows
-    }
+    /// The addresses of those hits that the first step has found reason to doubt, in order.
+    doubted: Vec<u64>,
 }
 
 pub(super) struct Counter<'a> {
@@ -40,49 +38,86 @@ pub(super) struct Counter<'a> {
     memory: &'a Memory<'a>,
     free_blocks: &'a FreeBlocks,
     recogniser: Recogniser<'a>,
+    judge: Judge<'a>,
     /// Two ranges that every vptr points into.
     outline: [Range<u64>; 2],
-}
-
-/// What is the same for every vptr in one piece.
-struct Region {
     stacks: Vec<Range<u64>>,
-    is_global: bool,
-    is_heap: bool,
 }
 
 impl<'a> Counter<'a> {
     pub fn new(program: &'a Program, memory: &'a Memory<'a>, listing: Listing<'a>) -> Self {
         let recogniser = Recogniser::new(program, listing);
         let outline = recogniser.outline();
-        Self { program, memory, free_blocks: memory.heap.free_blocks(), recogniser, outline }
+        let stacks = ranges::joined(memory.stacks().iter().map(|stack| stack.range).collect());
+        let free_blocks = memory.heap.free_blocks();
+        let judge = Judge { program, memory };
+        Self { program, memory, free_blocks, recogniser, judge, outline, stacks }
     }
 
     pub fn count(&self, sheet: &mut Sheet, piece: &Piece) {
         let region = self.region_of(piece);
-        sheet.hits.clear();
-        self.collect_hits(sheet, piece, &region);
-        if !sheet.hits.is_empty() {
-            self.memory.heap.place(piece, &sheet.classes.sizes, &mut sheet.hits);
-            self.count_hits(&mut sheet.classes.rows, &sheet.hits, piece, &region);
+        if !self.find_hits(sheet, piece, &region) {
+            return;
+        }
+        self.count_hits(sheet, piece, &region);
+
+        let rows = &mut sheet.classes.rows;
+        let last = nest(rows, &sheet.hits, |rows, kind, holder| {
+            if let Some(holder) = holder {
+                let layout = rows[holder].layout.clone();
+                rows[kind].counts.nested.note(&layout);
+            }
+        });
+        let piece_end = piece.range().end;
+        if last.end > piece_end {
+            let layout = rows[last.kind].layout.clone();
+            sheet.overhangs.push(Cover { layout, range: piece_end..last.end });
+        }
+    }
+
+    /// For a piece within an object that starts before it, notes the objects that [`Self::count`]
+    /// has taken to lie in no other.
+    pub fn count_nested(&self, sheet: &mut Sheet, piece: &Piece, cover: &Cover) {
+        let region = self.region_of(piece);
+        if self.find_hits(sheet, piece, &region) {
+            self.count_hits(sheet, piece, &region);
+            nest(&mut sheet.classes.rows, &sheet.hits, |rows, kind, holder| {
+                if holder.is_none() {
+                    rows[kind].counts.nested.note(&cover.layout);
+                }
+            });
         }
     }
 
     fn region_of(&self, piece: &Piece) -> Region {
-        let Range { start, end } = piece.range();
-        let stacks = self.memory.stacks().iter().map(|stack| stack.range.clone());
+        let range = piece.range();
         Region {
-            stacks: stacks.filter(|stack| stack.start < end && start < stack.end).collect(),
-            is_global: self.program.space.module_at(start).is_some(),
+            has_stack: ranges::inside(&range, &self.stacks).next().is_some(),
             is_heap: self.memory.heap.touches(piece),
+            is_global: self.program.space.module_at(range.start).is_some(),
         }
+    }
+
+    /// The first two steps. Says whether there is anything for the third.
+    fn find_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) -> bool {
+        sheet.hits.clear();
+        sheet.doubted.clear();
+        self.collect_hits(sheet, piece, region);
+        if sheet.hits.is_empty() {
+            return false;
+        }
+        self.memory.heap.place(piece, &sheet.classes.sizes, &mut sheet.hits);
+        if !region.is_heap && !region.is_global {
+            self.judge.place_in_large_blocks(piece, &mut sheet.hits);
+        }
+        true
     }
 
     /// Lists the objects that may be live, and counts the others.
     #[inline(never)]
     fn collect_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) {
-        let Sheet { classes, hits } = sheet;
-        let has_only_objects = region.stacks.is_empty() && !region.is_global;
+        let Sheet { classes, hits, doubted, unjudged, .. } = sheet;
+        let has_only_objects = !region.has_stack && !region.is_global;
         let mut free = self.free_blocks.cursor(piece.range().start);
 
         each_pointer(
@@ -90,7 +125,11 @@ impl<'a> Counter<'a> {
             &self.outline,
             #[inline(always)]
             |address, value| {
-                let Some(vptr) = self.recogniser.recognise(classes, value) else { return };
+                let vptr = match self.recogniser.recognise(classes, value) {
+                    Word::Vptr(vptr) => vptr,
+                    Word::Unjudged(reason) => return self.note_unjudged(unjudged, address, reason),
+                    Word::Other => return,
+                };
                 let kind = vptr.row as usize;
                 if free.contains(address) {
                     count_in_free_block(piece, &mut classes.rows[kind], address, vptr, value);
@@ -102,69 +141,60 @@ impl<'a> Counter<'a> {
 
                 let is_plainly_whole = has_only_objects
                     && (vptr.is_sole || has_own_vptrs(piece, &classes.rows[kind], address));
-                if is_plainly_whole
-                    || self.may_be_live(piece, region, &mut classes.rows[kind], address)
-                {
-                    hits.push(Hit::new(address, kind));
+                if !is_plainly_whole {
+                    match self.judge.by_vptrs(piece, region, &mut classes.rows[kind], address) {
+                        Judgement::NotLive => return,
+                        Judgement::Doubtful => doubted.push(address),
+                        Judgement::Whole => {}
+                    }
                 }
+                hits.push(Hit::new(address, kind));
             },
         );
     }
 
-    /// Says whether a first vptr outside freed memory may be a live object's, and counts it if not.
-    #[inline(never)]
-    fn may_be_live(&self, piece: &Piece, region: &Region, row: &mut Row, top: u64) -> bool {
-        if region.stacks.iter().any(|stack| stack.contains(&top)) {
-            row.counts.stack += 1;
-            return false;
-        }
-        if region.is_global && !self.is_global_object(top, &mut row.counts) {
-            return false;
-        }
-        if has_own_vptrs(piece, row, top) {
-            return true;
-        }
-
-        let instance = Instance { top, layout: row.layout.clone() };
-        let Some(expected) = disagreement(self.program, &instance) else { return true };
-        // A vptr that the dump lacks is no sign that the object has been destroyed.
-        if piece.word(instance.address_of(expected.offset)) == Err(Fault::NotDumped) {
-            row.counts.cut_short += 1;
-            return true;
-        }
-        row.counts.freed += 1;
-        false
-    }
-
-    /// Among constants, VTTs and the compiler's own literals hold vptrs too. Only a name tells.
+    /// Counts a word that may be a vptr, if it lies where a live object would be counted.
     #[cold]
-    fn is_global_object(&self, address: u64, counts: &mut Counts) -> bool {
-        let Some(module) = self.program.space.module_at(address) else { return true };
-        match module.symbols_containing(address).first() {
-            Some(symbol) if is_type_metadata(symbol.name) => false,
-            Some(symbol) => {
-                counts.note_gap(symbol.end() - address);
-                true
-            }
-            None => !module.is_constant(address),
+    fn note_unjudged(
+        &self,
+        unjudged: &mut BTreeMap<Unjudged, u64>,
+        address: u64,
+        reason: Unjudged,
+    ) {
+        let is_on_stack = ranges::inside(&(address..address + 1), &self.stacks).next().is_some();
+        // Among globals, C's tables of functions and all manner of constants are pointed at.
+        let is_plain_global =
+            reason != Unjudged::PastLimit && self.program.space.module_at(address).is_some();
+        if !is_on_stack && !is_plain_global && !self.free_blocks.contains(address) {
+            *unjudged.entry(reason).or_default() += 1;
         }
     }
 
+    /// Counts the hits, and leaves [`Placement::Leftover`] on those that are not live.
     #[inline(never)]
-    fn count_hits(&self, rows: &mut [Row], hits: &[Hit], piece: &Piece, region: &Region) {
+    fn count_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) {
+        let rows = &mut sheet.classes.rows[..];
+        for row in &mut *rows {
+            row.usual_block = u64::MAX;
+        }
         // The last live object, if the way to the next is needed to estimate its size.
-        let mut unmeasured: Option<&Hit> = None;
-        for hit in hits {
+        let mut unmeasured: Option<Hit> = None;
+
+        for hit in &mut sheet.hits {
             let row = &mut rows[hit.kind];
-            if hit.placement != Placement::StartsUsualBlock
-                && !self.is_live(piece, region, &mut row.counts, hit)
-            {
-                continue;
-            }
+            let mut is_doubtful = match hit.placement {
+                Placement::StartsUsualBlock => is_roomy(row.usual_block, row),
+                _ => match self.judge.by_placement(piece, region, row, hit) {
+                    Judgement::NotLive => continue,
+                    judgement => judgement == Judgement::Doubtful,
+                },
+            };
+            is_doubtful |= sheet.doubted.binary_search(&hit.address).is_ok();
 
             row.counts.live += 1;
-            if row.counts.addresses.len() < row.max_addresses {
-                row.counts.addresses.push(hit.address);
+            row.counts.doubtful += u64::from(is_doubtful);
+            if row.counts.listed.len() < row.max_listed {
+                row.counts.listed.push(Listed { address: hit.address, is_doubtful });
             }
 
             let needs_gap = row.size.is_none() && !region.is_global;
@@ -172,28 +202,9 @@ impl<'a> Counter<'a> {
                 rows[earlier.kind].counts.note_gap(hit.address - earlier.address);
             }
             if needs_gap {
-                unmeasured = Some(hit);
+                unmeasured = Some(*hit);
             }
         }
-    }
-
-    /// Says whether a hit is a live object and notes where it lies, or else counts it as freed.
-    #[inline(never)]
-    fn is_live(&self, piece: &Piece, region: &Region, counts: &mut Counts, hit: &Hit) -> bool {
-        let word_at = |address| piece.word(address).unwrap_or(NO_CONTROL_BLOCK);
-        if hit.placement == Placement::Leftover
-            || (region.is_heap && has_expired(self.program, hit.address, word_at))
-        {
-            counts.freed += 1;
-            return false;
-        }
-
-        if let Placement::StartsBlock { usable } = hit.placement {
-            counts.note_block(Block { size: usable.into(), start: hit.address });
-        } else if !region.is_global {
-            counts.embedded += 1;
-        }
-        true
     }
 }
 
@@ -208,15 +219,4 @@ fn count_in_free_block(piece: &Piece, row: &mut Row, address: u64, vptr: Vptr, v
     if stands_for_object {
         row.counts.freed += 1;
     }
-}
-
-/// Whether every vptr after the first is exactly what the class puts there.
-#[inline(always)]
-fn has_own_vptrs(piece: &Piece, row: &Row, top: u64) -> bool {
-    for expected in &row.layout.address_points[1..] {
-        if piece.word(top.wrapping_add_signed(expected.offset)) != Ok(expected.vptr) {
-            return false;
-        }
-    }
-    true
 }

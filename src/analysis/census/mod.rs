@@ -1,13 +1,15 @@
 //! The questions that take a pass over all memory: `census`, `find` and `refs`.
 //!
-//! For the first two, `vptrs` says which class a word stands for, `counter` whether it is a live
-//! object's, and `tally` adds up what the threads have counted.
+//! For the first two, `vptrs` says which class a word stands for, `judge` whether it is a live
+//! object's, `counter` counts one piece of memory, and `tally` adds up what the threads have counted.
 
 mod classes;
 mod counter;
 mod coverage;
 mod find;
 mod holder;
+mod judge;
+mod nesting;
 mod refs;
 mod row;
 mod since;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::coverage::coverage;
+use super::coverage::{coverage, is_freed_memory_unknown};
 use super::holder::holder_of;
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
@@ -11,8 +11,9 @@ use crate::debuggee::{Arch, Registers, Thread};
 use crate::heap::{Heap, Piece};
 use crate::image::AddressSpace;
 use crate::memory::scan::{Scanned, each_pointer, scan};
-use crate::memory::{Memory, threads};
-use crate::report::census::{Holder, Reference, References};
+use crate::memory::{Memory, StackUse, threads};
+use crate::report::census::{Holder, Reference, References, ScanGap};
+use crate::report::show::Verdict;
 use crate::report::{Address, SCHEMA};
 
 /// A larger block is more likely a pool or an array that starts with the object.
@@ -23,6 +24,7 @@ struct Target {
     range: Range<u64>,
     class: Option<String>,
     is_size_estimated: bool,
+    verdict: Verdict,
 }
 
 /// Ordered by where it is stored.
@@ -47,7 +49,7 @@ pub fn references(
     operand: &Operand,
     limit: usize,
 ) -> References {
-    let Target { range, class, is_size_estimated } = target_of(program, memory, operand);
+    let Target { range, class, is_size_estimated, verdict } = target_of(program, memory, operand);
     let Scanned { states: shares, unread } = pointers_into(memory, &range, limit);
     let mut stored: Vec<_> = shares.iter().flat_map(|share| &share.first).collect();
     stored.sort_unstable();
@@ -56,18 +58,23 @@ pub fn references(
     let in_registers = in_registers(program.space.arch(), &threads, &range);
     let total = shares.iter().map(|share| share.live).sum::<u64>() + in_registers.len() as u64;
 
-    let in_memory = stored.into_iter().map(|pointer| Reference {
-        address: Some(Address(pointer.address)),
-        offset: pointer.value - range.start,
-        holder: holder_of(program, memory, &threads, pointer.address),
+    let in_memory = stored.into_iter().map(|pointer| {
+        let holder = holder_of(program, memory, &threads, pointer.address);
+        Reference {
+            address: Some(Address(pointer.address)),
+            offset: pointer.value - range.start,
+            may_be_stale: may_be_stale(memory, &holder, pointer.address),
+            holder,
+        }
     });
     let references: Vec<_> = in_memory.chain(in_registers).take(limit).collect();
 
-    let coverage = coverage(program, &memory.heap, unread);
+    let coverage = coverage(program, memory, vec![ScanGap::Unread(unread)]);
     References {
         schema: SCHEMA,
         address: Address(range.start),
         class,
+        verdict,
         size: range.end - range.start,
         size_estimated: is_size_estimated,
         more: total - references.len() as u64,
@@ -78,10 +85,29 @@ pub fn references(
     }
 }
 
+/// Whether what holds a pointer would look the same if it had been freed or destroyed.
+fn may_be_stale(memory: &Memory, holder: &Holder, address: u64) -> bool {
+    let heap = &memory.heap;
+    match holder {
+        Holder::Global { .. } | Holder::Register { .. } => false,
+        Holder::Stack { .. } => memory.stacks().iter().any(|stack| {
+            stack.range.contains(&address) && stack.use_at(address) == StackUse::InDoubt
+        }),
+        Holder::Heap { .. } => is_freed_memory_unknown(heap),
+        Holder::Object { address: top, .. } => {
+            is_freed_memory_unknown(heap)
+                || heap.block_at(top.0).is_none_or(|block| block.start != top.0)
+        }
+        Holder::Other => true,
+    }
+}
+
 /// The whole object that an operand means, or else the memory at its address.
 fn target_of(program: &Program, memory: &Memory, operand: &Operand) -> Target {
     let space = &program.space;
-    let instance = examine(program, memory, operand).0.instance;
+    let (finding, _) = examine(program, memory, operand);
+    let verdict = finding.verdict();
+    let instance = finding.instance;
     let (start, layout) = match &instance {
         Some(instance) => (instance.top, Some(&instance.layout)),
         None => (space.arch().untagged(operand.address), None),
@@ -96,6 +122,7 @@ fn target_of(program: &Program, memory: &Memory, operand: &Operand) -> Target {
         range: start..start.saturating_add(size),
         class: instance.map(|instance| instance.label()),
         is_size_estimated: exact_size.is_none(),
+        verdict,
     }
 }
 
@@ -145,6 +172,7 @@ fn in_registers(arch: Arch, threads: &[Thread], target: &Range<u64>) -> Vec<Refe
                 references.push(Reference {
                     address: None,
                     offset: pointer - target.start,
+                    may_be_stale: false,
                     holder: Holder::Register { thread: thread.id, name: (*name).into() },
                 });
             }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::nesting::Nested;
 use crate::abi::{ClassLayout, Program};
 use crate::analysis::catalog::Catalog;
 use crate::analysis::lookup::Query;
@@ -18,8 +19,12 @@ pub(super) struct Row {
     /// Of one object, where debug info gives it.
     pub size: Option<u64>,
     pub counts: Counts,
-    /// How many addresses to keep.
-    pub max_addresses: usize,
+    /// Whether the question is about this class.
+    pub is_wanted: bool,
+    /// How many objects to list.
+    pub max_listed: usize,
+    /// The usable bytes of the smallest block that one has started in the piece in hand.
+    pub usual_block: u64,
 }
 
 #[derive(Default)]
@@ -29,14 +34,21 @@ pub(super) struct Counts {
     pub stack: u64,
     /// Live ones outside globals that do not start a block.
     pub embedded: u64,
-    /// Those with a later vptr that the dump lacks, so that it could not be checked.
-    pub cut_short: u64,
+    /// Live ones that would look the same if they had been destroyed.
+    pub doubtful: u64,
+    pub nested: Nested,
     /// The smallest block that one seems to start.
     pub smallest_block: Option<Block>,
     /// The shortest way from one to any next object, or to the end of its global.
     pub shortest_gap: Option<u64>,
-    /// Of the first live ones.
-    pub addresses: Vec<u64>,
+    /// The first live ones.
+    pub listed: Vec<Listed>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Listed {
+    pub address: u64,
+    pub is_doubtful: bool,
 }
 
 /// Ordered by size.
@@ -61,14 +73,15 @@ impl Counts {
         self.freed += other.freed;
         self.stack += other.stack;
         self.embedded += other.embedded;
-        self.cut_short += other.cut_short;
+        self.doubtful += other.doubtful;
+        self.nested.add(other.nested);
         if let Some(block) = other.smallest_block {
             self.note_block(block);
         }
         if let Some(gap) = other.shortest_gap {
             self.note_gap(gap);
         }
-        self.addresses.extend(other.addresses);
+        self.listed.extend(other.listed);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,13 +91,13 @@ impl Counts {
 
 impl Row {
     /// That of its blocks if it mostly has its own, and otherwise the way to its neighbours.
-    pub fn estimated_size(&self, space: &AddressSpace, heap: &Heap) -> u64 {
+    pub fn estimated_size(&self, space: &AddressSpace, own_blocks: Option<u64>) -> u64 {
         let gap = self.counts.shortest_gap.filter(|gap| *gap < MAX_TELLING_GAP);
-        let estimate = self.size_of_own_blocks(heap).or(gap).unwrap_or(0);
+        let estimate = own_blocks.or(gap).unwrap_or(0);
         estimate.max(self.layout.least_size(space))
     }
 
-    fn size_of_own_blocks(&self, heap: &Heap) -> Option<u64> {
+    pub fn size_of_own_blocks(&self, heap: &Heap) -> Option<u64> {
         let Block { size, start } = self.counts.smallest_block?;
         let mostly_has_own = 2 * self.counts.embedded < self.counts.live;
         (mostly_has_own && heap.block_at(start) == Some(start..start + size)).then_some(size)

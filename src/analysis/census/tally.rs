@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::counter::{Counter, Sheet};
+use super::nesting::{Cover, outermost};
 use super::row::{Counts, Row};
 use crate::abi::{ClassLayout, Program};
 use crate::memory::Memory;
-use crate::memory::scan::scan;
+use crate::memory::scan::{scan, scan_within};
 use crate::names::is_internal;
+use crate::report::census::{ScanGap, Unjudged};
 
-/// Which objects' addresses are kept.
+/// Which classes the question is about, and how many of their objects are listed.
 #[derive(Clone, Copy)]
 pub(super) struct Listing<'a> {
     pub is_wanted: &'a (dyn Fn(&ClassLayout) -> bool + Sync),
@@ -17,26 +19,54 @@ pub(super) struct Listing<'a> {
     pub limit: usize,
 }
 
-impl Listing<'_> {
-    pub const NONE: Self = Self { is_wanted: &|_| false, limit: 0 };
-}
-
 pub(super) struct Tally {
     /// One for each class that was met.
     pub rows: Vec<Row>,
-    /// How many bytes could not be read.
-    pub unread: u64,
+    /// What the scan could not read or judge.
+    pub gaps: Vec<ScanGap>,
 }
 
 pub(super) fn tally_objects(program: &Program, memory: &Memory, listing: Listing) -> Tally {
     let counter = Counter::new(program, memory, listing);
     let scanned = scan(memory, Sheet::default, |sheet, piece| counter.count(sheet, piece));
 
-    let mut rows: Vec<_> = scanned.states.into_iter().flat_map(Sheet::into_rows).collect();
+    let mut rows = Vec::new();
+    let mut overhangs = Vec::new();
+    let mut unjudged: BTreeMap<Unjudged, u64> = BTreeMap::new();
+    for sheet in scanned.states {
+        rows.extend(sheet.classes.rows);
+        overhangs.extend(sheet.overhangs);
+        for (reason, words) in sheet.unjudged {
+            *unjudged.entry(reason).or_default() += words;
+        }
+    }
     for row in &mut rows {
         discount_remains(program, row);
     }
-    Tally { rows: merged(rows), unread: scanned.unread }
+    // Only a census adds up bytes, and it lists nothing.
+    if listing.limit == 0 && !overhangs.is_empty() {
+        rows.extend(nested_in(&counter, memory, &outermost(overhangs)));
+    }
+
+    let mut gaps = vec![ScanGap::Unread(scanned.unread)];
+    gaps.extend(unjudged.into_iter().map(|(reason, words)| ScanGap::Unjudged { reason, words }));
+    Tally { rows: merged(rows), gaps }
+}
+
+/// Rows that say only what lies in the parts of objects that reach past their piece.
+fn nested_in(counter: &Counter, memory: &Memory, overhangs: &[Cover]) -> Vec<Row> {
+    let ranges: Vec<_> = overhangs.iter().map(|cover| cover.range.clone()).collect();
+    let scanned = scan_within(memory, &ranges, Sheet::default, |sheet, piece| {
+        let index = ranges.partition_point(|range| range.end <= piece.range().start);
+        counter.count_nested(sheet, piece, &overhangs[index]);
+    });
+
+    let mut rows: Vec<_> =
+        scanned.states.into_iter().flat_map(|sheet| sheet.classes.rows).collect();
+    for row in &mut rows {
+        row.counts = Counts { nested: std::mem::take(&mut row.counts.nested), ..Counts::default() };
+    }
+    rows
 }
 
 /// No complete object has the vptr of an abstract class or of a construction vtable. A destructor
@@ -50,14 +80,14 @@ fn discount_remains(program: &Program, row: &mut Row) {
 
 /// What makes two rows one class. Modules can each have a copy of one class's vtable.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Identity {
+pub(super) struct Identity {
     name: String,
     /// Set for a class whose name need not be unique in the program.
     vptr: Option<u64>,
 }
 
 impl Identity {
-    fn of(layout: &ClassLayout) -> Self {
+    pub fn of(layout: &ClassLayout) -> Self {
         let name = layout.class().label();
         let is_ambiguous = layout.class().name.is_none() || is_internal(&name);
         Self { name, vptr: is_ambiguous.then_some(layout.prefix.vptr) }

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::row::{Counts, Row};
 use super::tally::Listing;
-use crate::abi::{ClassLayout, Program};
+use crate::abi::{ClassLayout, NoVtable, Program};
 use crate::memory::instance::may_be_vptr;
+use crate::report::census::Unjudged;
 
 /// How many values are remembered in front of the map of all.
 const RECENT_VALUES: usize = 256;
@@ -27,10 +28,20 @@ pub(super) struct Vptr {
     pub is_sole: bool,
 }
 
+/// What a word of memory stands for.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Word {
+    Vptr(Vptr),
+    /// It may be a vptr, but its class cannot be read.
+    Unjudged(Unjudged),
+    #[default]
+    Other,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Recent {
     value: u64,
-    vptr: Option<Vptr>,
+    word: Word,
 }
 
 /// The classes that one thread has met.
@@ -39,7 +50,7 @@ pub(super) struct Classes {
     /// The size of each row, in the form that allocators take.
     pub sizes: Vec<Option<u64>>,
     row_by_first_vptr: FxHashMap<u64, u32>,
-    values: FxHashMap<u64, Option<Vptr>>,
+    values: FxHashMap<u64, Word>,
     recent: [Recent; RECENT_VALUES],
 }
 
@@ -85,26 +96,29 @@ impl<'a> Recogniser<'a> {
 
     /// What a word stands for. The first vptr of a class that is met adds its row.
     #[inline(always)]
-    pub fn recognise(&self, classes: &mut Classes, value: u64) -> Option<Vptr> {
+    pub fn recognise(&self, classes: &mut Classes, value: u64) -> Word {
         let slot = (value as usize / size_of::<u64>()) % RECENT_VALUES;
         if classes.recent[slot].value != value {
-            classes.recent[slot] = Recent { value, vptr: self.look_up(classes, value) };
+            classes.recent[slot] = Recent { value, word: self.look_up(classes, value) };
         }
-        classes.recent[slot].vptr
+        classes.recent[slot].word
     }
 
     #[inline(never)]
-    fn look_up(&self, classes: &mut Classes, value: u64) -> Option<Vptr> {
+    fn look_up(&self, classes: &mut Classes, value: u64) -> Word {
         if let Some(known) = classes.values.get(&value) {
             return *known;
         }
         // Such values are not remembered, as there is no end to them.
         if !value.is_multiple_of(VTABLE_ALIGNMENT) || !self.is_in_module(value) {
-            return None;
+            return Word::Other;
         }
-        let vptr = self.learn(classes, value);
-        classes.values.insert(value, vptr);
-        vptr
+        let word = match self.learn(classes, value) {
+            Ok(vptr) => vptr.map_or(Word::Other, Word::Vptr),
+            Err(refusal) => self.unjudged(value, refusal).map_or(Word::Other, Word::Unjudged),
+        };
+        classes.values.insert(value, word);
+        word
     }
 
     fn is_in_module(&self, value: u64) -> bool {
@@ -112,22 +126,41 @@ impl<'a> Recogniser<'a> {
         self.modules[..after].last().is_some_and(|module| module.contains(&value))
     }
 
-    /// Most pointers into a module are not vptrs, and why one is not does not matter here.
+    /// `None` for what is not worth counting.
     #[cold]
-    fn learn(&self, classes: &mut Classes, value: u64) -> Option<Vptr> {
+    fn learn(&self, classes: &mut Classes, value: u64) -> Result<Option<Vptr>, NoVtable> {
         if !may_be_vptr(self.program, value) {
-            return None;
+            return Ok(None);
         }
-        let prefix = self.program.prefix(value).ok()?;
-        let layout = self.program.layout(&prefix, None).ok()?;
+        let prefix = self.program.prefix(value)?;
+        let layout = self.program.layout(&prefix, None)?;
         if layout.is_type_info() {
-            return None;
+            return Ok(None);
         }
 
-        let offset = layout.address_points.iter().find(|point| point.vptr == value)?.offset;
+        let point = layout.address_points.iter().find(|point| point.vptr == value);
+        let Some(Ok(offset)) = point.map(|point| point.offset.try_into()) else { return Ok(None) };
         let is_sole = layout.address_points.len() == 1;
-        let row = self.row_of(classes, layout);
-        Some(Vptr { row, offset: offset.try_into().ok()?, is_sole })
+        Ok(Some(Vptr { row: self.row_of(classes, layout), offset, is_sole }))
+    }
+
+    /// `None` if the word is known to be no vptr, as most pointers into a module are.
+    fn unjudged(&self, value: u64, refusal: NoVtable) -> Option<Unjudged> {
+        match refusal {
+            NoVtable::TooLarge => Some(Unjudged::PastLimit),
+            NoVtable::Nameless => Some(Unjudged::Nameless),
+            NoVtable::NotDumped if self.may_point_at_vtable(value) => Some(Unjudged::TableAbsent),
+            _ => None,
+        }
+    }
+
+    /// A module that can move keeps its vtables apart from its strings and code, to relocate them.
+    fn may_point_at_vtable(&self, value: u64) -> bool {
+        let in_prefix = value - 1;
+        let Some(module) = self.program.space.module_at(in_prefix) else { return false };
+        let ranges = module.vtable_ranges();
+        let has_moved = module.to_file(value) != value;
+        !has_moved || ranges.is_empty() || ranges.iter().any(|range| range.contains(&in_prefix))
     }
 
     fn row_of(&self, classes: &mut Classes, layout: Arc<ClassLayout>) -> u32 {
@@ -138,9 +171,16 @@ impl<'a> Recogniser<'a> {
         classes.row_by_first_vptr.insert(layout.prefix.vptr, row);
 
         let size = self.program.size(&layout);
-        let max_addresses = if (self.listing.is_wanted)(&layout) { self.listing.limit } else { 0 };
+        let is_wanted = (self.listing.is_wanted)(&layout);
         classes.sizes.push(size);
-        classes.rows.push(Row { layout, size, counts: Counts::default(), max_addresses });
+        classes.rows.push(Row {
+            layout,
+            size,
+            counts: Counts::default(),
+            is_wanted,
+            max_listed: if is_wanted { self.listing.limit } else { 0 },
+            usual_block: 0,
+        });
         row
     }
 }

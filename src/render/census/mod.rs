@@ -12,6 +12,7 @@ use crate::report::Address;
 use crate::report::census::{
     Census, ClassCount, Found, FoundObject, Holder, Reference, References,
 };
+use crate::report::show::Verdict;
 
 /// The titles of a census's figures. That of `live` leaves room for a mark after each.
 const CHANGE_TITLES: [&str; 2] = ["grew by", "objects"];
@@ -25,6 +26,9 @@ const HOLDER_FUNCTION_WIDTH: usize = 44;
 
 const REFERENCE_INDENT: usize = 2;
 
+/// Follows what may be stale.
+const STALE_MARK: &str = "*";
+
 pub fn census(text: &mut Text, census: &Census) {
     if !census.classes.is_empty() {
         class_table(text, &census.classes);
@@ -37,7 +41,10 @@ pub fn census(text: &mut Text, census: &Census) {
 
     let is_unchanged = census.classes.is_empty() && census.total_live > 0;
     let unchanged = if is_unchanged { "No count has changed. " } else { "" };
-    let objects = count(census.total_live, "live object");
+    let mut objects = count(census.total_live, "live object");
+    if census.partial {
+        objects += " found";
+    }
     text.line(Line::plain(format!("{unchanged}{objects}, {}.", HumanBytes(census.total_bytes))));
 
     footnotes(text, &census.classes);
@@ -84,7 +91,7 @@ fn figures(class: &ClassCount) -> Vec<String> {
         let estimate_mark = if class.bytes_estimated { "~" } else { "" };
         cells.push(format!("{estimate_mark}{}", HumanBytes(class.bytes)));
     }
-    let stale_mark = if class.may_include_stale { "*" } else { " " };
+    let stale_mark = if class.may_include_stale { STALE_MARK } else { " " };
     cells.push(number_or_dash(class.live) + stale_mark);
     cells.push(number_or_dash(class.freed));
     cells.push(number_or_dash(class.stack));
@@ -105,13 +112,18 @@ fn footnotes(text: &mut Text, classes: &[ClassCount]) {
         text.paragraph(0, FAINT, "~ An estimate: the class has no debug info.");
     }
     if classes.iter().any(|class| class.may_include_stale) {
-        text.paragraph(
-            0,
-            FAINT,
-            "* May include destroyed objects that still have their vptr, as in a vector's spare \
-             room.",
-        );
+        stale_objects_footnote(text);
     }
+}
+
+fn stale_objects_footnote(text: &mut Text) {
+    let footnote =
+        "* May include destroyed objects that still have their vptr, as in a vector's spare room.";
+    text.paragraph(0, FAINT, footnote);
+}
+
+fn marked_address(address: Address, mark: Option<&str>) -> Line {
+    Line::new(ADDRESS, address).and(mark.unwrap_or_default())
 }
 
 pub fn found(text: &mut Text, found: &Found) {
@@ -127,9 +139,15 @@ pub fn found(text: &mut Text, found: &Found) {
         [only] => text.name(only),
         several => text.name_within(several.first().map_or("", String::as_str), 0),
     };
-    let live = count(found.objects.len() as u64 + found.more, "live object");
-    let summary = format!("{live} of {name} or a derived class.{}", not_listed(found));
-    text.paragraph(0, PLAIN, &summary);
+    let noun = if found.may_include_stale { "object" } else { "live object" };
+    let objects = count(found.objects.len() as u64 + found.more, noun);
+    let mark = if found.may_include_stale { STALE_MARK } else { "" };
+    let hedge = if found.partial { " found" } else { "" };
+    let summary = format!("{objects}{mark} of {name} or a derived class{hedge}.");
+    text.paragraph(0, PLAIN, &(summary + &not_listed(found)));
+    if found.may_include_stale {
+        stale_objects_footnote(text);
+    }
     limits(text, &found.limits);
 }
 
@@ -139,7 +157,7 @@ fn found_row(text: &Text, object: &FoundObject) -> Vec<Line> {
         None => String::new(),
     };
     vec![
-        Line::new(ADDRESS, object.address),
+        marked_address(object.address, object.may_be_stale.then_some(STALE_MARK)),
         Line::new(CLASS, text.name_within(&object.class, FOUND_CLASS_WIDTH)),
         Line::plain(global),
     ]
@@ -153,7 +171,7 @@ fn beyond_limit(more: u64) -> Line {
 fn not_listed(found: &Found) -> String {
     let mut parts = Vec::new();
     if found.freed > 0 {
-        parts.push(format!("{} in freed memory", count(found.freed, "leftover")));
+        parts.push(count(found.freed, "leftover"));
     }
     if found.stack > 0 {
         parts.push(format!("{} on stacks", count(found.stack, "hit")));
@@ -171,6 +189,9 @@ pub fn references(text: &mut Text, report: &References) {
         text.indented(REFERENCE_INDENT, beyond_limit(report.more));
     }
 
+    if report.references.iter().any(|reference| reference.may_be_stale) {
+        text.paragraph(0, FAINT, "* May be stale: what holds it is not known to be alive.");
+    }
     if report.stale > 0 {
         let stale = count(report.stale, "stale pointer");
         let note = format!("Not listed: {stale} in freed memory or in unused parts of stacks.");
@@ -188,15 +209,22 @@ fn references_heading(text: &Text, report: &References) -> Line {
     let size = count(report.size, "byte");
     let total = count(report.references.len() as u64 + report.more, "reference");
 
+    let state = match report.verdict {
+        Verdict::Freed => ", freed",
+        Verdict::InTransition => ", in transition",
+        _ => "",
+    };
+    let found = if report.partial { " that could be found" } else { "" };
+
     Line::new(CLASS, name)
         .and(" at ")
         .then(ADDRESS, report.address)
-        .and(format!(", {hedge}{size}, has {total}"))
+        .and(format!("{state}, {hedge}{size}, has {total}{found}"))
 }
 
 fn reference_row(text: &Text, reference: &Reference) -> Vec<Line> {
     let place = match reference.address {
-        Some(address) => Line::new(ADDRESS, address),
+        Some(address) => marked_address(address, reference.may_be_stale.then_some(STALE_MARK)),
         None => Line::default(),
     };
     vec![place, Line::plain(format!("-> +{}", reference.offset)), holder(text, reference)]
