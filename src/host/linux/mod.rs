@@ -3,5 +3,4 @@
 pub(super) mod pages;
 pub mod process;
 mod procfs;
-mod refusal;
 pub mod tracer;

@@ -58,8 +58,27 @@ impl Status {
         self.first_number("Uid")
     }
 
-    pub fn thread_count(&self) -> Option<u32> {
-        self.first_number("Threads")
+    /// In the status of a main thread, which the kernel goes on counting after it has exited.
+    pub fn live_thread_count(&self) -> Option<u32> {
+        self.first_number("Threads")?.checked_sub(self.has_exited().into())
+    }
+
+    /// How often it has gone to sleep or stopped.
+    pub fn sleep_count(&self) -> Option<u64> {
+        self.text("voluntary_ctxt_switches").parse().ok()
+    }
+
+    pub fn blocked_signals(&self) -> u64 {
+        self.signal_set("SigBlk")
+    }
+
+    /// The signals with a handler that wait for this thread, or for any of its process.
+    pub fn pending_handled_signals(&self) -> u64 {
+        (self.signal_set("SigPnd") | self.signal_set("ShdPnd")) & self.signal_set("SigCgt")
+    }
+
+    fn signal_set(&self, key: &str) -> u64 {
+        u64::from_str_radix(self.text(key), 16).unwrap_or_default()
     }
 
     /// A kernel thread has no address space, and so no line for its size.
@@ -85,5 +104,27 @@ impl Status {
     /// The kernel writes 0 for "none".
     fn id(&self, key: &str) -> Option<u32> {
         self.first_number(key).filter(|id| *id != 0)
+    }
+}
+
+/// The system call in which a thread sleeps, from `/proc/PID/syscall`.
+#[derive(Clone)]
+pub(super) struct SleepingCall {
+    pub number: u64,
+    pub arguments: [u64; 6],
+    pub stack_pointer: u64,
+    pub return_address: u64,
+}
+
+impl SleepingCall {
+    /// `None` if the thread runs, is in no call, has gone, or is not ours to trace.
+    pub fn of(tid: u32) -> Option<Self> {
+        let text = fs::read_to_string(entry(tid, "syscall")).ok()?;
+        let mut fields = text.split_whitespace();
+        let number = fields.next()?.parse().ok()?;
+        let hexadecimal = |field: &str| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok();
+        let values: Vec<_> = fields.map(hexadecimal).collect::<Option<_>>()?;
+        let [arguments @ .., stack_pointer, return_address]: [u64; 8] = values.try_into().ok()?;
+        Some(Self { number, arguments, stack_pointer, return_address })
     }
 }

@@ -5,7 +5,7 @@ use std::{fmt, fs, io};
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
-use super::procfs::Status;
+use crate::host::linux::procfs::Status;
 
 const ROOT: u32 = 0;
 
