@@ -1,5 +1,7 @@
 //! What a command needs from its surroundings, be they a shell or a debugger.
 
+use std::rc::Rc;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::args::Source;
@@ -7,7 +9,8 @@ use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
 use crate::analysis::operand::{self, Operand};
 use crate::bridge::Debugger;
-use crate::debuggee::{dump, process};
+use crate::debuggee::dump;
+use crate::debuggee::process::{Pass, Visit};
 use crate::debuginfo::DebugInfoCache;
 use crate::image::{AddressSpace, Finder, ImageCache, open_unloaded};
 
@@ -17,9 +20,24 @@ pub struct Session<'a> {
     /// These two outlive a command in a debugger, which makes later commands quick.
     pub images: ImageCache,
     pub debug_info: DebugInfoCache,
+    /// One command's dealings with the process that `--pid` names.
+    pub visit: Rc<Visit>,
 }
 
 impl Session<'_> {
+    /// Runs a command. One that reads a live process is run in passes, so that the process does not
+    /// wait for slow work. Only the outcome of the pass that saw one whole stop is kept.
+    pub fn in_passes<T>(&self, command: impl Fn(&Self) -> T) -> T {
+        Finder::forget_downloads();
+        let session = Self { visit: Rc::default(), ..self.clone() };
+        loop {
+            let outcome = command(&session);
+            if session.visit.end_pass() == Pass::Stands {
+                return outcome;
+            }
+        }
+    }
+
     pub fn finder(&self, source: &Source) -> Result<Finder> {
         for directory in source.sysroot.iter().chain(&source.lib_dir).chain(&source.debug_dir) {
             ensure!(directory.is_dir(), "{} is not a directory", directory.display());
@@ -34,11 +52,11 @@ impl Session<'_> {
         })
     }
 
-    /// The program to ask about. A process stays stopped until this is dropped.
+    /// The program to ask about. A process may stay stopped until this is dropped.
     pub fn program(&self, source: &Source) -> Result<Program> {
         let finder = self.finder(source)?;
         let space = if let Some(pid) = source.pid {
-            AddressSpace::new(process::attach(pid)?, finder)?
+            AddressSpace::new(self.visit.open(pid)?, finder)?
         } else if let Some(core) = &source.core {
             AddressSpace::new(dump::open(core)?, finder)?
         } else if let Some(exe) = &source.exe {
@@ -52,7 +70,13 @@ impl Session<'_> {
                  PROGRAM`"
             );
         };
-        Ok(Program::new(space, self.debug_info.for_command()))
+        // A later pass must find all that the first has loaded, even from a file with problems.
+        let debug_info = if self.visit.is_first_pass() {
+            self.debug_info.for_command()
+        } else {
+            self.debug_info.clone()
+        };
+        Ok(Program::new(space, debug_info))
     }
 
     /// Like [`Self::program`], for a question that only a program that has run can answer.

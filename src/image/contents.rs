@@ -9,6 +9,7 @@ use bytes::Bytes;
 use memmap2::MmapRaw;
 
 use crate::host::memory::reserve;
+use crate::host::tracer::before_slow_work;
 use crate::locked;
 
 /// How much is inflated at a time. A reader of the first bytes waits for no more than this.
@@ -87,6 +88,7 @@ impl Inflater {
     fn fill(&self, length: usize) -> Result<usize> {
         let wanted = length.min(self.buffer.len());
         while self.filled() < wanted {
+            before_slow_work("inflating a section");
             let mut decoder = locked(&self.decoder);
             let filled = self.filled();
             let step = STEP.min(self.buffer.len() - filled);

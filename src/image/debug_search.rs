@@ -1,17 +1,26 @@
 //! The places where files that belong to a module may be. What proves that a file belongs to it is
 //! a matter for its format.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use tracing::debug;
 
+use super::Finder;
 use crate::host::file::path_from_bytes;
+use crate::host::tracer::before_slow_work;
+use crate::locked;
 
 /// Where distributions install debug files.
 pub(super) const SYSTEM_DEBUG_DIRECTORY: &str = "/usr/lib/debug";
+
+/// What came of this command's downloads, by artifact and build id. A command may run in several
+/// passes, and none is to wait for the same failure again.
+static DOWNLOADS: Mutex<BTreeMap<String, Option<PathBuf>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DebugSearch {
@@ -134,8 +143,22 @@ pub(super) fn debuginfod(artifact: &str, build_id: &[u8]) -> Option<PathBuf> {
         return None;
     }
 
+    let mut downloads = locked(&DOWNLOADS);
+    let outcome = downloads.entry(format!("{artifact} {build_id}"));
+    outcome.or_insert_with(|| run_debuginfod_find(artifact, &build_id)).clone()
+}
+
+impl Finder {
+    /// Lets a new command ask the server again.
+    pub fn forget_downloads() {
+        locked(&DOWNLOADS).clear();
+    }
+}
+
+fn run_debuginfod_find(artifact: &str, build_id: &str) -> Option<PathBuf> {
+    before_slow_work("a download");
     let mut command = Command::new("debuginfod-find");
-    match command.args([artifact, &build_id]).stdin(Stdio::null()).output() {
+    match command.args([artifact, build_id]).stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => {
             let path = path_from_bytes(output.stdout.trim_ascii_end());
             debug!(artifact, build_id, ?path, "debuginfod: fetched");

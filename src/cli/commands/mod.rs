@@ -36,6 +36,10 @@ pub enum Question {
 
 impl Question {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
+        session.in_passes(|session| self.answer_once(session))
+    }
+
+    fn answer_once(&self, session: &Session) -> Result<Answer> {
         match self {
             Self::Show(command) => command.answer(session),
             Self::Call(command) => command.answer(session),

@@ -1,83 +1,72 @@
 //! A live process on this machine, which either we or a debugger keep stopped.
 
+mod copy;
 mod recent;
+mod visit;
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use object::elf::NoteType;
 use tracing::debug;
 
-use self::recent::RecentBlocks;
+use self::copy::{CopiedMemory, Reads};
+pub use self::visit::{Pass, Visit};
 use super::auxv::Auxv;
-use super::headers::{Headers, PAGE};
-use super::mappings::{fault_at, is_readable};
+use super::headers::Headers;
+use super::mappings::fault_at;
 use super::modules::modules_in;
 use super::{
     Arch, Caveat, Debuggee, Fault, LoadedModule, Mapping, Registers, Thread, mapping_at, maps_text,
 };
-use crate::host::process::Process;
+use crate::host::process::{Process, Survey, Unreadable};
 use crate::host::tracer::{Tracee, Tracer};
 
-/// Untouched memory is left out in parts of this size.
-const TOUCHED_PART_SIZE: u64 = 256 * PAGE;
-
-/// Stops a process for as long as the result lives.
-pub fn attach(pid: u32) -> Result<Box<dyn Debuggee>> {
-    let process =
-        LocalProcess::stop(pid).with_context(|| format!("cannot attach to process {pid}"))?;
-    Ok(Box::new(process))
-}
-
 pub(super) struct LocalProcess {
+    /// It comes first, so that the process is let go before the rest is dropped.
+    memory: CopiedMemory,
     process: Process,
     arch: Arch,
     mappings: Vec<Mapping>,
     deleted_files: HashSet<PathBuf>,
     auxv: Auxv,
-    recent: RecentBlocks,
-    /// `None` where a debugger is the tracer. It lets the threads go when this is dropped.
+}
+
+/// How a process is got at.
+#[derive(Default)]
+struct Access {
+    /// `None` unless we have stopped it.
     tracer: Option<Tracer>,
+    /// What a debugger opened for us.
+    memory_file: Option<File>,
+    survey: Survey,
+    /// Where to note what is read.
+    reads: Arc<Reads>,
 }
 
 impl LocalProcess {
-    fn stop(pid: u32) -> Result<Self> {
-        let tracer = Tracer::stop(pid)?;
-        debug!(pid, threads = tracer.tracees().len(), "stopped the process");
-        Self::open(Process::new(tracer.live_thread(), None), Some(tracer))
-    }
-
     /// A process that a debugger has stopped. `memory` is what the debugger opened for us.
     pub fn stopped_by_debugger(pid: u32, memory: Option<File>) -> Result<Self> {
-        Self::open(Process::new(pid, memory), None)
+        Self::open(Process::new(pid), Access { memory_file: memory, ..Access::default() })
     }
 
-    fn open(process: Process, tracer: Option<Tracer>) -> Result<Self> {
+    fn open(process: Process, access: Access) -> Result<Self> {
         let arch = Headers::parse(&process.executable()?)?.arch;
         let maps = process.maps_text()?;
         let auxv = Auxv::decode(arch, &process.auxv()?);
+        let memory = process.memory(&maps, access.memory_file, access.survey)?;
         Ok(Self {
+            memory: CopiedMemory::new(memory, access.tracer, access.reads),
             process,
             arch,
             mappings: maps_text::parse(&maps),
             deleted_files: maps_text::deleted_files(&maps),
             auxv,
-            recent: RecentBlocks::new(),
-            tracer,
         })
-    }
-
-    /// Reads what the program itself could read, and says whether that was all of it.
-    fn fetch(&self, address: u64, buffer: &mut [u8]) -> bool {
-        if self.process.ignores_page_protection()
-            && !is_readable(&self.mappings, address, buffer.len())
-        {
-            return false;
-        }
-        self.process.read(address, buffer)
     }
 
     /// Ways to a module's file where its own path leads to another file, or to none.
@@ -95,7 +84,7 @@ impl LocalProcess {
     }
 
     fn tracees(&self) -> &[Tracee] {
-        self.tracer.as_ref().map(Tracer::tracees).unwrap_or_default()
+        self.memory.tracer().map(Tracer::tracees).unwrap_or_default()
     }
 }
 
@@ -105,37 +94,18 @@ impl Debuggee for LocalProcess {
     }
 
     fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Fault> {
-        if self.recent.read(address, buffer, |address, buffer| self.fetch(address, buffer)) {
-            Ok(())
-        } else {
-            Err(fault_at(&self.mappings, address, buffer.len()))
-        }
+        self.memory.read(address, buffer).map_err(|reason| match reason {
+            Unreadable::Forbidden => Fault::Unmapped,
+            Unreadable::OutOfReach => fault_at(&self.mappings, address, buffer.len()),
+        })
     }
 
-    /// Reading untouched pages of a vast reservation would cost the process page tables.
     fn held(&self, range: Range<u64>) -> Vec<Range<u64>> {
-        // Only anonymous memory is all zeros until it is touched.
-        let mapping = mapping_at(&self.mappings, range.start);
-        if mapping.is_none_or(|mapping| mapping.file.is_some()) {
-            return vec![range];
-        }
-        let pages = match self.process.page_map() {
-            Ok(pages) => pages,
-            Err(error) => {
-                debug!(%error, "cannot tell which pages are in use, so all are read");
-                return vec![range];
-            }
-        };
+        self.memory.extents(range).readable.clone()
+    }
 
-        let mut parts = Vec::new();
-        for start in range.clone().step_by(TOUCHED_PART_SIZE as usize) {
-            let part = start..range.end.min(start.saturating_add(TOUCHED_PART_SIZE));
-            // Where the kernel does not say, nothing may be left out.
-            if pages.is_any_touched(&part).unwrap_or(true) {
-                parts.push(part);
-            }
-        }
-        parts
+    fn omitted(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        self.memory.extents(range).out_of_reach.clone()
     }
 
     fn mappings(&self) -> &[Mapping] {
@@ -148,6 +118,8 @@ impl Debuggee for LocalProcess {
             debug!(?root, "the process sees other files than vtbl does");
         }
         let mut modules = modules_in(self);
+        // A dump may lack a module's first page. What we cannot reach here is shared memory.
+        modules.retain(|module| self.read(module.base, &mut [0]) != Err(Fault::NotDumped));
         for module in &mut modules {
             if foreign_root.is_some() || self.deleted_files.contains(&module.path) {
                 module.local_paths = self.other_paths_to(module, foreign_root.as_deref());

@@ -40,13 +40,13 @@ impl RecentBlocks {
         Self { stop: NEXT_STOP.fetch_add(1, Ordering::Relaxed) }
     }
 
-    /// Says whether the buffer was filled. `fetch` reads from the process, and says the same.
-    pub fn read(
+    /// `fetch` reads from the process.
+    pub fn read<Error>(
         &self,
         address: u64,
         buffer: &mut [u8],
-        fetch: impl Fn(u64, &mut [u8]) -> bool,
-    ) -> bool {
+        fetch: impl Fn(u64, &mut [u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let offset = address as usize % BLOCK_SIZE;
         let end = offset + buffer.len();
         if end > BLOCK_SIZE {
@@ -60,13 +60,11 @@ impl RecentBlocks {
             if block.id != Some(wanted) {
                 // A fetch that fails may still have overwritten some of the bytes.
                 block.id = None;
-                if !fetch(wanted.address, &mut block.bytes) {
-                    return false;
-                }
+                fetch(wanted.address, &mut block.bytes)?;
                 block.id = Some(wanted);
             }
             buffer.copy_from_slice(&block.bytes[offset..end]);
-            true
+            Ok(())
         })
     }
 }
@@ -78,11 +76,11 @@ mod tests {
     /// Reads one byte from a process whose memory is all `contents`, or unreadable.
     fn byte_at(recent: &RecentBlocks, address: u64, contents: Option<u8>) -> Option<u8> {
         let mut byte = [0];
-        let is_filled = recent.read(address, &mut byte, |_, block| {
+        let outcome = recent.read(address, &mut byte, |_, block| {
             block.fill(contents.unwrap_or(0xff));
-            contents.is_some()
+            contents.map(drop).ok_or("unreadable")
         });
-        if is_filled { Some(byte[0]) } else { None }
+        if outcome.is_ok() { Some(byte[0]) } else { None }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! What is Linux's alone: ptrace, `/proc`, and reading another process's memory.
 
+mod memory;
 pub(super) mod pages;
 pub mod process;
 mod procfs;

@@ -2,11 +2,17 @@
 
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// A file in a thread's directory. Every thread has one, though `/proc` lists only processes.
 pub(super) fn entry(tid: u32, name: &str) -> PathBuf {
     format!("/proc/{tid}/{name}").into()
+}
+
+/// The kernel's link to the file that is mapped at exactly this range. Only root may follow it.
+pub(super) fn mapped_file_link(tid: u32, range: &Range<u64>) -> PathBuf {
+    entry(tid, &format!("map_files/{:x}-{:x}", range.start, range.end))
 }
 
 /// A file in our own directory.

@@ -26,6 +26,7 @@ use super::sections::{Extent, FileKind, Reader, Sections, View};
 use crate::debuginfo::Problem;
 use crate::debuginfo::model::UnitId;
 use crate::debuginfo::problems::{DamageLog, Problems};
+use crate::host::tracer::before_slow_work;
 use crate::image::{DebugFile, Image, Supplement};
 use crate::locked;
 use coverage::Coverage;
@@ -186,6 +187,7 @@ impl Units {
 
     /// Inflates `.debug_info` and `.debug_line` only as far as this unit's part of each.
     fn load(&self, file: &UnitFile, start: usize) -> Result<Arc<Unit>> {
+        before_slow_work("loading a unit");
         let sections = &file.sections;
         sections.inflate_ahead(start);
 
@@ -216,6 +218,7 @@ impl Units {
 
     /// All of the main file's sections. It is slow if they are large and compressed.
     pub fn whole_view(&self) -> Option<View> {
+        before_slow_work("indexing debug info");
         self.main.sections.inflate_ahead(usize::MAX);
         self.damage().checked(self.main.sections.view(Extent::WHOLE, self.supplement_sections()))
     }
@@ -265,6 +268,7 @@ impl Units {
     /// Every compilation unit, and every unit that holds types for them, in a fixed order.
     pub fn all(&self) -> &[Arc<Unit>] {
         self.all.get_or_init(|| {
+            before_slow_work("loading all units");
             let mut units = self.load_main_file();
             let type_units = self.type_units_beside(&units);
             // DWARF 5 keeps type units among the others, and `type_units` has those too.
