@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{FreeBlocks, Hit, Piece, Storage};
+use super::{FreeBlocks, Hit, Piece, Storage, Unchecked};
 use crate::image::AddressSpace;
 
 /// Finds memory that covers every thread's thread-local variables, and perhaps a little more.
@@ -16,6 +16,9 @@ pub type FindThreadLocals = fn(&AddressSpace) -> Vec<Range<u64>>;
 pub(super) trait Allocator: Sync {
     /// Whether its state was found in the program.
     fn is_present(&self) -> bool;
+
+    /// Why some of its free blocks may not be known, even if all the lists that are found are sound.
+    fn gap(&self) -> Option<Unchecked>;
 
     /// The memory that it cuts blocks from.
     fn regions(&self) -> Vec<Range<u64>>;

@@ -42,6 +42,18 @@ pub enum Unchecked {
     OtherAllocator(&'static str),
     /// No allocator's state was found.
     NoState,
+    /// An allocator's state is there, but no known layout fits it.
+    UnknownLayout,
+    /// A debugger lets some threads run, and they may change the lists at any time.
+    RunningThreads,
+    /// Some threads did not stop, and their caches were not found.
+    BlockedThreads,
+    /// The threads are not known, and some of their caches were not found.
+    ThreadsNotListed,
+    /// Some thread's cache can neither be read nor ruled out.
+    CacheNotFound,
+    /// A thread was stopped while it was changing the lists.
+    ArenaLocked,
     /// A free list is damaged, or leads into memory that is not at hand.
     BrokenLists,
     /// No allocator manages this address.
@@ -98,13 +110,22 @@ impl<'a> Heap<'a> {
         self.allocators.iter().any(|allocator| allocator.is_metadata(address))
     }
 
-    /// Why no object's storage can be checked, if that is so.
+    /// Why [`Self::free_blocks`] may lack some, other than for a damaged list.
     pub fn unreadable(&self) -> Option<Unchecked> {
+        self.absence().or_else(|| self.gap())
+    }
+
+    fn gap(&self) -> Option<Unchecked> {
+        self.allocators.iter().find_map(|allocator| allocator.gap())
+    }
+
+    /// Why the state of the program's malloc is not at hand at all, if that is so.
+    fn absence(&self) -> Option<Unchecked> {
         if let Some(name) = UNSUPPORTED_ALLOCATORS.into_iter().find(|name| self.has_library(name)) {
             return Some(Unchecked::OtherAllocator(name));
         }
         if !self.allocators.iter().any(|allocator| allocator.is_present()) {
-            return Some(Unchecked::NoState);
+            return Some(self.gap().unwrap_or(Unchecked::NoState));
         }
         None
     }
@@ -116,17 +137,9 @@ impl<'a> Heap<'a> {
 
     /// Whether an address is free or in use. This follows as few free lists as it can.
     pub fn storage(&self, address: u64) -> Storage {
-        if let Some(storage) = self.allocators.iter().find_map(|owner| owner.storage(address)) {
-            return storage;
-        }
-        if let Some(reason) = self.unreadable() {
-            return Storage::Unchecked(reason);
-        }
-
-        // A block outside all regions has pages of its own, which are unmapped when it is freed.
-        match self.block_at(address) {
-            Some(_) => Storage::InUse,
-            None => Storage::Unchecked(Unchecked::OutsideHeaps),
+        match self.allocators.iter().find_map(|owner| owner.storage(address)) {
+            Some(storage) => storage,
+            None => Storage::Unchecked(self.absence().unwrap_or(Unchecked::OutsideHeaps)),
         }
     }
 

@@ -10,6 +10,20 @@ impl fmt::Display for Unchecked {
         match self {
             Self::OtherAllocator(name) => write!(out, "the program uses {name}"),
             Self::NoState => write!(out, "no state of glibc's malloc was found"),
+            Self::UnknownLayout => {
+                write!(out, "malloc's state is damaged, or from a glibc that vtbl does not know")
+            }
+            Self::RunningThreads => {
+                write!(out, "some threads are running, so their malloc caches cannot be read")
+            }
+            Self::BlockedThreads => {
+                write!(out, "some threads did not stop, and their malloc caches were not found")
+            }
+            Self::ThreadsNotListed => {
+                write!(out, "the threads cannot be listed, and their malloc caches were not found")
+            }
+            Self::CacheNotFound => write!(out, "a thread's malloc cache was not found"),
+            Self::ArenaLocked => write!(out, "a thread was in the middle of malloc or free"),
             Self::BrokenLists => write!(out, "malloc's lists are damaged or not dumped"),
             Self::OutsideHeaps => write!(out, "it is not in a heap of malloc's"),
         }

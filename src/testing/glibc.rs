@@ -27,18 +27,31 @@ const BINS: u64 = 127;
 const TOP_PAD: u64 = 2 * PAGE;
 /// Any value will do for `tcache_key`, which is random.
 const TCACHE_KEY: u64 = 0x5eed_1e55;
+/// `TCACHE_FILL_COUNT`
+const TCACHE_COUNT: u64 = 7;
 
 /// The versions that differ in a struct or in their links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GlibcVersion {
+    /// Has no `attached_threads`.
+    V2_17,
+    /// Has no tcache, and aligns blocks to 8 bytes on i386.
+    V2_25,
     /// Has no `have_fastchunks`, and counts of one byte in its tcache.
     V2_26,
     /// Has plain links.
     V2_31,
     /// Has mangled links.
     V2_36,
-    /// Has no fast bins, and 76 classes in its tcache, whose counts are of the room left.
+    /// Has 76 classes in its tcache, whose counts are of the room left.
+    V2_42,
+    /// Has no fast bins, shorter mapped chunks, and another place for the variable `tcache`.
     V2_43,
+}
+
+impl GlibcVersion {
+    pub const ALL: [Self; 7] =
+        [Self::V2_17, Self::V2_25, Self::V2_26, Self::V2_31, Self::V2_36, Self::V2_42, Self::V2_43];
 }
 
 #[derive(Clone, Copy)]
@@ -48,34 +61,66 @@ struct Chunk {
     list: Option<List>,
 }
 
-/// A main arena with one tcache. Blocks lie in the order of the calls, and are never reused.
+/// A main arena, and the thread-local data of its threads, which are not listed.
+/// Blocks lie in the order of the calls, and are never reused.
 #[derive(Clone)]
 pub struct GlibcBuilder {
     arch: Arch,
     version: GlibcVersion,
-    /// In address order. The first holds the tcache.
+    /// In address order.
     chunks: Vec<Chunk>,
     /// In the order in which they were freed.
     freed: Vec<Chunk>,
     mapped: Vec<Range<u64>>,
+    /// The tcache of each thread, or null. Blocks are freed to the last one's.
+    tcaches: Vec<u64>,
 }
 
 impl GlibcBuilder {
     /// The builder takes the addresses from here to 0x7000_0000.
     pub const HEAP_START: u64 = 0x6000_0000;
     const MAPPED_START: u64 = 0x6800_0000;
+    const THREADS_START: u64 = 0x6e00_0000;
     const LIBC_DATA: Range<u64> = 0x6f00_0000..0x6f00_1000;
-    const MAIN_ARENA: u64 = Self::LIBC_DATA.start + 0x100;
+    pub const MAIN_ARENA: u64 = Self::LIBC_DATA.start + 0x100;
 
     pub fn new(arch: Arch) -> Self {
         Self::of_version(arch, GlibcVersion::V2_36)
     }
 
     pub fn of_version(arch: Arch, version: GlibcVersion) -> Self {
-        let mut heap =
-            Self { arch, version, chunks: Vec::new(), freed: Vec::new(), mapped: Vec::new() };
-        heap.allocate(heap.tcache_classes() * (heap.tcache_count_size() + arch.word));
+        let mut heap = Self::without_threads(arch, version);
+        let has_tcache = version >= GlibcVersion::V2_26;
+        let tcache = if has_tcache { heap.allocate(heap.tcache_size()) } else { 0 };
+        heap.add_thread(tcache);
         heap
+    }
+
+    pub fn without_threads(arch: Arch, version: GlibcVersion) -> Self {
+        Self {
+            arch,
+            version,
+            chunks: Vec::new(),
+            freed: Vec::new(),
+            mapped: Vec::new(),
+            tcaches: Vec::new(),
+        }
+    }
+
+    /// Adds a thread whose cache is this block, or that has none. Returns its thread pointer.
+    pub fn add_thread(&mut self, tcache: u64) -> u64 {
+        self.tcaches.push(tcache);
+        Self::thread_pointer(self.tcaches.len() - 1)
+    }
+
+    /// It is in the middle of the page that has the thread's data.
+    pub fn thread_pointer(thread: usize) -> u64 {
+        Self::THREADS_START + thread as u64 * 2 * PAGE + PAGE / 2
+    }
+
+    /// `sizeof (tcache_perthread_struct)`
+    pub fn tcache_size(&self) -> u64 {
+        self.tcache_classes() * (self.tcache_count_size() + self.arch.word)
     }
 
     /// What `malloc(size)` returns.
@@ -125,6 +170,7 @@ impl GlibcBuilder {
         program.map(Self::HEAP_START..self.end(), Access::ReadWrite);
         self.write_arena(program);
         self.write_headers(program);
+        self.write_threads(program);
         self.write_tcache(program);
         self.write_fast_bins(program);
         self.write_unsorted_bin(program);
@@ -132,7 +178,11 @@ impl GlibcBuilder {
     }
 
     fn alignment(&self) -> u64 {
-        if self.arch.cpu == Cpu::X86 { 16 } else { 2 * self.arch.word }
+        if self.arch.cpu == Cpu::X86 && self.version >= GlibcVersion::V2_26 {
+            16
+        } else {
+            2 * self.arch.word
+        }
     }
 
     /// What comes before the first chunk of a page, so that its block is aligned.
@@ -162,17 +212,29 @@ impl GlibcBuilder {
     }
 
     fn tcache_classes(&self) -> u64 {
-        if self.version == GlibcVersion::V2_43 { 76 } else { 64 }
+        if self.version >= GlibcVersion::V2_42 { 76 } else { 64 }
     }
 
     fn tcache_count_size(&self) -> u64 {
         if self.version == GlibcVersion::V2_26 { 1 } else { 2 }
     }
 
+    /// `csize2tidx`, and beyond its 64 classes `large_csize2tidx`.
+    fn tcache_class(&self, size: u64) -> u64 {
+        let smallest = 4 * self.arch.word;
+        let largest_small = smallest + 63 * self.alignment();
+        if size <= largest_small {
+            (size - smallest) / self.alignment()
+        } else {
+            64 + u64::from(size.ilog2() - largest_small.ilog2())
+        }
+    }
+
     /// The address of `main_arena.fastbinsY`.
     fn fast_bins_field(&self) -> u64 {
         let offset = match (self.version, self.arch.word) {
-            (GlibcVersion::V2_26 | GlibcVersion::V2_43, _) => 8,
+            (version, _) if version <= GlibcVersion::V2_26 => 8,
+            (GlibcVersion::V2_43, _) => 8,
             (_, 4) => 12,
             _ => 16,
         };
@@ -180,10 +242,10 @@ impl GlibcBuilder {
     }
 
     /// The address of `main_arena.top`, which is also the chunk that the unsorted bin poses as.
-    fn top_field(&self) -> u64 {
+    pub fn top_field(&self) -> u64 {
         let fast_bins = match (self.version, self.arch.cpu) {
             (GlibcVersion::V2_43, _) => 0,
-            (_, Cpu::X86) => 11,
+            (_, Cpu::X86) if self.alignment() == 16 => 11,
             _ => 10,
         };
         self.fast_bins_field() + fast_bins * self.arch.word
@@ -201,7 +263,34 @@ impl GlibcBuilder {
         let binmap = self.top_field() + (2 + 2 * BINS) * word;
         let system_mem = self.end() - Self::HEAP_START;
         // `next`, `next_free`, `attached_threads`, `system_mem` and `max_system_mem`
-        program.write_words(binmap + 16, &[Self::MAIN_ARENA, 0, 1, system_mem, system_mem]);
+        let mut fields =
+            vec![Self::MAIN_ARENA, 0, self.tcaches.len() as u64, system_mem, system_mem];
+        if self.version == GlibcVersion::V2_17 {
+            fields.remove(2);
+        }
+        program.write_words(binmap + 16, &fields);
+    }
+
+    /// Writes each thread's control block, its DTV, and libc's thread-local data.
+    fn write_threads(&self, program: &mut ProgramBuilder) {
+        let word = self.arch.word;
+        for (thread, tcache) in self.tcaches.iter().enumerate() {
+            let pointer = Self::thread_pointer(thread);
+            program.map(pointer - PAGE / 2..pointer + PAGE / 2, Access::ReadWrite);
+
+            let (dtv_field, data) = match self.arch.cpu {
+                Cpu::Aarch64 | Cpu::Arm => (pointer, pointer + 0x100),
+                _ => (pointer + word, pointer - 0x100),
+            };
+            let dtv = pointer + 0x400;
+            program.write_word(dtv_field, dtv);
+            // Its length, its generation, and the first module.
+            program.write_words(dtv - 2 * word, &[15, 0, 1, 0, data, 0]);
+
+            let index_of_tcache = if self.version == GlibcVersion::V2_43 { 4 } else { 9 };
+            program.write_word(data + index_of_tcache * word, *tcache);
+            program.write_word(data + 11 * word, Self::MAIN_ARENA);
+        }
     }
 
     fn write_headers(&self, program: &mut ProgramBuilder) {
@@ -222,20 +311,27 @@ impl GlibcBuilder {
         let mut classes: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
         for chunk in self.freed_to(List::Tcache) {
             let block = chunk.address + 2 * word;
-            let blocks = classes.entry((chunk.size - 4 * word) / self.alignment()).or_default();
+            let blocks = classes.entry(self.tcache_class(chunk.size)).or_default();
             let next = blocks.last().copied().unwrap_or(0);
             program.write_words(block, &[self.stored_link(block, next), TCACHE_KEY]);
             blocks.push(block);
         }
 
         let count_size = self.tcache_count_size();
-        let counts = self.chunks[0].address + 2 * word;
+        let counts_room = self.version >= GlibcVersion::V2_42;
+        for tcache in self.tcaches.iter().filter(|tcache| counts_room && **tcache != 0) {
+            for class in 0..self.tcache_classes() {
+                program.write_integer(tcache + class * count_size, count_size, TCACHE_COUNT);
+            }
+        }
+
+        let counts = self.tcaches.last().copied().unwrap_or(0);
         let entries = counts + self.tcache_classes() * count_size;
         for (class, blocks) in classes {
-            assert!(class < 64, "the block at {:#x} is too large for a tcache", blocks[0]);
-            // In the newest version, a count of 0 says that the class is full.
-            let count = if self.version == GlibcVersion::V2_43 { 0 } else { blocks.len() };
-            program.write_integer(counts + class * count_size, count_size, count as u64);
+            assert!(class < self.tcache_classes(), "no class takes the block {:#x}", blocks[0]);
+            let length = blocks.len() as u64;
+            let count = if counts_room { TCACHE_COUNT.saturating_sub(length) } else { length };
+            program.write_integer(counts + class * count_size, count_size, count);
             program.write_word(entries + class * word, blocks[blocks.len() - 1]);
         }
     }
@@ -272,7 +368,9 @@ impl GlibcBuilder {
         program.map(Self::MAPPED_START..last.end, Access::ReadWrite);
         for pages in &self.mapped {
             let chunk = pages.start + self.padding();
-            program.write_words(chunk, &[self.padding(), (pages.end - chunk) | IS_MMAPPED]);
+            let unused = if self.version == GlibcVersion::V2_43 { 2 * self.arch.word } else { 0 };
+            program
+                .write_words(chunk, &[self.padding(), (pages.end - chunk - unused) | IS_MMAPPED]);
         }
     }
 }

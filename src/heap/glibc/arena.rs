@@ -1,22 +1,16 @@
-//! Finding malloc's arenas and the memory that each one manages.
+//! Reading malloc's arenas and the memory that each one manages.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use tracing::debug;
 
 use super::chunk::Chunks;
-use super::layout::{ArenaLayout, BINS, FLAGS_OFFSET, INT_SIZE};
+use super::layout::{ArenaLayout, BINS, FLAGS_OFFSET, INT_SIZE, MUTEX_OFFSET};
 use crate::debuggee::headers::PAGE;
-use crate::image::{AddressSpace, Module};
+use crate::image::AddressSpace;
 
-/// How libc's file name starts: `libc.so.6`, or before glibc 2.34 as in `libc-2.31.so`.
-const LIBC_NAMES: [&str; 2] = ["libc.so", "libc-2."];
-
-/// Limits on the search for `main_arena`, and on what it leads to. Real programs stay far below.
-const MAX_SEGMENTS: usize = 4;
-const MAX_SEGMENT_SIZE: u64 = 16 << 20;
-const MAX_CANDIDATES: usize = 1024;
+/// Limits on what `main_arena` leads to. Real programs stay far below.
 const MAX_ARENAS: usize = 1 << 12;
 const MAX_HEAPS: usize = 1 << 16;
 
@@ -26,24 +20,32 @@ const NOT_CONTIGUOUS: u64 = 2;
 /// `HEAP_MAX_SIZE`, to which the heaps of the other arenas are aligned.
 const HEAP_ALIGNMENT_64_BIT: u64 = 64 << 20;
 const HEAP_ALIGNMENT_32_BIT: u64 = 1 << 20;
-/// Four huge pages, with the tunable `glibc.malloc.hugetlb` of glibc 2.35.
-const HEAP_ALIGNMENT_HUGE_PAGES: u64 = 8 << 20;
+/// From glibc 2.35 to 2.41, the tunable `glibc.malloc.hugetlb` makes it four huge pages, which
+/// have from 64 kB to 16 GB. These are its logarithms.
+const HEAP_ALIGNMENT_BITS_HUGE_PAGES: RangeInclusive<u32> = 18..=36;
 
-/// The indices of the words `ar_ptr`, `prev` and `mprotect_size` in a `heap_info`.
+/// The indices of the words `ar_ptr`, `prev`, `size` and `mprotect_size` in a `heap_info`.
 const HEAP_ARENA: u64 = 0;
 const HEAP_PREVIOUS: u64 = 1;
+const HEAP_SIZE: u64 = 2;
 const HEAP_ACCESSIBLE_SIZE: u64 = 3;
 
 pub struct Arena {
     /// Of its `malloc_state`.
-    address: u64,
-    layout: ArenaLayout,
+    pub address: u64,
+    pub layout: ArenaLayout,
     /// The top chunk. It is empty if its size is damaged or unreadable.
     pub top: Range<u64>,
     /// The newest first. Each starts at its first chunk.
     pub heaps: Vec<Range<u64>>,
     /// `brk` has failed, so the main arena has gone on in mappings that nothing lists.
     pub is_scattered: bool,
+    /// It has no memory yet. From glibc 2.42 the main arena is set up even if malloc is never used.
+    pub is_unused: bool,
+    /// A thread is in the middle of changing it.
+    pub is_locked: bool,
+    /// How many threads have it as their `thread_arena`. Zero where the layout does not say.
+    pub attached_threads: u64,
 }
 
 impl Arena {
@@ -78,67 +80,46 @@ enum Refusal {
     TopOverflows,
 }
 
-/// The main arena first. Empty if there is none, or malloc was never called.
-pub fn find(space: &AddressSpace, chunks: &Chunks) -> Vec<Arena> {
-    let Some(home) = home_of_malloc(space) else {
-        debug!("no glibc arena: there is neither a libc nor an executable");
-        return Vec::new();
-    };
-
+/// The main arena first. `empty_bins` are the guesses at its last bin.
+pub fn read_arenas(chunks: &Chunks, empty_bins: &[u64]) -> Option<Vec<Arena>> {
+    let space = chunks.space;
     // Every empty bin but the last is refused, so the log gets only a count for each reason.
     let mut refusals: BTreeMap<Refusal, usize> = BTreeMap::new();
-    let segments = home.writable_segments().take(MAX_SEGMENTS);
-    for last_bin in segments.flat_map(|segment| empty_bins(space, chunks, segment)) {
+    for last_bin in empty_bins {
         // The arenas form a ring that closes at the main one's start, which tells their layout.
         for layout in ArenaLayout::candidates(chunks) {
             let main = last_bin.wrapping_sub(layout.bin(BINS - 1));
+            let chunks = Chunks { alignment: layout.alignment, ..Chunks::new(space) };
             match (Reader { space, chunks, layout, main }).arenas() {
                 Ok(arenas) => {
                     debug!(glibc = layout.versions, ?refusals, "accepted main_arena at {main:#x}");
-                    return arenas;
+                    return Some(arenas);
                 }
                 Err(refusal) => *refusals.entry(refusal).or_default() += 1,
             }
         }
     }
-    debug!(module = ?home.name(), ?refusals, "no glibc arena: no guess at main_arena holds");
-    Vec::new()
-}
-
-/// The module that has `main_arena`: libc, or else a static executable.
-fn home_of_malloc(space: &AddressSpace) -> Option<&Module> {
-    let is_libc = |module: &&Module| LIBC_NAMES.iter().any(|name| module.name().starts_with(name));
-    let modules = space.modules();
-    modules.iter().find(is_libc).or_else(|| modules.iter().find(|module| module.is_executable))
-}
-
-/// What looks like an empty bin in a segment: both of its links point at itself. An arena's last
-/// bin is never used, so it is among these.
-fn empty_bins(space: &AddressSpace, chunks: &Chunks, segment: Range<u64>) -> Vec<u64> {
-    let Some(start) = segment.start.checked_next_multiple_of(chunks.word) else {
-        return Vec::new();
-    };
-    let bytes = space.bytes(start..segment.end.min(start.saturating_add(MAX_SEGMENT_SIZE)));
-    let words: Vec<_> = space.arch().words(&bytes).collect();
-
-    let bins = (0..).zip(words.windows(2)).filter_map(|(index, links)| {
-        let bin = chunks.of_block(start + index * chunks.word);
-        (links == [bin, bin]).then_some(bin)
-    });
-    bins.take(MAX_CANDIDATES).collect()
+    debug!(?refusals, "no glibc arena: no guess at main_arena holds");
+    None
 }
 
 /// Reads arenas on one guess at their layout and at the address of the main one.
 struct Reader<'a> {
     space: &'a AddressSpace,
-    chunks: &'a Chunks<'a>,
+    chunks: Chunks<'a>,
     layout: ArenaLayout,
     main: u64,
 }
 
 impl Reader<'_> {
-    fn arenas(&self) -> Result<Vec<Arena>, Refusal> {
-        self.ring()?.into_iter().map(|address| self.arena(address)).collect()
+    fn arenas(mut self) -> Result<Vec<Arena>, Refusal> {
+        let ring = self.ring()?;
+        if self.layout.may_be_old {
+            // Either `system_mem`, which is at least a page, or the threads of just one arena.
+            let value = self.field(self.main, self.layout.attached_threads())?;
+            self.layout.has_attached_threads = value < PAGE;
+        }
+        ring.into_iter().map(|address| self.arena(address)).collect()
     }
 
     fn field(&self, arena: u64, offset: u64) -> Result<u64, Refusal> {
@@ -165,55 +146,84 @@ impl Reader<'_> {
             None => top_start..top_start,
         };
 
+        // `initial_top` is the unsorted bin, which poses as a chunk at the field `top` itself.
+        let is_unused = top_start == address.wrapping_add(self.layout.top());
         let is_main = address == self.main;
-        let is_scattered = is_main && self.main_flags()? & NOT_CONTIGUOUS != 0;
+        let is_scattered = is_main && self.int(address, FLAGS_OFFSET)? & NOT_CONTIGUOUS != 0;
         let heaps = if !is_main {
             self.mapped_heaps(address, top.start)
-        } else if is_scattered || top.is_empty() {
+        } else if is_scattered || is_unused {
             Vec::new()
         } else {
-            Vec::from_iter(self.main_heap(top.end)?)
+            Vec::from_iter(self.main_heap(&top)?)
         };
 
-        debug!(is_scattered, "arena at {address:#x} has top {top:x?} and heaps {heaps:x?}");
-        Ok(Arena { address, layout: self.layout, top, heaps, is_scattered })
+        let is_locked = self.int(address, MUTEX_OFFSET)? != 0;
+        let layout = self.layout;
+        let attached_threads = if layout.has_attached_threads {
+            self.field(address, layout.attached_threads())?
+        } else {
+            0
+        };
+        debug!(is_scattered, is_locked, "arena at {address:#x} has top {top:x?}, heaps {heaps:x?}");
+        Ok(Arena {
+            address,
+            layout,
+            top,
+            heaps,
+            is_scattered,
+            is_unused,
+            is_locked,
+            attached_threads,
+        })
     }
 
-    fn main_flags(&self) -> Result<u64, Refusal> {
-        let flags = self.space.unsigned(self.main.wrapping_add(FLAGS_OFFSET), INT_SIZE);
-        flags.map_err(|_| Refusal::Unreadable)
+    fn int(&self, arena: u64, offset: u64) -> Result<u64, Refusal> {
+        self.space.unsigned(arena.wrapping_add(offset), INT_SIZE).map_err(|_| Refusal::Unreadable)
     }
 
     /// The main arena's heap grows by `brk`, so it is the `system_mem` bytes that end with top.
-    fn main_heap(&self, end: u64) -> Result<Option<Range<u64>>, Refusal> {
+    /// Where an overflow has spoilt top's size, the mapping says where the break is.
+    fn main_heap(&self, top: &Range<u64>) -> Result<Option<Range<u64>>, Refusal> {
         let size = self.field(self.main, self.layout.system_mem())?;
-        Ok(end.checked_sub(size).map(|start| self.chunks.aligned(start)..end))
+        let end = match self.space.mapping_at(top.start) {
+            _ if !top.is_empty() => top.end,
+            Some(mapping) => mapping.range.end,
+            None => return Ok(None),
+        };
+        let heap = end.checked_sub(size).map(|start| self.chunks.aligned(start)..end);
+        Ok(heap.filter(|heap| heap.contains(&top.start)))
     }
 
     /// The other arenas have aligned heaps, each of which starts with a `heap_info`.
     fn mapped_heaps(&self, arena: u64, top: u64) -> Vec<Range<u64>> {
-        let chunks = self.chunks;
+        let chunks = &self.chunks;
         let is_own = |heap: &u64| chunks.word_in(*heap, HEAP_ARENA) == Some(arena);
+        let has_top =
+            |heap: &u64| chunks.word_in(*heap, HEAP_SIZE).is_some_and(|size| top - heap < size);
 
         let usual = if chunks.word == 8 { HEAP_ALIGNMENT_64_BIT } else { HEAP_ALIGNMENT_32_BIT };
-        let newest = [usual, HEAP_ALIGNMENT_HUGE_PAGES]
-            .into_iter()
+        let newest = std::iter::once(usual)
+            .chain(HEAP_ALIGNMENT_BITS_HUGE_PAGES.map(|bits| 1 << bits))
             .map(|alignment| top & !(alignment - 1))
-            .find(is_own);
+            .find(|heap| is_own(heap) && has_top(heap));
 
         std::iter::successors(newest, |heap| chunks.word_in(*heap, HEAP_PREVIOUS).filter(is_own))
             .take(MAX_HEAPS)
-            .map_while(|heap| self.chunks_of_heap(arena, heap))
+            .map_while(|heap| {
+                // What the newest has given back still belongs to its top.
+                let size = if Some(heap) == newest { HEAP_ACCESSIBLE_SIZE } else { HEAP_SIZE };
+                self.chunks_of_heap(arena, heap, chunks.word_in(heap, size)?)
+            })
             .collect()
     }
 
-    fn chunks_of_heap(&self, arena: u64, heap: u64) -> Option<Range<u64>> {
+    fn chunks_of_heap(&self, arena: u64, heap: u64, size: u64) -> Option<Range<u64>> {
         // An arena follows the `heap_info` of its oldest heap, which gives that struct's size.
         let mut first = heap.checked_add(arena % PAGE)?;
         if first == arena {
             first = arena.checked_add(self.layout.size())?;
         }
-        let end = heap.checked_add(self.chunks.word_in(heap, HEAP_ACCESSIBLE_SIZE)?)?;
-        Some(self.chunks.aligned(first)..end)
+        Some(self.chunks.aligned(first)..heap.checked_add(size)?)
     }
 }

@@ -60,10 +60,10 @@ pub fn block_at(glibc: &Glibc, address: u64) -> Option<Range<u64>> {
 /// that. This is the quicker way for a scan, which has followed the free lists anyway.
 pub fn block_by_free_lists(glibc: &Glibc, address: u64) -> Option<Range<u64>> {
     let Some(heap) = glibc.heap_at(address) else {
-        return mapped::block_at(glibc.space, &glibc.chunks, address);
+        return mapped::block_at(glibc.chunks(), address);
     };
     let origin = match glibc.free_blocks().last_starting_by(address) {
-        Some(free) => heap.start.max(glibc.chunks.of_block(free.start)),
+        Some(free) => heap.start.max(glibc.chunks().of_block(free.start)),
         None => heap.start,
     };
     walk(glibc, origin, address)
@@ -71,15 +71,15 @@ pub fn block_by_free_lists(glibc: &Glibc, address: u64) -> Option<Range<u64>> {
 
 /// An overwritten size field can look sound, but hardly ever leads to another that does.
 fn is_followed_by_chunk(glibc: &Glibc, heap: &Range<u64>, block: &Range<u64>) -> bool {
-    let next = block.end - glibc.chunks.word;
+    let next = block.end - glibc.chunks().word;
     next == heap.end
-        || glibc.chunks.size(next).is_some()
+        || glibc.chunks().size(next).is_some()
         || glibc.arenas().iter().any(|arena| arena.top.start == next)
 }
 
 /// `None` if the address is in a size field, or the walk meets a damaged one.
 fn walk(glibc: &Glibc, origin: u64, address: u64) -> Option<Range<u64>> {
-    let chunks = &glibc.chunks;
+    let chunks = glibc.chunks();
     let mut chunk = glibc.landmarks.furthest(origin, chunks.of_block(address));
     loop {
         let size = chunks.size(chunk)?;

@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
+use super::bulk::Bulk;
 use crate::debuggee::Cpu;
+use crate::debuggee::headers::PAGE;
 use crate::image::AddressSpace;
 
 /// `PREV_INUSE`: the chunk before is in no bin. It may still be in a tcache or a fast bin.
@@ -17,8 +19,6 @@ const FLAGS: u64 = PREVIOUS_IN_USE | IS_MAPPED | OTHER_ARENA;
 
 /// Half of the address space of an x86-64 program. No chunk is that large.
 const MAX_SIZE: u64 = 1 << 46;
-/// The least `MALLOC_ALIGNMENT` of any target.
-const LEAST_ALIGNMENT: u64 = 8;
 /// `MALLOC_ALIGNMENT` on i386 since glibc 2.26. Elsewhere it is two words.
 const I386_ALIGNMENT: u64 = 16;
 
@@ -40,18 +40,20 @@ pub enum Field {
 /// Most addresses that come here are guesses, so `None` means "no sound chunk is here", whether
 /// the bytes are wrong or unreadable. A caller that was promised a chunk reports that as damage.
 pub struct Chunks<'a> {
-    space: &'a AddressSpace,
+    pub space: &'a AddressSpace,
     /// `SIZE_SZ`
     pub word: u64,
     /// `MALLOC_ALIGNMENT`: that of blocks, and of the sizes of chunks.
     pub alignment: u64,
+    /// Set where reading single words is slow.
+    pub bulk: Option<Bulk>,
 }
 
 impl<'a> Chunks<'a> {
     pub fn new(space: &'a AddressSpace) -> Self {
         let arch = space.arch();
         let alignment = if arch.cpu == Cpu::X86 { I386_ALIGNMENT } else { 2 * arch.word };
-        Self { space, word: arch.word, alignment }
+        Self { space, word: arch.word, alignment, bulk: None }
     }
 
     /// The word with this index in a struct or an array.
@@ -63,6 +65,17 @@ impl<'a> Chunks<'a> {
     #[inline]
     pub fn field(&self, chunk: u64, field: Field) -> Option<u64> {
         self.word_in(chunk, field as u64)
+    }
+
+    /// The size field or a link of a chunk that a free list leads to.
+    #[inline]
+    pub fn listed_field(&self, chunk: u64, field: Field) -> Option<u64> {
+        if let Some(bulk) = &self.bulk
+            && let Some(value) = bulk.field(self, chunk, field)
+        {
+            return Some(value);
+        }
+        self.field(chunk, field)
     }
 
     /// `MINSIZE`: room for all four fields.
@@ -96,6 +109,11 @@ impl<'a> Chunks<'a> {
         self.of_block(self.block_start(address).wrapping_add(mask) & !mask)
     }
 
+    /// The last place where a chunk can start and have an address in its block.
+    pub fn last_place_for(&self, address: u64) -> u64 {
+        self.aligned(self.of_block(address).wrapping_sub(self.alignment - 1))
+    }
+
     /// The size in a size field, if it can be that of a chunk in a heap.
     #[inline]
     pub fn size_in(&self, field: u64) -> Option<u64> {
@@ -118,7 +136,7 @@ impl<'a> Chunks<'a> {
     /// The top chunk ends with a page, which on i386 leaves its size unaligned.
     pub fn top_size(&self, top: u64) -> Option<u64> {
         let size = self.field(top, Field::Size)? & !FLAGS;
-        let is_sound = size < MAX_SIZE && top.wrapping_add(size).is_multiple_of(LEAST_ALIGNMENT);
+        let is_sound = (1..MAX_SIZE).contains(&size) && top.wrapping_add(size).is_multiple_of(PAGE);
         is_sound.then_some(size)
     }
 }

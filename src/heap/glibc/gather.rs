@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::arena::Arena;
 use super::chunk::Chunks;
-use super::lists::{self, Broken, Direction, END_OF_LIST, Step, Walk};
+use super::lists::{self, Broken, Direction, Step, Walk};
 use super::tcache::Tcache;
 use crate::heap::free_blocks::{FreeBlocks, Unsorted};
 use crate::locked;
@@ -23,7 +23,7 @@ const FIBONACCI_HASH: u64 = 0x9e37_79b9_7f4a_7c15;
 const MEETING_POINT_BITS: u32 = 8;
 
 enum FreeList<'a> {
-    Tcache { first_chunk: u64 },
+    Tcache { tcache: &'a Tcache, class: usize },
     Top(&'a Arena),
     FastBin { head: u64 },
     Bin { bin: u64 },
@@ -31,12 +31,10 @@ enum FreeList<'a> {
 
 pub fn free_blocks(chunks: &Chunks, arenas: &[Arena], tcaches: &[Tcache]) -> FreeBlocks {
     let mut lists = Vec::new();
-    for &first_chunk in tcaches.iter().flat_map(|tcache| &tcache.first_chunks) {
-        if first_chunk != END_OF_LIST {
-            lists.push(FreeList::Tcache { first_chunk });
-        }
+    for tcache in tcaches {
+        lists.extend(tcache.filled_classes().map(|class| FreeList::Tcache { tcache, class }));
     }
-    for arena in arenas {
+    for arena in arenas.iter().filter(|arena| !arena.is_unused) {
         lists.push(FreeList::Top(arena));
         lists.extend(arena.fast_bins(chunks).map(|head| FreeList::FastBin { head }));
         lists.extend(arena.bins().map(|bin| FreeList::Bin { bin }));
@@ -49,8 +47,11 @@ pub fn free_blocks(chunks: &Chunks, arenas: &[Arena], tcaches: &[Tcache]) -> Fre
 impl FreeList<'_> {
     fn blocks(&self, chunks: &Chunks) -> Unsorted {
         let blocks = match *self {
-            Self::Tcache { first_chunk } => collect(Walk::tcache(chunks, first_chunk)),
-            Self::Top(arena) => collect([lists::top(chunks, arena)]),
+            Self::Tcache { tcache, class } => collect(tcache.list(chunks, class)),
+            Self::Top(arena) => Unsorted {
+                ranges: Vec::from_iter(lists::top(chunks, arena).map(|block| block.range)),
+                is_partial: arena.top.is_empty(),
+            },
             Self::FastBin { head } => collect(Walk::fast_bin(chunks, head)),
             Self::Bin { bin } => whole_bin(chunks, bin),
         };
@@ -62,7 +63,7 @@ impl FreeList<'_> {
 
     fn log_damage(&self, blocks_read: usize) {
         let (list, address) = match *self {
-            Self::Tcache { first_chunk } => ("tcache list", first_chunk),
+            Self::Tcache { tcache, .. } => ("list of the tcache", tcache.range.start),
             Self::Top(arena) => ("top chunk", arena.top.start),
             Self::FastBin { head } => ("fast bin", head),
             Self::Bin { bin } => ("bin", bin),

@@ -8,7 +8,7 @@
 //! mchunkptr bins[2 * 127];
 //! unsigned binmap[4];
 //! malloc_state *next, *next_free;
-//! size_t attached_threads;             since 2.23
+//! size_t attached_threads;             since 2.23, and in Red Hat's 2.17
 //! size_t system_mem, max_system_mem;
 //! ```
 
@@ -18,7 +18,8 @@ use super::chunk::Chunks;
 pub const BINS: u64 = 127;
 
 pub const INT_SIZE: u64 = 4;
-/// The offset of `flags`.
+/// The offsets of `mutex` and `flags`.
+pub const MUTEX_OFFSET: u64 = 0;
 pub const FLAGS_OFFSET: u64 = INT_SIZE;
 const BINMAP_SIZE: u64 = 4 * INT_SIZE;
 
@@ -36,6 +37,11 @@ pub struct ArenaLayout {
     /// The offset of `fastbinsY`.
     pub fast_bins: u64,
     pub fast_bin_count: u64,
+    /// `MALLOC_ALIGNMENT` in those versions.
+    pub alignment: u64,
+    pub has_attached_threads: bool,
+    /// Whether it can be that of a version before 2.23, which lacks `attached_threads`.
+    pub may_be_old: bool,
 }
 
 impl ArenaLayout {
@@ -49,11 +55,14 @@ impl ArenaLayout {
             word,
             fast_bins: (leading_ints * INT_SIZE).next_multiple_of(word),
             fast_bin_count,
+            alignment: chunks.alignment,
+            has_attached_threads: true,
+            may_be_old: false,
         };
         [
             layout("2.27 to 2.42", 3, usual_count),
-            layout("up to 2.26", 2, usual_count),
-            layout("up to 2.25 on i386", 2, FAST_BINS),
+            Self { may_be_old: !is_i386, ..layout("up to 2.26", 2, usual_count) },
+            Self { may_be_old: true, alignment: 2 * word, ..layout("up to 2.25", 2, FAST_BINS) },
             layout("since 2.43", 2, 0),
         ]
     }
@@ -77,8 +86,12 @@ impl ArenaLayout {
         self.binmap() + BINMAP_SIZE
     }
 
+    pub fn attached_threads(&self) -> u64 {
+        self.next() + 2 * self.word
+    }
+
     pub fn system_mem(&self) -> u64 {
-        self.next() + 3 * self.word
+        self.attached_threads() + if self.has_attached_threads { self.word } else { 0 }
     }
 
     /// `sizeof (struct malloc_state)`

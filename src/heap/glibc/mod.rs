@@ -6,7 +6,9 @@
 //! The bytes of a chunk that the program may use are its *block*.
 
 mod arena;
+mod binned;
 mod blocks;
+mod bulk;
 mod chunk;
 mod gather;
 mod layout;
@@ -14,6 +16,7 @@ mod lists;
 mod mapped;
 mod placement;
 mod search;
+mod state;
 mod tcache;
 #[cfg(test)]
 mod tests;
@@ -25,17 +28,17 @@ use arena::Arena;
 use blocks::Landmarks;
 use chunk::Chunks;
 use lists::Broken;
-use tcache::Tcache;
+use state::State;
+use tcache::Tcaches;
 
-use super::{Allocator, FindThreadLocals, FreeBlocks, Hit, Piece, Storage, Unchecked};
+use super::{Allocator, FindThreadLocals, FreeBlock, FreeBlocks, Hit, Piece, Storage, Unchecked};
 use crate::image::AddressSpace;
 
 pub(super) struct Glibc<'a> {
     space: &'a AddressSpace,
     find_thread_locals: FindThreadLocals,
-    chunks: Chunks<'a>,
-    arenas: OnceLock<Vec<Arena>>,
-    tcaches: OnceLock<Vec<Tcache>>,
+    state: OnceLock<State<'a>>,
+    tcaches: OnceLock<Tcaches>,
     free_blocks: OnceLock<FreeBlocks>,
     landmarks: Landmarks,
 }
@@ -45,32 +48,48 @@ impl<'a> Glibc<'a> {
         Self {
             space,
             find_thread_locals,
-            chunks: Chunks::new(space),
-            arenas: OnceLock::new(),
+            state: OnceLock::new(),
             tcaches: OnceLock::new(),
             free_blocks: OnceLock::new(),
             landmarks: Landmarks::default(),
         }
     }
 
-    /// The main arena comes first.
+    fn state(&self) -> &State<'a> {
+        self.state.get_or_init(|| State::find(self.space))
+    }
+
+    fn chunks(&self) -> &Chunks<'a> {
+        &self.state().chunks
+    }
+
     fn arenas(&self) -> &[Arena] {
-        self.arenas.get_or_init(|| arena::find(self.space, &self.chunks))
+        &self.state().arenas
     }
 
-    fn tcaches(&self) -> &[Tcache] {
-        self.tcaches.get_or_init(|| {
-            let thread_locals = (self.find_thread_locals)(self.space);
-            tcache::find(self.space, &self.chunks, self.arenas(), &thread_locals)
-        })
-    }
-
-    fn arena_at(&self, address: u64) -> Option<&Arena> {
-        self.arenas().iter().find(|arena| arena.heap_at(address).is_some())
+    fn tcaches(&self) -> &Tcaches {
+        self.tcaches.get_or_init(|| tcache::find(self.state(), self.find_thread_locals))
     }
 
     fn heap_at(&self, address: u64) -> Option<&Range<u64>> {
-        self.arenas().iter().find_map(|arena| arena.heap_at(address))
+        self.state().heap_at(address)
+    }
+
+    fn storage_in(&self, arena: &Arena, address: u64) -> Storage {
+        match search::free_block_at(self.chunks(), arena, self.tcaches(), address) {
+            Err(Broken) if arena.is_locked => Storage::Unchecked(Unchecked::ArenaLocked),
+            found => self.storage_from(found),
+        }
+    }
+
+    /// A block is in use only if no list has it, so that takes all the lists.
+    fn storage_from(&self, found: Result<Option<FreeBlock>, Broken>) -> Storage {
+        match (found, &self.tcaches().gap) {
+            (Ok(Some(block)), _) => Storage::Free(block),
+            (_, Some(reason)) => Storage::Unchecked(reason.clone()),
+            (Ok(None), None) => Storage::InUse,
+            (Err(Broken), None) => Storage::Unchecked(Unchecked::BrokenLists),
+        }
     }
 }
 
@@ -79,8 +98,22 @@ impl Allocator for Glibc<'_> {
         !self.arenas().is_empty()
     }
 
+    fn gap(&self) -> Option<Unchecked> {
+        if self.state().has_unknown_layout {
+            Some(Unchecked::UnknownLayout)
+        } else if !self.is_present() {
+            None
+        } else if let Some(reason) = &self.tcaches().gap {
+            Some(reason.clone())
+        } else if self.arenas().iter().any(|arena| arena.is_locked) {
+            Some(Unchecked::ArenaLocked)
+        } else {
+            None
+        }
+    }
+
     fn regions(&self) -> Vec<Range<u64>> {
-        self.arenas().iter().flat_map(|arena| arena.heaps.iter().cloned()).collect()
+        self.state().heaps()
     }
 
     fn manages(&self, address: u64) -> bool {
@@ -88,16 +121,29 @@ impl Allocator for Glibc<'_> {
     }
 
     fn storage(&self, address: u64) -> Option<Storage> {
-        let owner = self.arena_at(address);
-        // The heaps of a scattered main arena are not known, so only its lists can tell.
-        let scattered = self.arenas().first().filter(|main| main.is_scattered);
-
-        match search::free_block_at(self, owner.or(scattered)?, address) {
-            Ok(Some(block)) => Some(Storage::Free(block)),
-            Ok(None) if owner.is_some() => Some(Storage::InUse),
-            Ok(None) => None,
-            Err(Broken) => Some(Storage::Unchecked(Unchecked::BrokenLists)),
+        let state = self.state();
+        if let Some(arena) = state.arena_at(address) {
+            return Some(self.storage_in(arena, address));
         }
+
+        // The heaps of a scattered main arena are not known, so only its lists can tell.
+        let main = state.arenas.first()?;
+        if main.is_scattered
+            && let free @ Storage::Free(_) = self.storage_in(main, address)
+        {
+            return Some(free);
+        }
+
+        mapped::block_at(&state.chunks, address)?;
+        if state.has_fast_bins() {
+            // Up to glibc 2.42, such a block is unmapped as soon as it is freed.
+            return Some(Storage::InUse);
+        }
+        Some(self.storage_from(search::free_mapped_block_at(
+            &state.chunks,
+            self.tcaches(),
+            address,
+        )))
     }
 
     fn block_at(&self, address: u64) -> Option<Range<u64>> {
@@ -105,13 +151,16 @@ impl Allocator for Glibc<'_> {
     }
 
     fn free_blocks(&self) -> &FreeBlocks {
-        self.free_blocks
-            .get_or_init(|| gather::free_blocks(&self.chunks, self.arenas(), self.tcaches()))
+        self.free_blocks.get_or_init(|| {
+            gather::free_blocks(self.chunks(), self.arenas(), &self.tcaches().found)
+        })
     }
 
-    /// An arena's links point at chunks, and so into the last word of the blocks before them.
+    /// An arena's links point at chunks, and so into the last word of the blocks before them. A
+    /// tcache's point at freed blocks.
     fn is_metadata(&self, address: u64) -> bool {
         self.arenas().iter().any(|arena| arena.links().contains(&address))
+            || self.tcaches().contains(address)
     }
 
     fn place(&self, piece: &Piece, object_sizes: &[Option<u64>], hits: &mut [Hit]) {

@@ -5,7 +5,7 @@
 
 use super::Glibc;
 use super::blocks::block_by_free_lists;
-use super::chunk::{Field, OTHER_ARENA, PREVIOUS_IN_USE};
+use super::chunk::{Chunks, Field, OTHER_ARENA, PREVIOUS_IN_USE};
 use crate::debuggee::headers::PAGE;
 use crate::heap::{Allocator, Hit, Piece, Placement};
 
@@ -20,8 +20,9 @@ const WORDS_SEARCHED: u64 = 4;
 const NO_USUAL_SIZE: u64 = u64::MAX;
 
 pub fn place(glibc: &Glibc, piece: &Piece, object_sizes: &[Option<u64>], hits: &mut [Hit]) {
-    let word = glibc.chunks.word;
-    let surroundings = Surroundings { glibc, piece };
+    let chunks = glibc.chunks();
+    let word = chunks.word;
+    let surroundings = Surroundings { glibc, chunks, piece };
     let mut free = glibc.free_blocks().cursor(piece.range().start.saturating_sub(word));
     // The smallest chunk that each kind has started. It is learnt anew in each piece, so that no
     // answer depends on which pieces a thread has had before.
@@ -51,8 +52,9 @@ pub fn place(glibc: &Glibc, piece: &Piece, object_sizes: &[Option<u64>], hits: &
     }
 }
 
-struct Surroundings<'a> {
-    glibc: &'a Glibc<'a>,
+struct Surroundings<'a, 'space> {
+    glibc: &'a Glibc<'space>,
+    chunks: &'a Chunks<'space>,
     piece: &'a Piece<'a>,
 }
 
@@ -69,7 +71,7 @@ impl Header {
     }
 }
 
-impl Surroundings<'_> {
+impl Surroundings<'_, '_> {
     #[inline(never)]
     fn placement(&self, start: u64, object_size: Option<u64>) -> Placement {
         let header = self.header_before(start);
@@ -81,7 +83,7 @@ impl Surroundings<'_> {
         }
 
         let Some(header) = header else { return Placement::Inside };
-        let usable = header.size - self.glibc.chunks.word;
+        let usable = header.size - self.chunks.word;
         if header.size < MAX_CHUNK_IN_HEAP
             && usable >= object_size.unwrap_or(0)
             && self.is_followed(&header)
@@ -95,7 +97,7 @@ impl Surroundings<'_> {
     /// The header of a block that starts here, if the word before can be read and can be one.
     #[inline(always)]
     fn header_before(&self, start: u64) -> Option<Header> {
-        let chunks = &self.glibc.chunks;
+        let chunks = self.chunks;
         let chunk = chunks.of_block(start);
         if !chunks.is_aligned(chunk) {
             return None;
@@ -107,7 +109,7 @@ impl Surroundings<'_> {
 
     /// A member or a neighbour can hold what looks like a size field, but hardly the next too.
     fn is_followed(&self, header: &Header) -> bool {
-        let next = self.header_before(self.glibc.chunks.block_start(header.end()));
+        let next = self.header_before(self.chunks.block_start(header.end()));
         next.is_some_and(|next| next.size < MAX_CHUNK_IN_HEAP) || self.is_top(header.end())
     }
 
@@ -119,7 +121,7 @@ impl Surroundings<'_> {
     /// and then handed out as part of a larger one. Members can hold such numbers too, so all
     /// must fit.
     fn looks_stale(&self, header: &Header, object_size: Option<u64>) -> bool {
-        let chunks = &self.glibc.chunks;
+        let chunks = self.chunks;
         let end = header.end();
         if header.is_previous_in_use {
             // It became the top chunk first, and still has the size that it had then.
@@ -149,7 +151,7 @@ impl Surroundings<'_> {
     /// Whether an object runs past the end of its block, as when its old chunk has been split.
     #[inline]
     fn overruns(&self, start: u64, size: u64) -> bool {
-        let word = self.glibc.chunks.word;
+        let word = self.chunks.word;
         let mut offsets =
             (1..WORDS_SEARCHED).map(|index| index * word).take_while(|offset| *offset < size);
 
@@ -160,7 +162,7 @@ impl Surroundings<'_> {
 
     #[inline(always)]
     fn is_size_field_after_used_chunk(&self, address: u64) -> bool {
-        let chunks = &self.glibc.chunks;
+        let chunks = self.chunks;
         self.header_before(address.wrapping_add(chunks.word)).is_some_and(|header| {
             header.is_previous_in_use
                 && (self.is_top(header.chunk) || chunks.size(header.end()).is_some())

@@ -37,6 +37,22 @@ fn mapped_blocks_that_share_a_mapping_are_told_apart() {
 }
 
 #[test]
+fn a_mapped_block_ends_a_word_short_of_its_pages_from_glibc_2_43() {
+    for arch in ARCHES {
+        let mut malloc = GlibcBuilder::of_version(arch, GlibcVersion::V2_43);
+        let blocks = [malloc.allocate_mapped(2_000_000), malloc.allocate_mapped(2_000_000)];
+        let space = program_with(arch, &malloc).build();
+        let heap = heap_of(&space);
+
+        for block in blocks {
+            let end = (block + 2_000_000).next_multiple_of(4096) - arch.word;
+            assert_eq!(heap.block_at(end - 1), Some(block..end), "{arch:?}");
+            assert_eq!(heap.storage(block), Storage::InUse, "{arch:?}");
+        }
+    }
+}
+
+#[test]
 fn a_block_beyond_damage_is_found_whatever_was_asked_before() {
     // The first size ends a walk. The second sends it into the middle of a later block.
     for wrong_size in [0, 0x201] {

@@ -2,10 +2,8 @@
 
 use super::*;
 use crate::heap::Unchecked;
-use crate::testing::{Access, GlibcVersion};
-
-const WITH_FAST_BINS: [GlibcVersion; 3] =
-    [GlibcVersion::V2_26, GlibcVersion::V2_31, GlibcVersion::V2_36];
+use crate::heap::glibc::bulk::Bulk;
+use crate::heap::glibc::chunk::{Chunks, Field};
 
 fn assert_list_is_read(list: List, version: GlibcVersion) {
     for arch in ARCHES {
@@ -31,21 +29,21 @@ fn assert_list_is_read(list: List, version: GlibcVersion) {
 
 #[test]
 fn a_tcache_is_read_in_each_layout_with_plain_and_mangled_links() {
-    for version in WITH_FAST_BINS.into_iter().chain([GlibcVersion::V2_43]) {
+    for version in GlibcVersion::ALL.into_iter().filter(|version| *version >= GlibcVersion::V2_26) {
         assert_list_is_read(List::Tcache, version);
     }
 }
 
 #[test]
 fn a_fast_bin_is_read_with_plain_and_mangled_links() {
-    for version in WITH_FAST_BINS {
+    for version in GlibcVersion::ALL.into_iter().filter(|version| *version < GlibcVersion::V2_43) {
         assert_list_is_read(List::FastBin, version);
     }
 }
 
 #[test]
 fn a_bin_is_read_in_each_layout_of_the_arena() {
-    for version in WITH_FAST_BINS.into_iter().chain([GlibcVersion::V2_43]) {
+    for version in GlibcVersion::ALL {
         assert_list_is_read(List::Bin, version);
     }
 }
@@ -63,36 +61,81 @@ fn the_top_is_free_to_the_end_of_the_heap() {
 }
 
 #[test]
-fn a_long_bin_is_read_whole_and_searched_from_the_address() {
+fn a_long_bin_is_read_whole_and_searched_at_any_depth() {
     let mut malloc = GlibcBuilder::new(X86_64);
     let freed = freed_blocks(&mut malloc, 6000, List::Bin);
     let in_use = malloc.allocate(SMALL);
     let space = program_with(X86_64, &malloc).build();
     let heap = heap_of(&space);
 
-    assert_eq!(heap.storage(freed[0]), free_on(List::Bin, &malloc, freed[0]));
+    for block in freed.iter().step_by(499) {
+        assert_eq!(heap.storage(*block), free_on(List::Bin, &malloc, *block));
+    }
     assert_eq!(heap.storage(in_use), Storage::InUse);
     assert_eq!(freed.iter().find(|block| !heap.free_blocks().contains(**block)), None);
     assert!(!heap.free_blocks().is_partial, "the two walks met without damage");
 }
 
 #[test]
-fn another_threads_tcache_is_found_through_its_thread_local_pointer() {
-    const THREAD_LOCALS: std::ops::Range<u64> = 0x1000..0x2000;
-    const COUNTS_SIZE: u64 = 64 * 2;
+fn what_is_read_in_bulk_is_what_single_reads_give() {
+    for (arch, list) in [(X86_64, List::FastBin), (X86, List::Bin), (S390X, List::Bin)] {
+        let mut malloc = GlibcBuilder::new(arch);
+        let freed = freed_blocks(&mut malloc, 4000, list);
+        let space = program_with(arch, &malloc).build();
+        let chunks = Chunks::new(&space);
+        let bulk = Bulk::new(heap_of(&space).regions().collect());
 
-    let mut malloc = GlibcBuilder::new(X86_64);
-    let tcache = malloc.allocate(COUNTS_SIZE + 64 * 8);
-    let smallest = malloc.allocate(1);
-    let mut program = program_with(X86_64, &malloc);
-    program.write_integer(tcache, 2, 1).write_word(tcache + COUNTS_SIZE, smallest);
-    program.write_word(smallest, malloc.stored_link(smallest, 0));
-    program.map(THREAD_LOCALS, Access::ReadWrite).write_word(THREAD_LOCALS.start, tcache);
-    let space = program.build();
+        let mut kept = 0;
+        for chunk in freed.iter().map(|block| chunks.of_block(*block)) {
+            for field in [Field::Size, Field::Forward, Field::Backward] {
+                if let Some(value) = bulk.field(&chunks, chunk, field) {
+                    assert_eq!(Some(value), chunks.field(chunk, field), "{arch:?}: {chunk:#x}");
+                    kept += 1;
+                }
+            }
+        }
+        assert!(kept > 3 * freed.len() * 9 / 10, "{arch:?}: only {kept} fields came in bulk");
+    }
+}
 
-    let heap = Heap::new(&space, |_| vec![THREAD_LOCALS]);
-    assert_eq!(heap.storage(smallest), free_on(List::Tcache, &malloc, smallest));
-    assert_eq!(heap_of(&space).storage(smallest), Storage::InUse, "nothing else leads to it");
+#[test]
+fn the_large_classes_of_a_tcache_hold_blocks_of_several_sizes() {
+    for version in [GlibcVersion::V2_42, GlibcVersion::V2_43] {
+        let mut malloc = GlibcBuilder::of_version(X86_64, version);
+        let freed = [3900, 3000, 50_000].map(|size| malloc.allocate(size));
+        let in_use = malloc.allocate(3000);
+        for block in freed {
+            malloc.free(block, List::Tcache);
+        }
+        let space = program_with(X86_64, &malloc).build();
+        let heap = heap_of(&space);
+
+        for block in freed {
+            assert_eq!(heap.storage(block + 2500), free_on(List::Tcache, &malloc, block));
+            assert!(heap.free_blocks().contains(block + 2500), "{version:?}");
+        }
+        assert_eq!(heap.storage(in_use), Storage::InUse, "{version:?}");
+    }
+}
+
+#[test]
+fn an_arena_that_was_never_used_is_no_damage() {
+    let malloc = GlibcBuilder::of_version(X86_64, GlibcVersion::V2_43);
+    let top = malloc.top_field();
+    let space = program_with(X86_64, &malloc).write_word(top, top).build();
+    let heap = heap_of(&space);
+
+    assert_eq!(heap.unreadable(), Some(Unchecked::NoState));
+    assert!(!heap.free_blocks().is_partial);
+}
+
+#[test]
+fn an_arena_of_no_known_layout_is_told_from_none() {
+    let malloc = GlibcBuilder::new(X86_64);
+    let next_field = malloc.top_field() + 256 * 8 + 16;
+    let space = program_with(X86_64, &malloc).write_word(next_field, 0).build();
+
+    assert_eq!(heap_of(&space).unreadable(), Some(Unchecked::UnknownLayout));
 }
 
 #[test]

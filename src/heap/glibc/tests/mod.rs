@@ -3,12 +3,14 @@
 mod blocks;
 mod damage;
 mod lists;
+mod lookalikes;
 mod placement;
+mod threads;
 
 use crate::debuggee::Arch;
 use crate::heap::{FreeBlock, Heap, List, Storage};
 use crate::image::AddressSpace;
-use crate::testing::{ARM, GlibcBuilder, ProgramBuilder, S390X, X86, X86_64};
+use crate::testing::{ARM, GlibcBuilder, GlibcVersion, ProgramBuilder, S390X, X86, X86_64};
 
 /// Each has another word size, alignment or byte order.
 const ARCHES: [Arch; 4] = [X86_64, X86, ARM, S390X];
