@@ -1,6 +1,11 @@
 //! `--pid`: the process goes on exactly as before. VTBL_ROUNDS=N attaches N times.
 
+#[path = "../support/mod.rs"]
 mod support;
+
+mod memory;
+mod pauses;
+mod system_calls;
 
 use std::time::Duration;
 use std::{fs, thread};
@@ -9,9 +14,10 @@ use nix::libc;
 use nix::sys::ptrace;
 use support::*;
 
-/// Thread states in `/proc`: stopped by a signal, and by a tracer.
+/// Thread states in `/proc`: stopped by a signal, stopped by a tracer, and waiting.
 const STOPPED: char = 'T';
 const TRACE_STOPPED: char = 't';
+const ASLEEP: char = 'S';
 
 /// The state of each thread. One that ends meanwhile is left out.
 fn thread_states(process: &Process) -> Vec<char> {
@@ -30,6 +36,13 @@ fn thread_states(process: &Process) -> Vec<char> {
 fn wait_until_stopped(process: &mut Process) {
     process.wait_until("every thread is stopped", |process| {
         thread_states(process).iter().all(|state| *state == STOPPED)
+    });
+}
+
+#[track_caller]
+fn wait_until_asleep(process: &mut Process) {
+    process.wait_until("every thread sleeps", |process| {
+        thread_states(process).iter().all(|state| *state == ASLEEP)
     });
 }
 
@@ -84,6 +97,16 @@ fn a_stopped_process_stays_stopped() {
 
     busy.process.signal(libc::SIGCONT);
     wait_until_running(&mut busy.process);
+}
+
+#[test]
+fn an_exec_during_the_attach_neither_stalls_nor_is_refused() {
+    let lab = Lab::built("g++", "process_exec.cpp");
+    let running = lab.start("./program");
+    for _ in 0..repetitions("VTBL_ROUNDS", 40) {
+        // A stall would end in a refusal.
+        assert_fields(&running.vtbl("--json 0").report(), json!({"verdict": "null"}));
+    }
 }
 
 #[test]
