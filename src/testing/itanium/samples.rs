@@ -65,6 +65,7 @@ impl Pipe {
         let write_thunk = cxx.thunk(-writer_offset, &class, "write");
         let tables =
             [Table::primary(&[read, write]), Table::secondary(writer_offset, &[write_thunk])];
+        cxx.vtable(&reader, &[Table::primary(&[read])]);
         Self {
             writer_vtable: cxx.vtable(&writer, &[Table::primary(&[base_write])]),
             vtable: cxx.vtable(&class, &tables),
