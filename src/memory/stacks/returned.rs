@@ -11,13 +11,12 @@ use tracing::debug;
 use super::find::has_overflowed;
 use crate::cpu::{self, Frame};
 use crate::debuggee::headers::PAGE;
-use crate::debuggee::{Cpu, Registers};
+use crate::debuggee::{AT_ENTRY, Cpu, Registers};
 use crate::image::AddressSpace;
 
 /// A function that calls nothing may use this much below the stack pointer (x86-64 psABI 3.2.2).
 const RED_ZONE: u64 = 128;
-/// `clone` keeps the thread's function and its argument in the first few words of the new stack.
-const WORDS_OF_CLONE: u64 = 8;
+
 /// How far above the outermost frame a return address is sought. The first thread has its
 /// arguments' and environment's pointers there, and others a reserve for thread-local data.
 const MAX_ABOVE_FRAMES: u64 = 1 << 20;
@@ -32,10 +31,7 @@ pub fn lowest_in_use(
 ) -> Option<u64> {
     let cpu = space.arch().cpu;
     let frames = cpu::frames(space, registers);
-    let outermost = frames.last()?.registers.stack_pointer(cpu)?;
-    // A stack may end a little below its first frames, which cannot be told from thread-local data.
-    let is_in_stack = (stack.start..stack.end.saturating_add(PAGE)).contains(&outermost);
-    if !is_in_stack || has_callers_above(space, outermost, stack.end) {
+    if !is_first_frame(space, frames.last()?, stack) {
         debug!(
             "the frames from {:#x} do not lead to the start of the stack {stack:x?}",
             registers.pc
@@ -46,6 +42,19 @@ pub fn lowest_in_use(
     // A signal handler's frames may be elsewhere. Those of a stack that has overflowed are below it.
     let floors = frames.iter().filter_map(|frame| floor_of(space, frame));
     floors.filter(|floor| stack.contains(floor) || has_overflowed(space, *floor, stack)).min()
+}
+
+/// Whether a frame is the one with which the stack began.
+fn is_first_frame(space: &AddressSpace, frame: &Frame, stack: &Range<u64>) -> bool {
+    let Some(stack_pointer) = frame.registers.stack_pointer(space.arch().cpu) else { return false };
+    // A stack may end a little below its first frames, which cannot be told from thread-local data.
+    if !(stack.start..stack.end.saturating_add(PAGE)).contains(&stack_pointer) {
+        return false;
+    }
+    let function = cpu::function_range(space, frame.inside());
+    let is_entry_point =
+        function.is_some_and(|function| Some(function.start) == space.debuggee().auxv(AT_ENTRY));
+    is_entry_point || !has_callers_above(space, stack_pointer, stack.end)
 }
 
 /// The lowest address that a frame uses.
@@ -61,12 +70,13 @@ fn floor_of(space: &AddressSpace, frame: &Frame) -> Option<u64> {
 /// Whether more frames may lie between the last one that was followed and the end of the stack.
 fn has_callers_above(space: &AddressSpace, outermost: u64, end: u64) -> bool {
     let arch = space.arch();
-    let start = outermost.saturating_add(WORDS_OF_CLONE * arch.word);
+
     let mut previous = 0;
-    for piece_start in (start..end).step_by(PAGE as usize) {
+    for piece_start in (outermost..end).step_by(PAGE as usize) {
         let piece = piece_start..end.min(piece_start.saturating_add(PAGE));
         let bytes = space.bytes(piece.clone());
-        if piece_start - start > MAX_ABOVE_FRAMES || (bytes.len() as u64) < piece.end - piece.start
+        if piece_start - outermost > MAX_ABOVE_FRAMES
+            || (bytes.len() as u64) < piece.end - piece.start
         {
             return true;
         }
