@@ -17,6 +17,9 @@ thread_local PerThread per_thread;
 // Far enough down that later calls leave the object as it is.
 constexpr size_t deep = 100000;
 [[gnu::noinline]] void leave_local(const char* label) { Local local; print(label, &local); }
+// Nothing is called after it, so its object survives right below the caller's frame.
+void* volatile just_left;
+[[gnu::noinline]] void leave_nearest_local() { PerThread local; just_left = opaque(&local); }
 [[gnu::noinline]] void leave_deep_local(const char* label) {
   char frame[deep];
   opaque(frame);
@@ -127,5 +130,11 @@ int main(int argc, char** argv) {
   if (mode == "fibres-heap") run_fibres(new char[2 * fibre_size]);
   if (mode == "fibres-in-frame") run_fibres_in_frame();
   if (mode == "fibres-in-thread") std::thread(run_fibres_in_frame).join();
-  if (mode == "just-returned") leave_local("dead_just_below"), std::fflush(stdout), __builtin_trap();
+  if (mode == "just-returned") {
+    leave_nearest_local();
+    print("dead_just_below", just_left);
+    std::fflush(stdout);
+    leave_nearest_local();
+    __builtin_trap();
+  }
 }
