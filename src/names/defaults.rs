@@ -11,11 +11,9 @@ enum Usual {
     OfFirst(&'static str),
     /// A map's allocator.
     PairAllocator,
-    /// What `shared_ptr` gives its control block: an allocator of the object, or of `void`.
-    BlockAllocator,
-    /// The default deleter of what the first argument points to.
-    BlockDeleter,
-    Exactly(&'static str),
+    /// What the library passes on to its own templates, such as the control block of a
+    /// `shared_ptr`, when the programmer chose no allocator, deleter or locking.
+    PassedOn,
 }
 
 use Usual::*;
@@ -25,7 +23,7 @@ const TRAITS: Usual = OfFirst("char_traits");
 const LESS: Usual = OfFirst("less");
 const HASH: Usual = OfFirst("hash");
 const EQUAL: Usual = OfFirst("equal_to");
-const ATOMIC_COUNTS: Usual = Exactly("(__gnu_cxx::_Lock_policy)2");
+const ATOMIC_LOCKING: &str = "(__gnu_cxx::_Lock_policy)2";
 
 /// The parameters after the first, for a template in `std`.
 fn later_parameters(template: &str) -> &'static [Usual] {
@@ -38,11 +36,9 @@ fn later_parameters(template: &str) -> &'static [Usual] {
         "priority_queue" => &[Required, LESS],
         "unique_ptr" => &[OfFirst("default_delete")],
         "istreambuf_iterator" | "ostreambuf_iterator" => &[TRAITS],
-        "__shared_ptr" | "__weak_ptr" | "_Sp_counted_ptr" => &[ATOMIC_COUNTS],
-        "_Sp_counted_ptr_inplace" | "__shared_ptr_emplace" => &[BlockAllocator, ATOMIC_COUNTS],
-        "_Sp_counted_deleter" | "__shared_ptr_pointer" => {
-            &[BlockDeleter, BlockAllocator, ATOMIC_COUNTS]
-        }
+        // A tuple's parts may well hold an allocator as a value.
+        _ if template.contains("::") || template.to_lowercase().contains("tuple") => &[],
+        _ if template.starts_with('_') => &[PassedOn; 3],
         // Strings and streams.
         _ if template.starts_with("basic_") => &[TRAITS, ALLOCATOR],
         _ => &[],
@@ -61,10 +57,12 @@ impl Usual {
                 let key = first.strip_suffix(" const").unwrap_or(first);
                 argument == format!("std::allocator<std::pair<{key} const, {}>>", earlier[1])
             }
-            BlockAllocator => argument_of("allocator", argument)
-                .is_some_and(|allocated| allocated == "void" || allocated == pointee),
-            BlockDeleter => argument_of("default_delete", argument) == Some(pointee),
-            Exactly(value) => argument == value,
+            PassedOn => {
+                let allocated = argument_of("allocator", argument);
+                allocated.is_some_and(|allocated| allocated == "void" || allocated == pointee)
+                    || argument_of("default_delete", argument) == Some(pointee)
+                    || argument == ATOMIC_LOCKING
+            }
         }
     }
 }

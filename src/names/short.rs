@@ -185,6 +185,7 @@ mod tests {
             "std::vector<int, std::allocator<char>>",
             "std::variant<int, std::allocator<int>>",
             "std::map<int, std::less<int>>",
+            "std::_Tuple_impl<0ul, int, std::allocator<void>>",
             "std::unique_ptr<Circle, std::default_delete<Shape>>",
             "mystd::vector<int, std::allocator<int>>",
             "mystd::basic_string<char>",
