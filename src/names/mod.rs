@@ -27,7 +27,8 @@ pub fn is_internal(class: &str) -> bool {
     // Of all functions, only `main` is spelt without parameters.
     let is_in_main = class.starts_with("main::") || class.contains("<main::");
     let is_local = is_in_main || ENDS_OF_FUNCTIONS.iter().any(|end| class.contains(end));
-    is_local || class.contains(ANONYMOUS_NAMESPACE)
+    // clang numbers the unnamed types of each unit: `$_0`.
+    is_local || class.contains(ANONYMOUS_NAMESPACE) || class.contains("$_")
 }
 
 /// The length of the `@geo.shapes` or `@geo:part` that the text starts with. The demangler writes

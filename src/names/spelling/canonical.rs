@@ -35,6 +35,8 @@ pub fn canonical(name: &str) -> String {
         match token {
             "class" | "struct" | "enum" | "union" => {}
             "const" if writer.is_at_start_of_type() => writer.postpone_const(),
+            // The demangler leaves a comma for an empty pack.
+            "," if writer.out.ends_with(['<', '(', ',']) => {}
             "[" if tokens.peek() == Some(&"abi") => skip_tag(&mut tokens),
             "<" | "(" => writer.open(token),
             ">" | ")" => writer.close(token),

@@ -148,6 +148,7 @@ mod tests {
             ("A<(char)-56, (char)10>", r"A<'\xc8', '\n'>"),
             ("A<(unsigned char)200, (wchar_t)233>", r"A<(unsigned char)'\xc8', L'\u00e9'>"),
             ("A<(char)120>", "A<(char)'x'>"),
+            ("A<, int, , char>", "A<int, char>"),
             ("A<true, false>", "A<(bool)1, (bool)0>"),
             (
                 "f(float _Complex, long double _Complex)",
