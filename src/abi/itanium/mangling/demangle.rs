@@ -2,10 +2,10 @@
 
 use tracing::debug;
 
-use super::parse::{Parsed, Parser, parse};
+use super::parse::{Parser, read};
 use super::print::{Landmarks, PrintedFunction, print, print_function};
 use super::symbol::{CONSTRUCTION_VTABLE, is_mangled};
-use super::tree::{Node, Result};
+use super::tree::{Id, Node, Result, Tree};
 use crate::names::{MemberName, Special};
 
 /// Callers can do nothing about the reason for a refusal, so it goes to the log.
@@ -18,8 +18,7 @@ pub fn demangle(symbol: &str) -> Option<String> {
     if !is_mangled(symbol) {
         return None;
     }
-    let text = parse(symbol, Parser::symbol).and_then(|parsed| print(&parsed.tree, parsed.root));
-    unless_refused(symbol, text)
+    unless_refused(symbol, read(symbol, Parser::symbol, print))
 }
 
 /// Any symbol, demangled if it can be.
@@ -29,11 +28,11 @@ pub fn readable(symbol: &str) -> String {
 
 /// The name of a type as typeinfo holds it, such as `4Pipe`.
 pub fn demangle_type(mangled: &str) -> Option<String> {
-    let text = parse(mangled, Parser::any_type).and_then(|parsed| print(&parsed.tree, parsed.root));
-    unless_refused(mangled, text)
+    unless_refused(mangled, read(mangled, Parser::any_type, print))
 }
 
 /// What the symbol of a construction group says.
+#[derive(PartialEq)]
 pub struct ConstructionName {
     pub complete: String,
     /// Where the base is in the complete class.
@@ -44,11 +43,11 @@ pub struct ConstructionName {
 /// Reads `_ZTC <complete class> <offset> _ <base>`.
 pub fn construction_vtable(symbol: &str) -> Option<ConstructionName> {
     let classes = symbol.strip_prefix(CONSTRUCTION_VTABLE)?;
-    let name = parse(classes, Parser::base_in_class).and_then(|Parsed { tree, root }| {
+    let name = read(classes, Parser::base_in_class, |tree, root| {
         Ok(ConstructionName {
-            complete: print(&tree, root.complete)?,
+            complete: print(tree, root.complete)?,
             offset: root.offset as i64,
-            base: print(&tree, root.base)?,
+            base: print(tree, root.base)?,
         })
     });
     unless_refused(symbol, name)
@@ -59,8 +58,11 @@ pub fn member_name(symbol: &str) -> Option<MemberName> {
     if !is_mangled(symbol) {
         return None;
     }
-    let Parsed { tree, root } = unless_refused(symbol, parse(symbol, Parser::symbol))?;
-    let Node::Function { name, signature } = tree.node(root) else { return None };
+    unless_refused(symbol, read(symbol, Parser::symbol, member_at))?
+}
+
+fn member_at(tree: &Tree, root: Id) -> Result<Option<MemberName>> {
+    let Node::Function { name, signature } = tree.node(root) else { return Ok(None) };
     let special = match tree.last_component(name) {
         Node::Constructor { .. } => Some(Special::Constructor),
         Node::Destructor { is_deleting: true, .. } => Some(Special::DeletingDestructor),
@@ -69,6 +71,6 @@ pub fn member_name(symbol: &str) -> Option<MemberName> {
     };
 
     let PrintedFunction { text, landmarks: Landmarks { scope, parameters } } =
-        unless_refused(symbol, print_function(&tree, name, signature))?;
-    Some(MemberName::from_parts(text, scope?, parameters, special))
+        print_function(tree, name, signature)?;
+    Ok(scope.map(|scope| MemberName::from_parts(text, scope, parameters, special)))
 }

@@ -9,6 +9,8 @@ pub(super) enum Refusal {
     },
     /// It refers to a template argument that it does not have.
     UnboundParameter,
+    /// It means one thing if g++ made it, and another if clang did.
+    Ambiguous,
     TooDeep,
     TooLong,
 }
@@ -19,7 +21,7 @@ pub(super) type Result<T> = std::result::Result<T, Refusal>;
 pub(super) const MAX_DEPTH: usize = 400;
 
 /// A node's place in its tree.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Id(u32);
 
 /// A stretch of a tree's list items.

@@ -79,12 +79,14 @@ impl Parser<'_> {
             };
         }
 
-        let others: [(&str, Production); 11] = [
+        let others: [(&str, Production); 13] = [
             ("sr", Self::scoped_name),
             ("sp", Self::expansion),
             ("sZ", Self::size_of_pack),
             ("sP", Self::size_of_arguments),
             ("tl", Self::typed_list),
+            ("so", Self::subobject),
+            ("mc", Self::converted_member_pointer),
             ("il", |parser| parser.braced_list(Tree::NOTHING)),
             ("nw", Self::allocation),
             ("na", Self::allocation),

@@ -55,6 +55,32 @@ impl Parser<'_> {
         })
     }
 
+    /// How clang mangles a part of a global, which it gives by type and offset alone.
+    pub(super) fn subobject(&mut self) -> Result<Id> {
+        let part_type = self.any_type()?;
+        let whole = self.operand()?;
+        let offset = self.offset()?;
+        self.expect("E")?;
+        let part = self.phrase("%.<% at offset %>", &[whole, part_type, offset]);
+        Ok(self.add(Node::Primary(part)))
+    }
+
+    /// The offset that clang mangles here follows from the types.
+    pub(super) fn converted_member_pointer(&mut self) -> Result<Id> {
+        let pointer = self.phrase_of("(%)%", &[Self::any_type, Self::operand])?;
+        self.offset()?;
+        self.expect("E")?;
+        Ok(pointer)
+    }
+
+    /// A number with any sign. It is left out if it is 0.
+    fn offset(&mut self) -> Result<Id> {
+        let format = if self.skip("n") { "-%" } else { "%" };
+        let magnitude = if self.is_at_digit() { self.number()? } else { 0 };
+        let magnitude = self.add(Node::Number(magnitude));
+        Ok(self.phrase(format, &[magnitude]))
+    }
+
     /// `{1, 2}`, after a type or after nothing.
     pub(super) fn braced_list(&mut self, list_type: Id) -> Result<Id> {
         let elements = self.items_until("E", Self::braced_expression)?;

@@ -3,6 +3,7 @@
 //! Each file holds one area of the grammar, and each method reads the production that it is named
 //! for. This file has what they share.
 
+mod dialects;
 mod encodings;
 mod expressions;
 mod literals;
@@ -13,49 +14,26 @@ mod templates;
 mod types;
 mod unresolved;
 
-use super::tree::{Id, List, MAX_DEPTH, Node, Refusal, Result, Tree};
+pub(super) use dialects::read;
 
-const MAX_MANGLED: usize = 1 << 16;
+use super::tree::{Id, List, MAX_DEPTH, Node, Refusal, Result, Tree};
+use dialects::{Dialect, Scopes};
+use substitutions::Candidate;
+
 /// Few names have more nodes than one for each so many bytes, so few trees have to grow.
 const BYTES_PER_NODE: usize = 3;
-
-pub(super) struct Parsed<'a, T> {
-    pub tree: Tree<'a>,
-    pub root: T,
-}
-
-/// Reads the whole of `text` as one production, such as [`Parser::symbol`].
-pub(super) fn parse<'a, T>(
-    text: &'a str,
-    production: fn(&mut Parser<'a>) -> Result<T>,
-) -> Result<Parsed<'a, T>> {
-    if text.len() > MAX_MANGLED {
-        return Err(Refusal::TooLong);
-    }
-    let parsed = Parser::new(text, Dialect::Standard).read_all(production);
-    if matches!(parsed, Err(Refusal::Unexpected { .. })) && text.contains("sr") {
-        return Parser::new(text, Dialect::ScopeIsType).read_all(production);
-    }
-    parsed
-}
-
-/// The two ways to mangle `A::x` in an expression. Only the rest of a name tells them apart.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Dialect {
-    /// `sr1AE1x`
-    Standard,
-    /// `sr1A1x`, as g++ writes it.
-    ScopeIsType,
-}
 
 pub(super) struct Parser<'a> {
     text: &'a str,
     position: usize,
     depth: usize,
     dialect: Dialect,
+    scopes: Scopes,
+    /// Whether another dialect would have read something differently.
+    is_disputed: bool,
     tree: Tree<'a>,
     /// What `S_`, `S0_` and so on stand for.
-    substitutions: Vec<Id>,
+    substitutions: Vec<Candidate>,
     /// The items so far of all the lists that are being read, innermost last.
     open_items: Vec<Id>,
     /// What a constructor or a destructor would be named after.
@@ -65,13 +43,15 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, dialect: Dialect) -> Self {
+    fn new(text: &'a str, dialect: Dialect, scopes: Scopes) -> Self {
         let capacity = text.len() / BYTES_PER_NODE;
         Self {
             text,
             position: 0,
             depth: 0,
             dialect,
+            scopes,
+            is_disputed: false,
             tree: Tree::with_capacity(capacity),
             substitutions: Vec::with_capacity(capacity),
             open_items: Vec::new(),
@@ -80,12 +60,9 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn read_all<T>(mut self, production: fn(&mut Self) -> Result<T>) -> Result<Parsed<'a, T>> {
-        let root = production(&mut self)?;
-        if !self.rest().is_empty() {
-            return Err(self.unexpected());
-        }
-        Ok(Parsed { tree: self.tree, root })
+    fn read_all<T>(&mut self, production: fn(&mut Self) -> Result<T>) -> Result<T> {
+        let root = production(self)?;
+        if self.rest().is_empty() { Ok(root) } else { Err(self.unexpected()) }
     }
 
     fn unexpected(&self) -> Refusal {

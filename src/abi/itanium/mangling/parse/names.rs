@@ -3,6 +3,8 @@
 use std::mem;
 
 use super::Parser;
+use super::dialects::Dialect;
+use super::substitutions::Role;
 use crate::abi::itanium::mangling::tree::{Id, Node, Receiver, Result};
 
 /// A member function's qualifiers are mangled inside its name, and printed after its parameters.
@@ -43,7 +45,7 @@ impl<'a> Parser<'a> {
             let std = self.text("std");
             self.component(Some(std))?
         } else if self.is_at("S") && !self.is_at_module() {
-            let template = self.substitution()?;
+            let template = self.substitution()?.id;
             return self.with_arguments(template);
         } else {
             self.component(None)?
@@ -52,7 +54,7 @@ impl<'a> Parser<'a> {
         if !self.is_at("I") {
             return Ok(name);
         }
-        self.remember(name);
+        self.remember_as(Role::Template, name);
         self.with_arguments(name)
     }
 
@@ -64,16 +66,53 @@ impl<'a> Parser<'a> {
 
         // A substitution is not remembered a second time, and cannot be the whole name.
         let mut name = if self.is_at("S") && !self.is_at_module() {
-            let prefix = if self.skip("St") { self.text("std") } else { self.substitution()? };
+            let prefix = if self.skip("St") { self.text("std") } else { self.earlier_prefix()? };
             self.longer_prefix(prefix)?
         } else {
             self.first_prefix()?
         };
         while !self.skip("E") {
-            self.remember(name);
+            self.remember_prefix(name);
             name = self.longer_prefix(name)?;
         }
         Ok(Name { id: name, receiver })
+    }
+
+    fn remember_prefix(&mut self, prefix: Id) {
+        let role = match self.rest() {
+            // A parameter may be a template in one function, and a type in another.
+            [b'I', ..] if !matches!(self.tree.node(prefix), Node::TemplateParameter(_)) => {
+                Role::Template
+            }
+            [b'M', ..] => Role::Variable,
+            _ => Role::Any,
+        };
+        self.is_disputed |= role == Role::Variable;
+        if role != Role::Variable || self.dialect != Dialect::OlderGcc {
+            self.remember_as(role, prefix);
+        }
+    }
+
+    /// A substitution that starts a nested name.
+    fn earlier_prefix(&mut self) -> Result<Id> {
+        let earlier = self.substitution()?;
+        let fits = match earlier.role {
+            Role::Template => self.is_at("I"),
+            Role::Variable => self.is_at("M") || self.is_at("Ul"),
+            Role::Any => self.can_have_members(earlier.id),
+        };
+        if fits { Ok(earlier.id) } else { Err(self.unexpected()) }
+    }
+
+    pub(super) fn can_have_members(&self, id: Id) -> bool {
+        !matches!(
+            self.tree.node(id),
+            Node::Qualified { .. }
+                | Node::Modified { .. }
+                | Node::Array { .. }
+                | Node::FunctionType(_)
+                | Node::Expansion(_)
+        )
     }
 
     fn first_prefix(&mut self) -> Result<Id> {
@@ -228,6 +267,8 @@ impl<'a> Parser<'a> {
     /// It tells apart a function's locals of one name, and is not printed.
     fn skip_discriminator(&mut self) -> Result<()> {
         match self.rest() {
+            // Old versions of g++ write any number in the short form, which is clear only at the end.
+            [b'_', b'0'..=b'9', b'0'..=b'9'] => self.position += 3,
             [b'_', b'0'..=b'9', ..] => self.position += 2,
             [b'_', b'_', b'0'..=b'9', ..] => {
                 self.position += 2;

@@ -3,6 +3,24 @@
 use super::Parser;
 use crate::abi::itanium::mangling::tree::{Id, Node, Result};
 
+/// What a substitution can refer to.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub id: Id,
+    pub role: Role,
+}
+
+/// What a candidate is known to be. A substitution that is used as something else shows that the
+/// name is being read in the wrong dialect.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A type or a namespace, or a template that has not had arguments yet.
+    Any,
+    Template,
+    /// One that has a closure in its initializer.
+    Variable,
+}
+
 /// A standard name that has a code of its own.
 #[derive(Clone, Copy)]
 struct Abbreviation {
@@ -35,21 +53,25 @@ const SEQUENCE_RADIX: u32 = 36;
 impl Parser<'_> {
     /// Makes a node the next that a substitution can refer to.
     pub(super) fn remember(&mut self, id: Id) -> Id {
-        self.substitutions.push(id);
+        self.remember_as(Role::Any, id)
+    }
+
+    pub(super) fn remember_as(&mut self, role: Role, id: Id) -> Id {
+        self.substitutions.push(Candidate { id, role });
         id
     }
 
-    pub(super) fn substitution(&mut self) -> Result<Id> {
+    pub(super) fn substitution(&mut self) -> Result<Candidate> {
         self.expect("S")?;
         if let Some(abbreviation) = self.rest().first().copied().and_then(Abbreviation::of) {
             self.position += 1;
             self.last_identifier = Some(abbreviation.class);
-            let name = self.text(abbreviation.text);
-            if !self.is_at("B") {
-                return Ok(name);
+            let mut id = self.text(abbreviation.text);
+            if self.is_at("B") {
+                id = self.with_tags(id)?;
+                self.remember(id);
             }
-            let tagged = self.with_tags(name)?;
-            return Ok(self.remember(tagged));
+            return Ok(Candidate { id, role: Role::Any });
         }
         let index = self.sequence_index()?;
         self.substitutions.get(index).copied().ok_or(self.unexpected())
@@ -73,7 +95,7 @@ impl Parser<'_> {
         let start = self.position;
         let is_module = if self.skip("S") {
             let earlier = self.sequence_index().map(|index| self.substitutions.get(index));
-            matches!(earlier, Ok(Some(id)) if matches!(self.tree.node(*id), Node::Module { .. }))
+            matches!(earlier, Ok(Some(Candidate { id, .. })) if matches!(self.tree.node(*id), Node::Module { .. }))
         } else {
             self.is_at("W")
         };
@@ -83,7 +105,7 @@ impl Parser<'_> {
 
     /// Each part of `geo.shapes:round` has a `W` before it, and a partition has `WP`.
     pub(super) fn module_name(&mut self) -> Result<Id> {
-        let mut module = if self.is_at("S") { Some(self.substitution()?) } else { None };
+        let mut module = if self.is_at("S") { Some(self.substitution()?.id) } else { None };
         while self.skip("W") {
             let is_partition = self.skip("P");
             let name = self.identifier()?;

@@ -4,7 +4,8 @@
 use std::mem;
 
 use super::Parser;
-use crate::abi::itanium::mangling::tree::{Id, Node, ParameterKind, Result};
+use super::dialects::Dialect;
+use crate::abi::itanium::mangling::tree::{Id, List, Node, ParameterKind, Result};
 
 impl Parser<'_> {
     pub(super) fn template_parameter(&mut self) -> Result<Id> {
@@ -20,7 +21,7 @@ impl Parser<'_> {
 
     /// Reads `I <template-arg>+ E`, which follow this name.
     pub(super) fn with_arguments(&mut self, name: Id) -> Result<Id> {
-        if matches!(self.tree.node(name), Node::Template { .. }) {
+        if matches!(self.tree.node(name), Node::Template { .. }) || !self.can_have_members(name) {
             return Err(self.unexpected());
         }
         self.expect("I")?;
@@ -30,10 +31,18 @@ impl Parser<'_> {
         let arguments = self.list(Self::template_argument, Self::is_at_end_or_constraint)?;
         self.skip_constraint()?;
         self.expect("E")?;
+        if self.is_own_argument(name, arguments) {
+            return Err(self.unexpected());
+        }
 
         self.last_identifier = last_identifier;
         self.is_in_conversion = was_in_conversion;
         Ok(self.add(Node::Template { name, arguments }))
+    }
+
+    /// `allocator<allocator>` is what a substitution looks like in the wrong dialect.
+    fn is_own_argument(&self, template: Id, arguments: List) -> bool {
+        self.is_disputed && self.tree.items(arguments).contains(&template)
     }
 
     pub(super) fn with_any_arguments(&mut self, name: Id) -> Result<Id> {
@@ -63,7 +72,7 @@ impl Parser<'_> {
                 let elements = parser.list_until("E", Self::template_argument)?;
                 Ok(parser.add(Node::Pack(elements)))
             }
-            _ => parser.any_type(),
+            _ => parser.type_or_template(),
         })
     }
 
@@ -73,6 +82,10 @@ impl Parser<'_> {
 
     /// `<template-param-decl>`
     pub(super) fn declaration(&mut self) -> Result<Id> {
+        // These are newer than the dialect.
+        if self.dialect == Dialect::OlderGcc {
+            return Err(self.unexpected());
+        }
         let is_pack = self.skip("Tp");
         let kind = match self.rest() {
             [b'T', b'n', ..] => ParameterKind::Value,

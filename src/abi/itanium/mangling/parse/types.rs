@@ -1,6 +1,7 @@
 //! Types (Itanium ABI 5.1.5).
 
 use super::Parser;
+use super::substitutions::Role;
 use crate::abi::itanium::mangling::tree::{
     Id, Modifier, Node, Qualifiers, Receiver, Reference, Result, Signature,
 };
@@ -63,16 +64,37 @@ impl Parser<'_> {
             }
         }
 
-        let id = if self.is_at("S") && !self.is_at("St") && !self.is_at_module() {
-            let earlier = self.substitution()?;
-            if !self.is_at_arguments_of(earlier) {
-                return Ok(earlier);
-            }
-            self.with_arguments(earlier)?
-        } else {
-            self.descend(Self::compound_type)?
-        };
+        if self.is_at_substituted_type() {
+            return self.substituted(&[Role::Any]);
+        }
+        let id = self.descend(Self::compound_type)?;
         Ok(self.remember(id))
+    }
+
+    /// Only a template's argument can be a template with no arguments of its own.
+    pub(super) fn type_or_template(&mut self) -> Result<Id> {
+        if self.is_at_substituted_type() {
+            self.substituted(&[Role::Any, Role::Template])
+        } else {
+            self.any_type()
+        }
+    }
+
+    fn is_at_substituted_type(&mut self) -> bool {
+        self.is_at("S") && !self.is_at("St") && !self.is_at_module()
+    }
+
+    /// A substitution with template arguments, or one that has one of these roles.
+    fn substituted(&mut self, roles: &[Role]) -> Result<Id> {
+        let earlier = self.substitution()?;
+        if self.is_at_arguments_of(earlier.id) {
+            let id = self.with_arguments(earlier.id)?;
+            Ok(self.remember(id))
+        } else if roles.contains(&earlier.role) {
+            Ok(earlier.id)
+        } else {
+            Err(self.unexpected())
+        }
     }
 
     fn is_at_arguments_of(&self, template: Id) -> bool {
