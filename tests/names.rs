@@ -2,6 +2,7 @@
 
 mod support;
 
+use serde_json::json;
 use support::*;
 
 /// Forms that libstdc++ does not export, and on which demanglers differ.
@@ -66,4 +67,50 @@ fn names_are_spelt_as_cxxfilt_spells_them() {
     for ((symbol, spelling), report) in symbols.iter().zip(spellings.lines()).zip(&reports) {
         assert_eq!(report["table"][0]["function"], spelling, "the spelling of {symbol}");
     }
+}
+
+#[test]
+fn class_names_are_spelt_as_cxxfilt_spells_them() {
+    for compiler in ["g++ -std=c++17", "clang++-19 -std=c++17 -stdlib=libc++"] {
+        let lab = Lab::built(compiler, "names.cpp");
+        let symbols = lab.run("nm --defined-only -j program");
+        let vtables = symbols.lines().filter_map(|symbol| symbol.strip_prefix("_ZTV"));
+        let types: Vec<_> = vtables.filter(|name| !name.contains("cxxabi")).collect();
+        let spellings = lab.run(&format!("c++filt --types {}", types.join(" ")));
+        let mut wanted: Vec<_> = spellings.lines().collect();
+        wanted.sort();
+        assert!(wanted.len() >= 10, "{compiler} made only {wanted:?}");
+
+        let listing = lab.vtbl("class --exe program --json").report();
+        assert_eq!(each(&listing["classes"], "type"), json!(wanted), "{compiler}");
+
+        let filter = lab.vtbl("class Filter --exe program");
+        filter.assert_prints("put(float _Complex, int (&) [2][3])");
+        let by_character = lab.vtbl(r#"class "Value<'x'>" --exe program --json"#).report();
+        assert_eq!(by_character["object"]["type"], "Value<(char)120>");
+    }
+}
+
+#[test]
+fn a_class_in_a_module_is_found_without_the_modules_name() {
+    let lab = Lab::with(&["names_module.cppm", "names_importer.cpp"]);
+    let compiler = "clang++-19 -std=c++20 -g";
+    lab.run(&format!("{compiler} --precompile names_module.cppm -o shapes.pcm"));
+    lab.run(&format!(
+        "{compiler} -fmodule-file=geo.shapes=shapes.pcm names_importer.cpp shapes.pcm -o program"
+    ));
+    let dump = lab.dump("./program");
+
+    let circle = dump.show("circle");
+    assert_fields(&circle["object"], json!({"type": "geo::Circle@geo.shapes", "size": 24}));
+    assert_eq!(functions(&circle, 0)[0], "geo::Circle@geo.shapes::area() const");
+
+    for name in ["Circle", "geo::Circle", "geo::Circle@geo.shapes"] {
+        let class = dump.vtbl(&format!("class {name} --json")).report();
+        assert_eq!(class["object"]["type"], "geo::Circle@geo.shapes", "{name}");
+    }
+    dump.vtbl("find geo::Shape").assert_prints(dump.printed.all("circle")[0]);
+
+    let in_gdb = lab.gdb(&format!("program {}", dump.core), &["vtbl --json named"]).report();
+    assert_eq!(in_gdb["verdict"], "valid", "gdb's geo::Named is the module's");
 }
