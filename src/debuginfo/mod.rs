@@ -74,7 +74,7 @@ pub trait DebugInfo: Send + Sync {
     /// Whether the class has `using Base::name`. Only g++ records that.
     fn has_using_declaration(&self, class: &ClassInfo, name: &str) -> bool;
 
-    /// As the compiler spelt it.
+    /// In the demangler's spelling, as far as can be told.
     fn qualified_name(&self, id: EntryId) -> String;
 
     /// Where a class or a method is declared.

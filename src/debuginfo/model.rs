@@ -66,7 +66,7 @@ pub enum Problem {
 /// A class, a struct or a union.
 pub struct ClassInfo {
     pub id: EntryId,
-    /// Qualified, as the compiler spelt it.
+    /// Qualified, and as far as can be told in the demangler's spelling.
     pub name: String,
     pub size: u64,
     /// Its members share their storage.

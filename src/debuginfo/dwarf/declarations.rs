@@ -5,7 +5,7 @@ use std::iter::successors;
 use gimli::AttributeValue;
 
 use super::die::Die;
-use super::{MAX_DEPTH, UNREADABLE_NAME};
+use super::{MAX_DEPTH, UNREADABLE_NAME, spelling};
 use crate::debuginfo::Location;
 
 impl<'a> Die<'a> {
@@ -47,7 +47,7 @@ impl<'a> Die<'a> {
         Some(declaration.neighbour(parent).through_signature())
     }
 
-    /// As the compiler spelt it, with all its scopes.
+    /// With all its scopes, and as far as can be told in the demangler's spelling.
     pub fn qualified_name(&self) -> String {
         let mut parts = Vec::new();
         let mut outermost = self.clone();
@@ -68,7 +68,7 @@ impl<'a> Die<'a> {
     fn unqualified_name(&self) -> String {
         match (self.origins().find_map(|die| die.name()), self.tag()) {
             (Some(name), gimli::DW_TAG_subprogram) if name != "main" => format!("{name}()"),
-            (Some(name), _) => name,
+            (Some(name), _) => spelling::as_demangled(name),
             (None, gimli::DW_TAG_null) => UNREADABLE_NAME.to_owned(),
             (None, _) if self.has(gimli::DW_AT_name) => UNREADABLE_NAME.to_owned(),
             (None, gimli::DW_TAG_namespace) => "(anonymous namespace)".to_owned(),

@@ -5,6 +5,7 @@
 //!
 //! - `sections` has a file's bytes, and `units` loads units from them, wherever they are kept.
 //! - `die` is a handle to one entry, and `declarations` tells its name, scope and source line.
+//!   `spelling` makes that name the demangler's.
 //! - `classes`, `members`, `types`, `type_names`, `functions` and `frames` read each kind of thing.
 //! - `search` finds a class by its name, and `variables` a variable by its address.
 //!
@@ -19,6 +20,7 @@ mod members;
 mod memo;
 mod search;
 mod sections;
+mod spelling;
 mod type_names;
 mod types;
 mod units;
