@@ -3,6 +3,7 @@
 use super::notes::limits;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, THUNK, Text, count};
 use crate::report::layout::{Content, Entry, Layout, Totals, VbaseOffset};
+use crate::report::notes::{DebugInfoProblem, Note};
 
 /// Deeper bases are not indented further.
 const MAX_DEPTH: usize = 12;
@@ -18,7 +19,7 @@ pub fn layout(text: &mut Text, layout: &Layout) {
     text.gap();
 
     let mut rows = vec![vec![Line::new(STRONG, "offset"), Line::new(STRONG, "size")]];
-    rows.extend(layout.entries.iter().map(|entry| row(text, entry)));
+    rows.extend(layout.entries.iter().map(|entry| row(text, layout, entry)));
     text.table(0, &rows);
     text.gap();
 
@@ -68,8 +69,8 @@ fn in_bytes(bits: u64) -> String {
     }
 }
 
-fn row(text: &Text, entry: &Entry) -> Vec<Line> {
-    vec![Line::plain(offset(entry)), Line::plain(size(entry)), content(text, entry)]
+fn row(text: &Text, layout: &Layout, entry: &Entry) -> Vec<Line> {
+    vec![Line::plain(offset(entry)), Line::plain(size(entry)), content(text, layout, entry)]
 }
 
 /// `+8`, or `+8.3` for bit 3 of that byte.
@@ -92,7 +93,7 @@ fn size(entry: &Entry) -> String {
     }
 }
 
-fn content(text: &Text, entry: &Entry) -> Line {
+fn content(text: &Text, layout: &Layout, entry: &Entry) -> Line {
     let line = Line::plain("  ".repeat(entry.depth.min(MAX_DEPTH)));
     match &entry.content {
         Content::Base { class, found_by: None } => line.and("base ").then(CLASS, text.name(class)),
@@ -108,9 +109,17 @@ fn content(text: &Text, entry: &Entry) -> Line {
             if *has_vptr { member.then(THUNK, "  has its own vptr") } else { member }
         }
         Content::Padding => line.then(FAINT, "padding"),
+        Content::Unknown if has_met_damage(layout) => {
+            line.then(FAINT, "not described: the debug info is damaged")
+        }
         Content::Unknown if entry.size.is_none() => line.then(FAINT, "any further members"),
         Content::Unknown => line.then(FAINT, "members or padding"),
     }
+}
+
+fn has_met_damage(layout: &Layout) -> bool {
+    let mut notes = layout.limits.notes.iter();
+    notes.any(|note| matches!(note, Note::DebugInfo(DebugInfoProblem::Damaged { .. })))
 }
 
 fn found_by(entry: &VbaseOffset) -> String {
