@@ -6,7 +6,9 @@ use tracing::debug;
 
 use super::itanium::{self, Code};
 use super::{Class, ClassLayout, Program};
-use crate::debuginfo::{ClassInfo, DebugInfo, EntryId, Function, Method, Placement, Reach};
+use crate::debuginfo::{
+    BaseInfo, ClassInfo, DebugInfo, EntryId, Function, Method, Placement, Reach,
+};
 use crate::image::Module;
 use crate::names::MemberName;
 
@@ -40,7 +42,7 @@ impl Definition {
     }
 
     /// The definition of a class that this one mentions, wherever in its module that is.
-    pub(super) fn completed(&self, id: EntryId, reach: Reach) -> Option<Self> {
+    fn completed(&self, id: EntryId, reach: Reach) -> Option<Self> {
         Some(self.beside(self.debug_info.completed(id, reach)?))
     }
 
@@ -80,8 +82,41 @@ fn find(program: &Program, layout: &ClassLayout, index: usize) -> Option<Definit
         return Some(found);
     }
 
-    let (derived, id) = mention?;
-    derived.completed(id, program.reach)
+    if let Some((derived, id)) = mention
+        && let Some(found) = derived.completed(id, program.reach)
+    {
+        return Some(found);
+    }
+    if index == 0 && layout.construction.is_none() {
+        return None;
+    }
+    through_own_vtable(program, layout, layout.subobjects[index].class.name.as_deref()?)
+}
+
+/// The definition of a base of the layout's class, at any depth, that `derived` may only declare.
+pub(super) fn of_base(
+    program: &Program,
+    layout: &ClassLayout,
+    derived: &Definition,
+    base: &BaseInfo,
+) -> Option<Definition> {
+    let by_name = Class { name: Some(base.name.clone()), ..Class::default() };
+    derived
+        .completed(base.id, program.reach)
+        .or_else(|| through_own_vtable(program, layout, &base.name))
+        .or_else(|| search_by_name(program, layout, &by_name))
+}
+
+/// Compilers define a class in the unit that has its vtable, and only declare it in the others.
+/// The functions in that vtable lead to the unit.
+fn through_own_vtable(program: &Program, derived: &ClassLayout, base: &str) -> Option<Definition> {
+    if program.space.no_debug_info {
+        return None;
+    }
+    let home = program.space.module_at(derived.prefix.vptr - 1)?;
+    let own = program.layout_by_name(base, home)?;
+    debug!(class = ?base, "a base has its own vtable at {:#x}", own.prefix.vptr);
+    search_by_name(program, &own, own.class())
 }
 
 /// The definition of the class that has this subobject as a direct base, and its entry for the

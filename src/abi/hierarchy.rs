@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::definition::of_base;
 use super::symbol::member_name;
 use super::{Base, Class, ClassLayout, Definition, MAX_INHERITANCE_DEPTH, MAX_SUBOBJECTS, Program};
-use crate::debuginfo::{BaseInfo, Reach};
+use crate::debuginfo::BaseInfo;
 
 /// The layout's class, with the bases that its definition lists.
 pub(super) fn class_from_debug_info(program: &Program, layout: &ClassLayout) -> Option<Arc<Class>> {
     let definition = program.definition(layout, 0)?;
-    let mut reader = HierarchyReader { reach: program.reach, classes: HashMap::new() };
+    let mut reader = HierarchyReader { program, layout, classes: HashMap::new() };
     let class = layout.class();
     Some(Arc::new(Class {
         name: class.name.clone(),
@@ -20,13 +21,14 @@ pub(super) fn class_from_debug_info(program: &Program, layout: &ClassLayout) -> 
     }))
 }
 
-struct HierarchyReader {
-    reach: Reach,
+struct HierarchyReader<'a> {
+    program: &'a Program,
+    layout: &'a ClassLayout,
     /// By name, so that a class that is inherited twice is read once.
     classes: HashMap<String, Arc<Class>>,
 }
 
-impl HierarchyReader {
+impl HierarchyReader<'_> {
     /// `None` past a limit, which leaves the bases unknown.
     fn bases_of(&mut self, derived: &Definition, depth: usize) -> Option<Vec<Base>> {
         if depth > MAX_INHERITANCE_DEPTH || self.classes.len() > MAX_SUBOBJECTS {
@@ -46,7 +48,7 @@ impl HierarchyReader {
         }
 
         let mut class = Class { name: Some(base.name.clone()), ..Class::default() };
-        if let Some(definition) = derived.completed(base.id, self.reach) {
+        if let Some(definition) = of_base(self.program, self.layout, derived, base) {
             class.name = name_in_symbols(&definition).or(class.name);
             class.bases = self.bases_of(&definition, depth);
         }

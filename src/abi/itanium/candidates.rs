@@ -3,15 +3,16 @@
 //! Compilers and linkers fold identical functions, so `return 0;` can have a thousand names. Each
 //! rule here drops the names that cannot be meant. A slot is named only if one function is left.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 
 use super::code::{Callee, Code};
 use super::thunks::thunk_from;
-use crate::abi::{ClassLayout, Thunk};
+use crate::abi::{Class, ClassLayout, Thunk};
 use crate::image::AddressSpace;
-use crate::names::Special;
+use crate::names::spelling::canonical;
+use crate::names::{Special, stem};
 
 /// Why a name is dropped. `VTBL_LOG=debug` shows it.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +25,12 @@ pub(super) enum Dropped {
     NoDeletingDestructorFollows,
     RelocationNamesAnother,
     DebugInfoNamesAnother,
+    RelativesNameAnother,
     InAnotherSlot,
+    /// Two slots have this name alone, so the name of one of their functions was dropped.
+    InTwoSlots,
+    /// A covariant thunk is followed by a slot for its function.
+    NoSlotOfItsFunction,
     Overridden,
     /// The function itself is at this address, so the thunk adjusts nothing.
     FunctionItselfFits,
@@ -57,9 +63,8 @@ impl<'a> Candidate<'a> {
         }
         let arrives_at = offset.wrapping_add(thunk.map_or(0, |thunk| thunk.total()));
 
-        let is_its_class = |index: usize| {
-            layout.subobjects[index].class.name.as_deref() == Some(callee.name.scope())
-        };
+        let is_its_class =
+            |index: usize| is_named(&layout.subobjects[index].class, callee.name.scope());
         let owner = layout.at(arrives_at).find(|&index| is_its_class(index));
         let may_be_unknown_base = || {
             !knows_every_class(layout) && layout.vptr_at(arrives_at).is_some() && !is_its_class(0)
@@ -82,9 +87,22 @@ impl<'a> Candidate<'a> {
         self.callee.name.special == Some(Special::DeletingDestructor)
     }
 
-    fn adjusts_result(&self) -> bool {
+    /// Whether it is what the function's own slot holds.
+    fn is_plain(&self, function: &Candidate) -> bool {
+        self.thunk.is_none() && self.callee.name == function.callee.name
+    }
+
+    pub fn adjusts_result(&self) -> bool {
         self.thunk.is_some_and(|thunk| thunk.result.is_some())
     }
+}
+
+/// A class with no mangled name has its name from debug info, which may spell arguments otherwise.
+fn is_named(class: &Class, scope: &str) -> bool {
+    let Some(name) = &class.name else { return false };
+    let may_be_respelt = class.mangled.is_none() && name.ends_with('>') && scope.ends_with('>');
+    name == scope
+        || (may_be_respelt && stem(name) == stem(scope) && canonical(name) == canonical(scope))
 }
 
 fn knows_every_class(layout: &ClassLayout) -> bool {
@@ -154,14 +172,31 @@ impl<'a> Candidates<'a> {
         let most_derived = self.left.iter().map(derivedness).max()?;
         self.require(Dropped::Overridden, |candidate| derivedness(candidate) == most_derived);
 
-        self.prefer(Dropped::FunctionItselfFits, |candidate| candidate.thunk.is_none());
-        self.prefer(Dropped::VirtualThunkFits, |candidate| {
-            candidate.thunk.is_some_and(|thunk| thunk.vcall.is_some())
-        });
+        // Whether the result is adjusted does not follow from where `this` arrives.
+        if self.agree_on(|candidate| candidate.thunk.and_then(|thunk| thunk.result)) {
+            self.prefer(Dropped::FunctionItselfFits, |candidate| candidate.thunk.is_none());
+            self.prefer(Dropped::VirtualThunkFits, |candidate| {
+                candidate.thunk.is_some_and(|thunk| thunk.vcall.is_some())
+            });
+        }
 
         let first = *self.left.first()?;
         let is_one_function = self.left.iter().all(|other| other.callee.name == first.callee.name);
         is_one_function.then_some(first)
+    }
+
+    /// Whether all are the function itself, or all are thunks that do the same.
+    pub fn agree_on_thunk(&self) -> bool {
+        self.agree_on(|candidate| candidate.thunk.map(|thunk| (thunk.this, thunk.result)))
+    }
+
+    fn agree_on<T: PartialEq>(&self, property: impl Fn(&Candidate) -> T) -> bool {
+        self.left.windows(2).all(|pair| property(&pair[0]) == property(&pair[1]))
+    }
+
+    /// Whether one function is left, and one way to reach it.
+    pub fn is_unambiguous(&self) -> bool {
+        self.agree_on_thunk() && self.agree_on(|candidate| candidate.callee.name.clone())
     }
 }
 
@@ -213,4 +248,44 @@ pub(super) fn rule_out_names_of_other_slots(table: &mut [Candidates]) {
             return;
         }
     }
+}
+
+/// A function that returns a constant can be folded with its own covariant thunk. Such thunks fill
+/// the slots that it inherits, and its own slot comes after them (Itanium ABI 2.5.2).
+pub(super) fn separate_covariant_thunks(table: &mut [Candidates]) {
+    for index in (0..table.len()).rev() {
+        let (slot, later) = table[index..].split_at_mut(1);
+        let slot = &mut slot[0];
+        let covariant: Vec<Candidate> =
+            slot.left.iter().copied().filter(Candidate::adjusts_result).collect();
+
+        for thunk in covariant {
+            let has_function =
+                |slot: &Candidates| slot.left.iter().any(|other| other.is_plain(&thunk));
+            if !has_function(slot) {
+                continue;
+            }
+            if !later.iter().any(has_function) {
+                slot.require(Dropped::NoSlotOfItsFunction, |other| {
+                    other.callee.symbol != thunk.callee.symbol
+                });
+            } else if later.iter().any(|other| other.is_decided() && has_function(other)) {
+                slot.require(Dropped::InAnotherSlot, |other| !other.is_plain(&thunk));
+            }
+        }
+    }
+}
+
+/// The slots that claim the same function as another. That is what is left where a linker folds
+/// two methods and keeps the name of only one.
+pub(super) fn slots_with_one_name(table: &[Candidates]) -> Vec<usize> {
+    let mut claimants = BTreeMap::<_, Vec<usize>>::new();
+    for (index, slot) in table.iter().enumerate() {
+        if slot.is_decided() && !slot.left.iter().any(Candidate::adjusts_result) {
+            let function = slot.left[0];
+            let claim = (function.signature(), function.is_deleting_destructor());
+            claimants.entry(claim).or_default().push(index);
+        }
+    }
+    claimants.into_values().filter(|slots| slots.len() > 1).flatten().collect()
 }

@@ -45,7 +45,12 @@ pub(super) fn resolve_thunks(program: &Program, group: &mut VtableGroup) {
     }
 }
 
-fn resolved_slot(program: &Program, group: &VtableGroup, offset: i64, slot: &Slot) -> Slot {
+pub(super) fn resolved_slot(
+    program: &Program,
+    group: &VtableGroup,
+    offset: i64,
+    slot: &Slot,
+) -> Slot {
     if let Some(thunk) = slot.thunk {
         let arrives_at = offset.wrapping_add(thunk.total());
         let function_address =
@@ -53,10 +58,15 @@ fn resolved_slot(program: &Program, group: &VtableGroup, offset: i64, slot: &Slo
         return Slot { function_address, ..slot.clone() };
     }
 
-    let may_be_thunk = slot.kind == SlotKind::Unknown && group.tables.len() > 1;
+    let may_be_thunk =
+        slot.kind == SlotKind::Unknown && slot.function.is_none() && group.tables.len() > 1;
     if may_be_thunk && let Some(decoded) = decode(program, group, offset, slot.address) {
         debug!(thunk = ?decoded.thunk, "the code at {:#x} reads as a thunk", slot.address);
-        return Slot { other_names: slot.other_names.clone(), ..decoded };
+        return Slot {
+            other_names: slot.other_names.clone(),
+            relatives: slot.relatives.clone(),
+            ..decoded
+        };
     }
     slot.clone()
 }

@@ -1,6 +1,24 @@
 //! One function pointer of a virtual table.
 
+mod cousins;
+mod inherited;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::memo::Memo;
 use crate::names::MemberName;
+pub(super) use cousins::fill_same_slot;
+pub(super) use inherited::{has_slot, own_group};
+
+/// What related classes tell of one table. Each part is sought on first use.
+#[derive(Default)]
+pub(super) struct Relatives {
+    /// What they have in the slots that are [`Slot::is_open`], by index.
+    pub functions: OnceLock<BTreeMap<usize, MemberName>>,
+    /// How many slots a sharer's class can have at most, by subobject.
+    most_slots: Memo<usize, Option<usize>>,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SlotKind {
@@ -23,6 +41,8 @@ pub struct Slot {
     pub symbol: Option<String>,
     /// What finally runs; or, in a pure or deleted slot, the method.
     pub function: Option<MemberName>,
+    /// Such as `write(int) const`, where the method is known but not the class that declares it.
+    pub signature: Option<String>,
     /// Where what finally runs is, past thunks and stubs.
     pub function_address: Option<u64>,
     /// The subobject whose class declares `function`.
@@ -30,6 +50,10 @@ pub struct Slot {
     pub thunk: Option<Thunk>,
     /// Other symbols of the same code.
     pub other_names: Vec<String>,
+    /// It has no function, but related classes may tell what it is for.
+    pub(super) is_open: bool,
+    /// The slots of a table share this.
+    pub(super) relatives: Option<Arc<Relatives>>,
 }
 
 impl Slot {

@@ -21,7 +21,7 @@ pub fn slot(
     this: Option<u64>,
 ) -> Slot {
     let space = &program.space;
-    let slot = &table.slots[index];
+    let slot = &program.settled_slot(group, table, index);
     let overridden = match (slot.owner, &slot.function) {
         (Some(owner), Some(function)) => Some(program.overrides(group, owner, function)),
         _ => None,
@@ -31,7 +31,10 @@ pub fn slot(
         index,
         address: shown(space, slot.address),
         kind: kind(slot),
-        function: slot.function.as_ref().map(|function| function.full.clone()),
+        function: match &slot.function {
+            Some(function) => Some(function.full.clone()),
+            None => slot.signature.clone(),
+        },
         destructor: destructor(slot),
         thunk: thunk(space, group, slot, this),
         symbol: slot.symbol.clone(),
@@ -113,14 +116,17 @@ fn declaring_class(group: &VtableGroup, slot: &abi::Slot) -> Option<String> {
 }
 
 fn origin(group: &VtableGroup, slot: &abi::Slot, overridden: Option<&Overrides>) -> Option<Origin> {
-    if let (Some(function), Some(class)) = (&slot.function, &group.layout.class().name)
-        && function.scope() != class
-    {
+    let is_inherited = match (slot.owner, &group.layout.class().name) {
+        (Some(owner), _) => owner != 0,
+        (None, Some(class)) => slot.function.as_ref()?.scope() != class,
+        (None, None) => false,
+    };
+    if is_inherited {
         return Some(Origin::Inherited);
     }
     match overridden? {
         Overrides::Nothing => Some(Origin::New),
-        Overrides::Function(_) => Some(Origin::Override),
+        Overrides::Function(_) | Overrides::SomeFunction => Some(Origin::Override),
         Overrides::Unknown => None,
     }
 }

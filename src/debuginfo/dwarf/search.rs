@@ -12,8 +12,9 @@ use crate::debuginfo::{ClassInfo, EntryId, Function, Reach};
 use crate::names::spelling::canonical;
 use crate::names::{is_internal, stem};
 
-/// How many of a class's functions are looked up. If these lead nowhere, more seldom do.
-const MAX_FUNCTIONS: usize = 4;
+/// How many of a class's functions are looked up. An inline one may lead to a unit that only
+/// declares the class, and several of those can come before the first that is not inline.
+const MAX_FUNCTIONS: usize = 16;
 
 /// At how many addresses units are searched. Each may mean inflating much of `.debug_info`.
 pub(super) const MAX_ADDRESSES: usize = 8;

@@ -124,6 +124,7 @@ fn note(text: &Text, slot: &Slot, notes: Notes) -> Line {
         (Some(Origin::Inherited), _) => Line::new(FAINT, "inherited"),
         (Some(Origin::Override), _) if notes == Notes::Brief => Line::plain("override"),
         (_, Some(function)) => Line::plain(format!("overrides {}", overridden(text, function))),
+        (Some(Origin::Override), None) => Line::plain("override"),
         (_, None) => Line::default(),
     }
 }

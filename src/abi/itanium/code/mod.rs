@@ -1,5 +1,7 @@
 //! What the symbols say about the code that a slot points at.
 
+mod own_vtable;
+
 use std::sync::Arc;
 
 use super::entries::Entries;
@@ -12,6 +14,8 @@ use crate::runtime::library::{DELETED_CALL_HANDLER, Handler, PURE_CALL_HANDLER};
 
 /// Longer than any message of a [`Handler`].
 const MAX_MESSAGE_LENGTH: usize = 64;
+
+const CFI_SUFFIXES: [&str; 2] = [".cfi", ".cfi_jt"];
 
 pub(in crate::abi) struct Code {
     /// Past any PLT stub, where the function can be found.
@@ -41,13 +45,19 @@ impl Callee {
     }
 }
 
+/// A function's name without what optimisers add to it. clang's control flow integrity gives a
+/// function an entry in a jump table, and one of the two gets a suffix.
+fn own_name(symbol: &str) -> &str {
+    let name = without_clone_suffix(symbol);
+    CFI_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+}
+
 /// The code that a function pointer leads to.
 pub(super) fn code_at(program: &Program, pointer: u64) -> Arc<Code> {
     let address = program.space.arch().code_address(pointer);
     program.itanium.code.get_or_make(address, || {
         let Destination { address, names } = destination(&program.space, address);
-        let mut symbols: Vec<String> =
-            names.iter().map(|name| without_clone_suffix(name).to_owned()).collect();
+        let mut symbols: Vec<String> = names.iter().map(|name| own_name(name).to_owned()).collect();
         symbols.dedup();
         let callees = symbols.iter().filter_map(|symbol| Callee::parse(symbol)).collect();
         Arc::new(Code { address, symbols, callees })

@@ -1,4 +1,11 @@
 //! Naming the slots of one table.
+//!
+//! This file goes by the symbols of each slot's code, and `declared` by debug info. `settle` takes a
+//! second look at a slot that is to be shown, and may ask its `relatives`.
+
+mod declared;
+mod relatives;
+mod settle;
 
 use std::sync::Arc;
 
@@ -6,10 +13,13 @@ use tracing::debug;
 
 use super::candidates::{
     Candidate, Candidates, Dropped, pair_destructors, rule_out_names_of_other_slots,
+    separate_covariant_thunks, slots_with_one_name,
 };
 use super::code::{Code, code_at, is_deleted_handler, is_pure_handler};
+use crate::abi::slot::Relatives;
 use crate::abi::{AddressPoint, ClassLayout, Program, Slot, SlotKind};
-use crate::names::MemberName;
+use declared::declaration_of_slot;
+pub(super) use declared::method_in_slot;
 
 /// Reads a table whose slots hold these addresses.
 pub(super) fn read_slots(
@@ -22,17 +32,17 @@ pub(super) fn read_slots(
     let slot_code: Vec<Arc<Code>> =
         addresses.iter().map(|&address| code_at(program, address)).collect();
 
+    let relatives = Arc::new(Relatives::default());
     let mut slots = Vec::new();
-    for (index, mut candidates) in table.narrow_down(&slot_code).into_iter().enumerate() {
+    for (index, candidates) in table.narrow_down(&slot_code).into_iter().enumerate() {
         let address = addresses[index];
         let code = &slot_code[index];
-        let chosen = candidates.final_overrider(layout);
-        log_outcome(&candidates, chosen);
+        let mut slot = table.slot_from(index, address, code, candidates);
 
-        let slot = match chosen {
-            Some(chosen) => named_slot(chosen, code),
-            None => table.unnamed_slot(index, address, &candidates),
-        };
+        let has_handler = matches!(slot.kind, SlotKind::Pure | SlotKind::Deleted);
+        slot.is_open = slot.function.is_none()
+            && (has_handler || !table.candidates(index, code).left.is_empty());
+        slot.relatives = Some(relatives.clone());
         slots.push(Slot { address, other_names: other_names(&slot, code), ..slot });
     }
     slots
@@ -47,37 +57,93 @@ struct Table<'a> {
 impl Table<'_> {
     /// The names that each slot may have, after all the rules that look beyond one slot.
     fn narrow_down<'c>(&self, slot_code: &'c [Arc<Code>]) -> Vec<Candidates<'c>> {
-        let space = &self.program.space;
         let mut slots = Vec::new();
         for (index, code) in slot_code.iter().enumerate() {
-            let entry = self.layout.prefix.format.entry(space, self.point.vptr, index as i64);
-            slots.push(Candidates::new(space, self.layout, self.point.offset, entry, code));
+            let mut candidates = self.candidates(index, code);
+            if !candidates.is_unambiguous() {
+                self.consult_relocation(index, &mut candidates);
+            }
+            slots.push(candidates);
         }
 
         pair_destructors(&mut slots);
+        let twice_named = slots_with_one_name(&slots);
         for (index, candidates) in slots.iter_mut().enumerate() {
-            if !candidates.left.is_empty() && !candidates.is_decided() {
-                self.consult_files(index, candidates);
+            let is_undecided = !candidates.left.is_empty() && !candidates.is_decided();
+            if is_undecided || twice_named.contains(&index) {
+                self.consult_debug_info(index, candidates);
             }
         }
+        separate_covariant_thunks(&mut slots);
         rule_out_names_of_other_slots(&mut slots);
+        separate_covariant_thunks(&mut slots);
+
+        for index in slots_with_one_name(&slots) {
+            let relocated = self.relocated_symbol(index);
+            slots[index].require(Dropped::InTwoSlots, |candidate| {
+                Some(candidate.callee.symbol.as_str()) == relocated
+            });
+        }
         slots
     }
 
-    /// A relocation names the very function, and debug info knows which method has which slot.
-    /// Both take time to read, so they are kept for slots in doubt.
-    fn consult_files(&self, index: usize, candidates: &mut Candidates) {
-        if let Some(module) = self.program.space.module_at(candidates.entry)
-            && let Some(relocated) = module.import_at(candidates.entry)
-        {
-            candidates.prefer(Dropped::RelocationNamesAnother, |candidate| {
-                candidate.callee.symbol == relocated
-            });
-        }
-        if let Some(method) = self.method(index) {
-            candidates.require(Dropped::DebugInfoNamesAnother, |candidate| {
-                candidate.callee.name.has_signature_of(&method.name)
-            });
+    fn entry(&self, index: usize) -> u64 {
+        self.layout.prefix.format.entry(&self.program.space, self.point.vptr, index as i64)
+    }
+
+    /// The names of a slot's code that the hierarchy allows there.
+    fn candidates<'c>(&self, index: usize, code: &'c Code) -> Candidates<'c> {
+        Candidates::new(
+            &self.program.space,
+            self.layout,
+            self.point.offset,
+            self.entry(index),
+            code,
+        )
+    }
+
+    /// The symbol that the compiler put in a slot, where the loader has to look that up.
+    fn relocated_symbol(&self, index: usize) -> Option<&str> {
+        let entry = self.entry(index);
+        self.program.space.module_at(entry)?.import_at(entry)
+    }
+
+    /// Relocations take time to read, so they are kept for slots in doubt.
+    fn consult_relocation(&self, index: usize, candidates: &mut Candidates) {
+        let Some(relocated) = self.relocated_symbol(index) else { return };
+        candidates.prefer(Dropped::RelocationNamesAnother, |candidate| {
+            candidate.callee.symbol == relocated
+        });
+    }
+
+    /// Debug info knows which method has which slot.
+    fn consult_debug_info(&self, index: usize, candidates: &mut Candidates) {
+        let declared = declaration_of_slot(self.program, self.layout, self.point.offset, index);
+        let Some(method) = declared else { return };
+        candidates.require(Dropped::DebugInfoNamesAnother, |candidate| {
+            candidate.callee.name.has_signature_of(&method.name)
+        });
+    }
+
+    /// The slot that these names leave, but for its address and its other names.
+    fn slot_from(
+        &self,
+        index: usize,
+        address: u64,
+        code: &Code,
+        mut candidates: Candidates,
+    ) -> Slot {
+        let chosen = candidates.final_overrider(self.layout);
+        log_outcome(&candidates, chosen);
+        match chosen {
+            Some(chosen) if candidates.agree_on_thunk() => named_slot(chosen, code),
+            // The function is known, but not what is adjusted on the way to it.
+            Some(chosen) => Slot {
+                function: Some(chosen.callee.name.clone()),
+                owner: chosen.owner,
+                ..Slot::default()
+            },
+            None => self.unnamed_slot(index, address, &candidates),
         }
     }
 
@@ -102,18 +168,14 @@ impl Table<'_> {
         Slot { kind: SlotKind::Unknown, ..Slot::default() }
     }
 
-    /// The runtime's handler stands in for a method that only debug info can name.
+    /// The runtime's handler stands in for a method, which debug info can name.
     fn handler_slot(&self, index: usize, kind: SlotKind) -> Slot {
         let mut slot = Slot { kind, ..Slot::default() };
-        if let Some(method) = self.method(index) {
+        if let Some(method) = method_in_slot(self.program, self.layout, self.point.offset, index) {
             slot.owner = Some(method.owner);
             slot.function = Some(method.name);
         }
         slot
-    }
-
-    fn method(&self, index: usize) -> Option<DeclaredMethod> {
-        method_in_slot(self.program, self.layout, self.point.offset, index)
     }
 }
 
@@ -158,37 +220,4 @@ fn other_names(slot: &Slot, code: &Code) -> Vec<String> {
         }
     }
     code.symbols.iter().filter(|symbol| !own_names.contains(symbol)).cloned().collect()
-}
-
-/// A virtual function, as debug info declares it.
-pub(super) struct DeclaredMethod {
-    /// The subobject of its class.
-    pub owner: usize,
-    pub name: MemberName,
-}
-
-/// The final overrider of the method that debug info puts in a slot of the vptr at `offset`.
-pub(super) fn method_in_slot(
-    program: &Program,
-    layout: &ClassLayout,
-    offset: i64,
-    index: usize,
-) -> Option<DeclaredMethod> {
-    let declared = layout.at(offset).find_map(|owner| {
-        let definition = program.definition(layout, owner)?;
-        let mut methods = definition.class.methods.iter();
-        let method = methods.find(|method| method.slot == Some(index as u64))?;
-        Some(DeclaredMethod { owner, name: definition.name_of(method)? })
-    })?;
-
-    let overrider_in = |owner: usize| {
-        let definition = program.definition(layout, owner)?;
-        let method = definition.virtual_like(&declared.name)?;
-        Some(DeclaredMethod { owner, name: definition.name_of(method)? })
-    };
-    layout
-        .indices()
-        .filter(|&derived| layout.contains(derived, declared.owner))
-        .filter_map(overrider_in)
-        .max_by_key(|overrider| layout.derivedness(overrider.owner))
 }
