@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::describe;
-use super::limits::limits;
+use super::limits::{limits_without, wanting_modules};
 use super::operand::Operand;
 use super::verdict::{examine, explain};
 use crate::abi::{Program, VtableGroup};
@@ -16,11 +16,40 @@ use crate::report::show::{CodePointer, Show, Transition, Verdict};
 use crate::report::{Address, SCHEMA};
 
 pub fn show(program: &Program, memory: &Memory, operand: &Operand) -> Show {
+    show_after(program, memory, operand, Vec::new())
+}
+
+/// A report for each operand. A valid object's lists no file that only an earlier one has needed.
+pub fn show_each(program: &Program, memory: &Memory, operands: &[Operand]) -> Vec<Show> {
+    let wanted_by_all = wanting_modules(program);
+    let mut reports = Vec::new();
+    for operand in operands {
+        let mut earlier = wanting_modules(program);
+        earlier.retain(|base| !wanted_by_all.contains(base));
+        reports.push(show_after(program, memory, operand, earlier));
+    }
+    reports
+}
+
+/// `earlier` are the bases of the modules that other reports have found wanting.
+fn show_after(
+    program: &Program,
+    memory: &Memory,
+    operand: &Operand,
+    mut earlier: Vec<u64>,
+) -> Show {
     let (finding, storage) = examine(program, memory, operand);
     let verdict = finding.verdict();
     let object = finding.instance.as_ref().map(|instance| describe_instance(program, instance));
 
-    let mut limits = limits(program);
+    // Any other verdict has searched the neighbourhood, where any module's classes may be.
+    match &finding.instance {
+        Some(instance) if verdict == Verdict::Valid && instance.layout.is_whole => {
+            earlier.retain(|base| !draws_on(program, instance, *base));
+        }
+        _ => earlier.clear(),
+    }
+    let mut limits = limits_without(program, &earlier);
     if let Some(instance) = &finding.instance {
         limits.notes.extend(doubts_about_class(operand, instance, verdict));
     }
@@ -46,6 +75,18 @@ pub fn show(program: &Program, memory: &Memory, operand: &Operand) -> Show {
         storage,
         limits,
     }
+}
+
+/// Whether the module at `base` holds the object, or its tables, type information or functions.
+fn draws_on(program: &Program, object: &Instance, base: u64) -> bool {
+    let layout = &object.layout;
+    let mut addresses = vec![object.top, layout.prefix.vptr];
+    addresses.extend(layout.subobjects.iter().filter_map(|part| part.class.typeinfo));
+    for table in &program.group(layout).tables {
+        addresses.extend(table.slots.iter().map(|slot| slot.address));
+    }
+    let mut modules = addresses.into_iter().filter_map(|address| program.space.module_at(address));
+    modules.any(|module| module.base() == base)
 }
 
 /// Why the class that is shown may not be the one that the user has in mind.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Answer;
-use crate::analysis::show::show;
+use crate::analysis::show::show_each;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::memory::Memory;
@@ -29,8 +29,7 @@ impl ShowCommand {
         let program = session.running(&self.common.source)?;
         let operands = session.operands(&program, &self.common.source, &self.objects)?;
         let memory = Memory::new(&program.space);
-        let reports: Vec<_> =
-            operands.iter().map(|operand| show(&program, &memory, operand)).collect();
+        let reports = show_each(&program, &memory, &operands);
 
         let view = if self.dot { render::dot::show } else { render::show::show };
         let is_wrong = reports.iter().any(|report| report.verdict.is_wrong());
