@@ -4,7 +4,8 @@
 //! are `int`s. libc++'s are `long`s that count from -1. The last owner destroys the object, but the
 //! storage stays until the last weak pointer has gone too.
 
-use super::library::Library;
+use super::library::Library::{self, Libcxx, Libstdcxx};
+use super::library::is_standard_class;
 use crate::debuggee::{Arch, Cpu};
 use crate::names::stem;
 
@@ -16,10 +17,6 @@ const MAX_WEAK_POINTERS: u64 = 1 << 28;
 
 /// With `_S_mutex`, which targets without atomics use, a mutex comes before libstdc++'s counts.
 const MUTEX_POLICIES: [&str; 2] = ["_Lock_policy)1>", "_S_mutex>"];
-
-/// The last arguments of a block whose storage comes from `operator new`.
-const STANDARD_ALLOCATOR: &str = "std::allocator<";
-const LIBCXX_STANDARD_ALLOCATOR: &str = "std::__1::allocator<";
 
 /// How many words an allocator with state may take up in an array's control block.
 const MAX_ALLOCATOR_WORDS: u64 = 4;
@@ -35,6 +32,20 @@ pub enum Payload {
     ArrayBefore,
 }
 
+struct Kind {
+    template: &'static str,
+    library: Library,
+    payload: Payload,
+}
+
+const KINDS: [Kind; 5] = [
+    Kind { template: "_Sp_counted_ptr_inplace", library: Libstdcxx, payload: Payload::Member },
+    Kind { template: "_Sp_counted_array", library: Libstdcxx, payload: Payload::ArrayBefore },
+    Kind { template: "__shared_ptr_emplace", library: Libcxx, payload: Payload::Member },
+    Kind { template: "__bounded_array_control", library: Libcxx, payload: Payload::Member },
+    Kind { template: "__unbounded_array_control", library: Libcxx, payload: Payload::ArrayAfter },
+];
+
 /// What a control block's class tells of its layout.
 #[derive(Clone, Copy, Debug)]
 pub struct ControlBlock<'a> {
@@ -46,23 +57,17 @@ pub struct ControlBlock<'a> {
 impl<'a> ControlBlock<'a> {
     /// `None` for any other class, also for a control block whose object was allocated apart.
     pub fn of_class(class: &'a str) -> Option<Self> {
-        let (library, payload) = match stem(class) {
-            "_Sp_counted_ptr_inplace" => (Library::Libstdcxx, Payload::Member),
-            "_Sp_counted_array" => (Library::Libstdcxx, Payload::ArrayBefore),
-            "__shared_ptr_emplace" | "__bounded_array_control_block" => {
-                (Library::Libcxx, Payload::Member)
-            }
-            "__unbounded_array_control_block" => (Library::Libcxx, Payload::ArrayAfter),
-            _ => return None,
-        };
-        Some(Self { payload, library, class })
+        // A name that could not be demangled has the template's name in it too.
+        let template = class.split('<').next()?;
+        let kind = KINDS.iter().find(|kind| template.contains(kind.template))?;
+        Some(Self { payload: kind.payload, library: kind.library, class })
     }
 
     /// The size of the vptr and the counts. They outlive the object.
     pub fn header_size(&self, arch: Arch) -> u64 {
         let count_size = match self.library {
-            Library::Libstdcxx => INT_SIZE,
-            Library::Libcxx => arch.word,
+            Libstdcxx => INT_SIZE,
+            Libcxx => arch.word,
         };
         self.counts_offset(arch) + 2 * count_size
     }
@@ -80,10 +85,14 @@ impl<'a> ControlBlock<'a> {
 
     /// Whether it has an allocation to itself. Another allocator may put neighbours right after it.
     pub fn has_standard_allocator(&self) -> bool {
-        self.argument(1).is_some_and(|allocator| {
-            allocator.starts_with(STANDARD_ALLOCATOR)
-                || allocator.starts_with(LIBCXX_STANDARD_ALLOCATOR)
-        })
+        let allocator = self.argument(1);
+        allocator.is_some_and(|class| is_standard_class(class) && stem(class) == "allocator")
+    }
+
+    /// Whether one that has been given up looks expired still. libc++ does not count down the last
+    /// weak pointer, and libstdc++ does.
+    pub fn may_be_given_up(&self) -> bool {
+        self.library == Libcxx
     }
 
     /// Whether it was made for an object of this class, or for an array of them.
@@ -137,8 +146,8 @@ fn mutex_size(arch: Arch) -> u64 {
 /// How far before its counts a control block of this library may start.
 pub fn distances_to_counts(arch: Arch, library: Library) -> impl Iterator<Item = u64> {
     let layouts = match library {
-        Library::Libstdcxx => 2,
-        Library::Libcxx => 1,
+        Libstdcxx => 2,
+        Libcxx => 1,
     };
     [arch.word, arch.word + mutex_size(arch)].into_iter().take(layouts)
 }
@@ -150,7 +159,7 @@ pub fn expired_counts_at(arch: Arch, counts: u64, word_at: impl Fn(u64) -> u64) 
     let first = word_at(counts);
     let second = || word_at(counts.wrapping_add(arch.word));
     if first == arch.offset(0, LIBCXX_NO_OWNERS) {
-        return (second() < MAX_WEAK_POINTERS).then_some(Library::Libcxx);
+        return (second() < MAX_WEAK_POINTERS).then_some(Libcxx);
     }
 
     let low_half = first & u64::from(u32::MAX);
@@ -161,7 +170,7 @@ pub fn expired_counts_at(arch: Arch, counts: u64, word_at: impl Fn(u64) -> u64) 
         return None;
     }
     let weak_pointers = if is_wide { low_half | high_half } else { second() };
-    (1..MAX_WEAK_POINTERS).contains(&weak_pointers).then_some(Library::Libstdcxx)
+    (1..MAX_WEAK_POINTERS).contains(&weak_pointers).then_some(Libstdcxx)
 }
 
 #[cfg(test)]
@@ -192,10 +201,10 @@ mod tests {
         let read = |arch: Arch, words: [u64; 2]| {
             expired_counts_at(arch, 0, |address| words[(address / arch.word) as usize])
         };
-        assert_eq!(read(X86_64, [1 << 32, 9]), Some(Library::Libstdcxx));
-        assert_eq!(read(S390X, [1, 9]), Some(Library::Libstdcxx));
-        assert_eq!(read(X86, [0, 1]), Some(Library::Libstdcxx));
-        assert_eq!(read(X86, [0xffff_ffff, 0]), Some(Library::Libcxx));
+        assert_eq!(read(X86_64, [1 << 32, 9]), Some(Libstdcxx));
+        assert_eq!(read(S390X, [1, 9]), Some(Libstdcxx));
+        assert_eq!(read(X86, [0, 1]), Some(Libstdcxx));
+        assert_eq!(read(X86, [0xffff_ffff, 0]), Some(Libcxx));
         assert_eq!(read(S390X, [1 << 32, 9]), None, "one owner");
         assert_eq!(read(X86, [0, 0]), None, "the block itself is gone");
         assert_eq!(read(X86_64, [1.0_f64.to_bits(), 0]), None);

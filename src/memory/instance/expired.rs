@@ -20,6 +20,11 @@ const REACH: u64 = 4 << 10;
 /// The greatest `alignas` that is looked past: that of the largest ordinary pages.
 const MAX_ALIGNMENT: u64 = 64 << 10;
 
+/// A program's own `operator new` may put a header of up to this size before each object.
+const MAX_NEW_HEADER: u64 = 32;
+/// An allocator with state is mostly a pointer or two.
+const USUAL_ALLOCATOR_WORDS: u64 = 2;
+
 /// Stands for a word that cannot be read. It is no vptr, and says that there is an owner.
 const UNREADABLE: u64 = u64::MAX >> 1;
 
@@ -134,7 +139,7 @@ impl<Reader: Fn(u64) -> u64> Search<'_, Reader> {
         }
         let prefix = self.probe(vptr)?;
         let block = ControlBlock::of_class(prefix.class.name.as_deref()?)?;
-        if !block.has_expired(arch, start, &self.word_at) {
+        if !block.has_expired(arch, start, &self.word_at) || self.is_left_over(&block, start) {
             return None;
         }
 
@@ -144,6 +149,13 @@ impl<Reader: Fn(u64) -> u64> Search<'_, Reader> {
         }
         let payload = start.checked_add(block.header_size(arch))?;
         (self.address >= payload && self.reaches(&block, &prefix, start)).then_some(payload)
+    }
+
+    /// A block from `operator new` that lies deep within a heap block is what an earlier one left.
+    fn is_left_over(&self, block: &ControlBlock, start: u64) -> bool {
+        block.may_be_given_up()
+            && block.has_standard_allocator()
+            && self.heap_block.is_some_and(|heap| start.saturating_sub(heap.start) > MAX_NEW_HEADER)
     }
 
     /// Whether the block at `start` is shown to extend to the address, which follows its header.
@@ -180,7 +192,8 @@ impl<Reader: Fn(u64) -> u64> Search<'_, Reader> {
         let mut padding = (payload..self.address).step_by(arch.word as usize);
         let offset = self.address - start;
         let is_aligned = offset.is_power_of_two() && start.is_multiple_of(offset);
-        let may_be_state = self.address - payload <= 2 * arch.word;
+        let may_be_state = !block.has_standard_allocator()
+            && self.address - payload <= USUAL_ALLOCATOR_WORDS * arch.word;
         (is_aligned || may_be_state)
             && !padding.any(|place| self.probe((self.word_at)(place)).is_some())
     }
