@@ -30,6 +30,11 @@ impl fmt::Display for Evidence {
                 write!(out, "The {wrapper} there holds no polymorphic object now.")?;
                 leftover(out, leftover_class.as_deref())
             }
+            Self::PerhapsInUse { class, running: RunningOn { thread, role } } => write!(
+                out,
+                "Its owner counts as empty, so this {class} is destroyed, unless the {role} that \
+                 thread {thread} is running is its own."
+            ),
             Self::LargerThanBlock { class, top, size, is_exact, block } => write!(
                 out,
                 "The vptr is that of a {class} of {}{size} bytes at {top}, but its block has only \

@@ -77,6 +77,11 @@ impl fmt::Display for Doubt {
                 "It lies {offset} bytes into a heap block of {block_size}: a member or an element, \
                  unless its vptr is left over from an earlier object."
             ),
+            Self::VptrJustSet { thread } => write!(
+                out,
+                "Thread {thread} is in a function that has set this vptr, as a constructor or \
+                 destructor does, so this may be only a base of a derived object."
+            ),
             Self::MayBeBase { class, running: RunningOn { thread, role }, is_certain } => write!(
                 out,
                 "Thread {thread} is running a {role} of {class}{}, so this may be only a base of \

@@ -23,6 +23,8 @@ pub enum Evidence {
     Reused { leftover_class: String, holder: String, member: String },
     /// An optional or a variant holds no object there. One that it held may have left a vptr.
     EmptyWrapper { wrapper: String, leftover_class: Option<String> },
+    /// Its owner counts as empty, but it may be the one that its class is building or destroying.
+    PerhapsInUse { class: String, running: RunningOn },
     /// The object would reach outside the heap block that its vptr is in.
     LargerThanBlock {
         class: String,

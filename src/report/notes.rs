@@ -46,6 +46,8 @@ pub enum Doubt {
     MayBeProtected,
     /// It lies in the middle of a heap block, and nothing shows what that block holds.
     InsideBlock { offset: u64, block_size: u64 },
+    /// A function with no name has set its vptr, and is still running.
+    VptrJustSet { thread: u64 },
     /// The class's constructor or destructor is running, perhaps for a derived class.
     MayBeBase {
         class: String,

@@ -58,7 +58,8 @@ pub enum Verdict {
     /// The word points at code pointers that are no C++ vtable.
     ForeignTable,
     NotAVptr,
-    /// It may be a sound object, but neither RTTI nor a symbol tells; or its class is past a limit.
+    /// It may be a sound object, but neither RTTI nor a symbol tells; or its class is past a limit;
+    /// or its owner counts as empty while it may still be being built or destroyed.
     Unknown,
 }
 

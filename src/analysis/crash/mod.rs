@@ -29,7 +29,7 @@ use self::method::intended_method;
 use self::running::running_on;
 pub(super) use self::running::{may_inline_class, special_name};
 use self::site::{site, stopped_at};
-pub(super) use self::special_calls::{SpecialCall, special_calls};
+pub(super) use self::special_calls::{SpecialCall, has_nameless_call, special_calls};
 use self::stack::Stacks;
 use super::limits::limits;
 use super::operand::{Operand, StaticClass};

@@ -12,6 +12,9 @@ use crate::memory::instance::Instance;
 use crate::names::MemberName;
 use crate::runtime::library::is_runtime_class;
 
+/// Without names, the code of each frame must be read, so only the innermost ones are.
+const MAX_NAMELESS_DEPTH: usize = 16;
+
 /// A constructor or destructor that is running.
 pub struct SpecialCall {
     pub name: MemberName,
@@ -53,6 +56,21 @@ pub fn special_calls(program: &Program, thread: &Thread, object: &Instance) -> V
     calls
 }
 
+/// Whether a function that has no name has set the object's vptr through its own first argument, as
+/// only a constructor or a destructor does. One that has merely inlined those got no such argument.
+pub fn has_nameless_call(program: &Program, thread: &Thread, object: &Instance) -> bool {
+    let space = &program.space;
+    let stacks = Stacks::new(space);
+    let frames = cpu::frames(space, &thread.registers);
+    (0..frames.len().min(MAX_NAMELESS_DEPTH)).any(|depth| {
+        let address = frames[depth].inside();
+        may_inline_class(space, address, object)
+            && space.symbols_containing(address).is_empty()
+            && place_of_vptr_store(program, &stacks, &frames[depth..], object) == Some(object.top)
+            && received_this(program, &stacks, &frames[depth..]) == Some(object.top)
+    })
+}
+
 /// The functions in the first of `frames`, innermost first.
 fn levels_in(
     program: &Program,
@@ -70,9 +88,7 @@ fn levels_in(
     let mut levels: Vec<_> =
         sources.iter().map(|source| level_named(source.function.as_deref())).collect();
     if let Some(name) = own_name(program, address, object) {
-        let activation = stacks.activation(frames);
-        let this = activation.ok().and_then(|here| recovered(here.received_this(space), &here));
-        let this = this.map(|this| space.arch().untagged(this));
+        let this = received_this(program, stacks, frames);
         levels.pop();
         levels.push(Level::Special(SpecialCall { name, this, has_plain_caller: false }));
     }
@@ -105,6 +121,13 @@ fn own_name(program: &Program, address: u64, object: &Instance) -> Option<Member
     names.max_by_key(|name| object.layout.class().name.as_deref() == Some(name.scope()))
 }
 
+fn received_this(program: &Program, stacks: &Stacks, frames: &[Frame]) -> Option<u64> {
+    // A function that cannot be read leaves `this` lost, like one that has overwritten it.
+    let here = stacks.activation(frames).ok()?;
+    let this = recovered(here.received_this(&program.space), &here)?;
+    Some(program.space.arch().untagged(this))
+}
+
 fn place_of_vptr_store(
     program: &Program,
     stacks: &Stacks,
@@ -112,7 +135,6 @@ fn place_of_vptr_store(
     object: &Instance,
 ) -> Option<u64> {
     let space = &program.space;
-    // A function that cannot be read leaves `this` lost, like one that has overwritten it.
     let here = stacks.activation(frames).ok()?;
     let store = store_of_vptr(space, &here, object.layout.prefix.vptr)?;
     let place = recovered(here.evaluate(space, store.place), &here)?;

@@ -17,6 +17,7 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
         | Evidence::Reused { .. }
         | Evidence::Expired
         | Evidence::EmptyWrapper { leftover_class: Some(_), .. } => Verdict::Freed,
+        Evidence::PerhapsInUse { .. } => Verdict::Unknown,
         Evidence::InTransition { .. } => Verdict::InTransition,
         Evidence::UnrelatedVptrs(_)
         | Evidence::LargerThanBlock { .. }
@@ -104,6 +105,7 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
         Evidence::NotDerived { .. } => Some(LikelyCause::WrongDowncast),
         Evidence::Expired
         | Evidence::EmptyWrapper { .. }
+        | Evidence::PerhapsInUse { .. }
         | Evidence::Interior { .. }
         | Evidence::PlainClass { .. } => None,
         Evidence::BadWord { reading, .. } => likely_cause_of_word(reading),

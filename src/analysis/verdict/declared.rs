@@ -7,6 +7,7 @@ use std::ops::Range;
 use crate::abi::{Definition, Program};
 use crate::analysis::members::{Field, definition, fields_of_class, has_vptr, with_bases};
 use crate::debuginfo::Placement;
+use crate::image::Module;
 use crate::memory::instance::{Instance, holder_of};
 use crate::names::spelling::may_be_same;
 use crate::runtime::payload::{
@@ -91,10 +92,19 @@ impl Walk<'_> {
         let module = self.program.space.module_at(self.object.top)?;
         let debug_info = self.program.debug_info_of(module)?;
         let address = module.to_file(self.object.top);
-        let variable = debug_info.variable_at(address, &[], self.program.reach)?;
+        let variable =
+            debug_info.variable_at(address, &self.code_in(module), self.program.reach)?;
         let class = debug_info.completed(variable.class?, self.program.reach)?;
         let start = self.element_start(module.to_runtime(variable.start), variable.element_size);
         Some(Place { class: Definition { debug_info, class }, start })
+    }
+
+    /// The object's functions in a module, as file addresses. Its variable is often in their unit.
+    fn code_in(&self, module: &Module) -> Vec<u64> {
+        let group = self.program.group(&self.object.layout);
+        let code = group.tables.iter().flat_map(|table| &table.slots).map(|slot| slot.address);
+        let own = code.filter(|address| module.range().contains(address));
+        own.map(|address| module.to_file(address)).collect()
     }
 
     fn element_start(&self, start: u64, element_size: Option<u64>) -> u64 {

@@ -5,10 +5,12 @@
 //! evidence into a verdict.
 
 mod bad_word;
+mod block;
 mod conclusion;
 mod declared;
 mod fill;
 mod finding;
+mod glance;
 mod interior;
 mod other_run;
 mod running;
@@ -125,7 +127,7 @@ fn readable(
 /// The address holds a vptr of `instance`. Whether that is a complete object of the right type.
 fn with_vptr(surroundings: &Surroundings, instance: Instance) -> Finding {
     let Surroundings { program, memory, heap_block, .. } = *surroundings;
-    let overrun = storage::larger_than_block(program, memory, &instance, heap_block);
+    let overrun = block::larger_than_block(program, memory, &instance, heap_block);
     if let Some(evidence) = consider("a class larger than its block", overrun) {
         return Finding::about(instance, evidence);
     }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::bad_word::BadWord;
+use super::block::is_block_for;
 use super::finding::Refused;
 use crate::abi::catalog::vtables_in;
 use crate::abi::{ClassLayout, Program, VtablePrefix};
@@ -25,8 +26,6 @@ const MAX_SHIFT_32_BIT: u64 = PAGE << 16;
 const FEW_VTABLES: usize = 32;
 /// The same where the class must also have the size of its block, as one in 16 or so has.
 const FEW_VTABLES_BY_SIZE: usize = 512;
-/// malloc rounds a size up by less than this many words.
-const BLOCK_SLACK_WORDS: u64 = 4;
 
 pub(super) fn check(
     program: &Program,
@@ -118,8 +117,7 @@ impl Moved<'_> {
     /// `None` unless the word starts a block, and the class's size is known.
     fn fills_block(&self, layout: &ClassLayout) -> Option<bool> {
         let block = self.heap_block.filter(|block| block.start == self.address)?;
-        let slack = (block.end - block.start).checked_sub(self.program.size(layout)?);
-        Some(slack.is_some_and(|slack| slack < BLOCK_SLACK_WORDS * self.program.space.arch().word))
+        Some(is_block_for(self.program, block.end - block.start, self.program.size(layout)?))
     }
 
     /// Whether the class is, or derives from, the one that the expression's type promises.

@@ -4,29 +4,21 @@
 //! A class without virtual bases has one body for its complete and its base constructor, and so for
 //! its destructors. That it runs says nothing, so only a derived class's frame is evidence.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::block::is_block_for;
 use super::declared::base_offsets;
 use super::finding::Refused;
+use super::glance::{self, Glance};
 use crate::abi::symbol::{class_of_metadata, identifier_as_mangled, is_type_metadata};
 use crate::abi::{Class, Definition, Program};
-use crate::analysis::crash::{SpecialCall, may_inline_class, special_calls, special_name};
-use crate::debuggee::Thread;
+use crate::analysis::crash::{SpecialCall, has_nameless_call, may_inline_class, special_calls};
 use crate::debuginfo::Placement;
 use crate::image::{Module, SymbolKind};
 use crate::memory::instance::Instance;
-use crate::memory::threads;
 use crate::names::{Special, stem};
 use crate::report::crash::Role;
 use crate::report::evidence::RunningOn;
-
-/// How many bytes of all stacks together are glanced at, and the bounds on each thread's share.
-const GLANCE_AT_ALL: u64 = 512 << 10;
-const GLANCE_AT_EACH: Range<u64> = (1 << 10)..(64 << 10);
-
-/// malloc rounds a size up by less than this many words.
-const BLOCK_SLACK_WORDS: u64 = 4;
 
 /// How many paths through a class's bases are followed. Damaged RTTI can have vast numbers.
 const MAX_BASE_PATHS: usize = 4096;
@@ -37,6 +29,18 @@ pub(super) enum Standing {
     Base { derived: String, running: RunningOn },
     /// Its own is running, and nothing tells whether for itself or for a derived class.
     Undecided { running: RunningOn, is_certain: bool },
+    /// The same, where the function has no name to tell its role by.
+    Nameless { thread: u64 },
+}
+
+/// Whether an object is in use, though its `shared_ptr`, optional or variant counts as empty. They
+/// do so from before its constructor returns, and from before its destructor starts.
+#[derive(Debug)]
+pub(super) enum Use {
+    None,
+    Certain,
+    /// Its class's constructor or destructor is running, on an object that is lost.
+    Possible(RunningOn),
 }
 
 /// A thread's constructors and destructors, innermost first.
@@ -51,22 +55,56 @@ pub(super) fn standing(
     heap_block: Option<&Range<u64>>,
 ) -> Result<Standing, Refused> {
     let judge = Judge { program, object, heap_block };
-    let stacks = judge.stacks_worth_following(object.top);
-    let based = stacks.iter().find_map(|stack| judge.as_base(stack));
-    based
-        .or_else(|| stacks.iter().find_map(|stack| judge.as_undecided(stack)))
-        .ok_or(Refused("no stack shows a constructor or destructor that leaves it in doubt"))
+    let has_spare_room = judge.has_spare_room();
+
+    let mut undecided = None;
+    for glance in glance::at_threads(&program.space) {
+        let holds_object = glance.holds(&(object.top..=object.top));
+        let has_crashed = glance.thread.signal.is_some_and(|signal| signal.is_fatal());
+        let is_suspect = (has_spare_room && (holds_object || has_crashed))
+            || glance.may_run_on(&program.space, object);
+        if is_suspect {
+            let stack = judge.follow(&glance);
+            if let Some(standing) = judge.as_base(&stack) {
+                return Ok(standing);
+            }
+            undecided = undecided.or(judge.as_undecided(&stack));
+        }
+        if undecided.is_none() && holds_object && has_crashed && judge.has_nameless_call(&glance) {
+            undecided = Some(Standing::Nameless { thread: glance.thread.id });
+        }
+    }
+    undecided.ok_or(Refused("no stack shows a constructor or destructor that leaves it in doubt"))
 }
 
-/// Whether a constructor or destructor is running on the object, or on one around it that starts
-/// no sooner than `start`. Its owner may then count as empty, though the object is in use.
-pub(super) fn is_in_use(program: &Program, object: &Instance, start: u64) -> bool {
+/// Looks for a constructor or destructor on the object, or on one around it from `start` on.
+pub(super) fn use_of(program: &Program, object: &Instance, start: u64) -> Use {
     let judge = Judge { program, object, heap_block: None };
-    let stacks = judge.stacks_worth_following(start);
-    let mut calls = stacks.iter().flat_map(|stack| &stack.calls);
-    calls.any(|call| {
-        !call.is_of_runtime() && call.this.is_some_and(|this| (start..=object.top).contains(&this))
-    })
+    let payload = start..=object.top;
+
+    let mut found = Use::None;
+    for glance in glance::at_threads(&program.space) {
+        if !glance.is_first && !glance.holds(&payload) && !glance.may_run_on(&program.space, object)
+        {
+            continue;
+        }
+        for call in judge.follow(&glance).calls {
+            match call.this {
+                Some(this) if payload.contains(&this) && !call.is_of_runtime() => {
+                    return Use::Certain;
+                }
+                None if judge.is_own(&call) => {
+                    let running = RunningOn { thread: glance.thread.id, role: role_of(&call) };
+                    found = Use::Possible(running);
+                }
+                _ => {}
+            }
+        }
+        if judge.has_nameless_call(&glance) {
+            return Use::Certain;
+        }
+    }
+    found
 }
 
 struct Judge<'a> {
@@ -76,63 +114,16 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Following a stack opens the file of each module on it, so that is done only on suspicion.
-    fn stacks_worth_following(&self, start: u64) -> Vec<Calls> {
-        let threads = threads(&self.program.space);
-        let share = GLANCE_AT_ALL / threads.len().max(1) as u64;
-        let share = share.clamp(GLANCE_AT_EACH.start, GLANCE_AT_EACH.end);
-        let has_spare_room = self.has_spare_room();
-
-        let mut stacks = Vec::new();
-        for thread in &threads {
-            let words = self.glance_at(thread, share);
-            let holds_object = words.range(start..=self.object.top).next().is_some();
-            let is_first_suspect = has_spare_room && thread.signal.is_some();
-            if is_first_suspect
-                || (has_spare_room && holds_object)
-                || self.has_suspect_code(&words, holds_object)
-            {
-                let calls = special_calls(self.program, thread, self.object);
-                stacks.push(Calls { thread: thread.id, calls });
-            }
-        }
-        stacks
+    fn follow(&self, glance: &Glance) -> Calls {
+        let calls = special_calls(self.program, &glance.thread, self.object);
+        Calls { thread: glance.thread.id, calls }
     }
 
-    /// The values of a thread's registers, and of the innermost words on its stack.
-    fn glance_at(&self, thread: &Thread, size: u64) -> BTreeSet<u64> {
-        let space = &self.program.space;
-        let mut words: Vec<u64> = thread.registers.general.iter().flatten().copied().collect();
-        words.push(thread.registers.pc);
-        if let Some(start) = thread.registers.stack_pointer(space.arch().cpu) {
-            let limit = space.mapping_at(start).map_or(u64::MAX, |mapping| mapping.range.end);
-            let end = start.saturating_add(size).min(limit);
-            words.extend(space.arch().words(&space.bytes(start..end)));
-        }
-        words
-            .into_iter()
-            .filter(|word| *word != 0)
-            .map(|word| space.arch().untagged(word))
-            .collect()
-    }
-
-    /// Whether a word may be a return address in the class's constructor or destructor; or, on a
-    /// stack that holds the object, in any other, which may have that one inlined.
-    fn has_suspect_code(&self, words: &BTreeSet<u64>, holds_object: bool) -> bool {
-        let space = &self.program.space;
-        let Some(class) = &self.object.layout.class().name else { return false };
-        let identifier = identifier_as_mangled(stem(class));
-
-        // A return address follows its call, which may be the last instruction of its function.
-        let code = words.iter().map(|word| word.wrapping_sub(1)).filter(|address| {
-            may_inline_class(space, *address, self.object) && space.is_code(*address)
-        });
-        let mut symbols = code.flat_map(|address| space.symbols_containing(address));
-        symbols.any(|symbol| {
-            (holds_object || symbol.name.contains(&identifier))
-                && special_name(symbol.name)
-                    .is_some_and(|name| holds_object || name.scope() == class)
-        })
+    fn has_nameless_call(&self, glance: &Glance) -> bool {
+        let home = self.program.space.module_at(self.object.layout.prefix.vptr);
+        let is_stripped =
+            home.and_then(Module::image).is_some_and(|image| !image.has_all_symbols());
+        is_stripped && has_nameless_call(self.program, &glance.thread, self.object)
     }
 
     /// The size of the block that the object starts.
@@ -145,11 +136,7 @@ impl Judge<'_> {
     fn has_spare_room(&self) -> bool {
         let Some(block_size) = self.own_block_size() else { return false };
         let size = self.program.size(&self.object.layout);
-        size.is_some_and(|size| block_size.saturating_sub(size) >= self.slack())
-    }
-
-    fn slack(&self) -> u64 {
-        BLOCK_SLACK_WORDS * self.program.space.arch().word
+        size.is_some_and(|size| size < block_size && !is_block_for(self.program, block_size, size))
     }
 
     fn is_own(&self, call: &SpecialCall) -> bool {
@@ -184,7 +171,7 @@ impl Judge<'_> {
             return false;
         }
         self.definitions_of(class).any(|derived| {
-            block_size.checked_sub(derived.class.size).is_some_and(|spare| spare < self.slack())
+            is_block_for(self.program, block_size, derived.class.size)
                 && base_offsets(self.program, &derived, self.object).contains(&0)
         })
     }

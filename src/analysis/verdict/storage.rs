@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::fill;
 use super::finding::{Finding, Refused};
-use super::{fill, running};
+use super::running::{self, Use};
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
 use crate::debuggee::Fault;
@@ -154,10 +155,7 @@ pub(super) fn expired(
             return Err(Refused("not checked, since the words before it are not dumped"));
         }
     };
-    if found.is_some_and(|instance| running::is_in_use(program, instance, start)) {
-        return Err(Refused("its last owner is still destroying it"));
-    }
-    Ok(Finding::new(found.cloned(), Some(Evidence::Expired)))
+    unless_in_use(program, found, start, Evidence::Expired)
 }
 
 /// An optional or a variant that the debugger has seen to hold no object.
@@ -167,38 +165,22 @@ pub(super) fn empty_wrapper(
     found: Option<&Instance>,
 ) -> Result<Finding, Refused> {
     let wrapper = operand.empty_wrapper.clone().ok_or(Refused("the expression is none"))?;
-    if found.is_some_and(|instance| running::is_in_use(program, instance, instance.top)) {
-        return Err(Refused("its object is being built or destroyed"));
-    }
     let evidence = Evidence::EmptyWrapper { wrapper, leftover_class: found.map(Instance::label) };
-    Ok(Finding::new(found.cloned(), Some(evidence)))
+    unless_in_use(program, found, found.map_or(operand.address, |object| object.top), evidence)
 }
 
-/// An object that does not fit in the heap block that one of its vptrs is in.
-pub(super) fn larger_than_block(
+/// The finding that an owner is empty from `start` on, unless a stack shows work on its object.
+pub(super) fn unless_in_use(
     program: &Program,
-    memory: &Memory,
-    instance: &Instance,
-    heap_block: Option<&Range<u64>>,
-) -> Result<Evidence, Refused> {
-    let block = heap_block.ok_or(Refused("it is in no known block"))?;
-    let exact_size = program.size(&instance.layout);
-    let size = exact_size.unwrap_or_else(|| instance.layout.least_size(&program.space));
-    if block.start <= instance.top && instance.top.saturating_add(size) <= block.end {
-        return Err(Refused("it fits"));
-    }
-
-    // A block with pages of its own is told only by its header, and a size can be overwritten.
-    let after_next_size = block.end.wrapping_add(program.space.arch().word);
-    let next = memory.heap.block_at(after_next_size);
-    if !memory.heap.manages(block.start) || next.is_none_or(|next| next.start != after_next_size) {
-        return Err(Refused("no block that follows bears out the bounds of its own"));
-    }
-    Ok(Evidence::LargerThanBlock {
-        class: instance.label(),
-        top: Address(instance.top),
-        size,
-        is_exact: exact_size.is_some(),
-        block: block.clone(),
-    })
+    found: Option<&Instance>,
+    start: u64,
+    evidence: Evidence,
+) -> Result<Finding, Refused> {
+    let Some(object) = found else { return Ok(Finding::without_object(evidence)) };
+    let evidence = match running::use_of(program, object, start) {
+        Use::Certain => return Err(Refused("its object is being built or destroyed")),
+        Use::Possible(running) => Evidence::PerhapsInUse { class: object.label(), running },
+        Use::None => evidence,
+    };
+    Ok(Finding::about(object.clone(), evidence))
 }

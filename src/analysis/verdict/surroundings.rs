@@ -7,6 +7,7 @@ use tracing::debug;
 use super::declared::{self, Declared};
 use super::finding::{Finding, consider};
 use super::running::{self, Standing};
+use super::storage::unless_in_use;
 use super::{transition, type_mismatch};
 use crate::abi::{Definition, Program};
 use crate::analysis::operand::Operand;
@@ -32,8 +33,8 @@ impl Surroundings<'_> {
         let declared = declared::at(program, &instance, self.heap_block);
         debug!(?declared, "asked what is declared there");
 
-        if let Some(evidence) = self.as_leftover(&instance, &declared) {
-            return Finding::about(instance, evidence);
+        if let Some(finding) = self.as_leftover(&instance, &declared) {
+            return finding;
         }
         if let Some(finding) = transition::with_agreeing_vptrs(program, self.memory, &instance) {
             return finding;
@@ -58,6 +59,9 @@ impl Surroundings<'_> {
                             is_certain,
                         });
                     }
+                    Some(Standing::Nameless { thread }) => {
+                        doubts.push(Doubt::VptrJustSet { thread })
+                    }
                     None => {}
                 }
             }
@@ -68,19 +72,22 @@ impl Surroundings<'_> {
         Finding { doubts, ..self.against_static_type(instance) }
     }
 
-    fn as_leftover(&self, instance: &Instance, declared: &Declared) -> Option<Evidence> {
+    fn as_leftover(&self, instance: &Instance, declared: &Declared) -> Option<Finding> {
         match declared {
-            Declared::EmptyPayload { wrapper, start }
-                if !running::is_in_use(self.program, instance, *start) =>
-            {
+            Declared::EmptyPayload { wrapper, start } => {
                 let leftover_class = Some(instance.label());
-                Some(Evidence::EmptyWrapper { wrapper: wrapper.clone(), leftover_class })
+                let evidence = Evidence::EmptyWrapper { wrapper: wrapper.clone(), leftover_class };
+                let finding = unless_in_use(self.program, Some(instance), *start, evidence);
+                consider("an empty payload", finding)
             }
-            Declared::Scalar { holder, member } => Some(Evidence::Reused {
-                leftover_class: instance.label(),
-                holder: holder.clone(),
-                member: member.clone(),
-            }),
+            Declared::Scalar { holder, member } => {
+                let evidence = Evidence::Reused {
+                    leftover_class: instance.label(),
+                    holder: holder.clone(),
+                    member: member.clone(),
+                };
+                Some(Finding::about(instance.clone(), evidence))
+            }
             _ => None,
         }
     }

@@ -1,7 +1,7 @@
 //! Words that should be vptrs, and what each turns out to be.
 
 use super::*;
-use crate::report::evidence::{Fill, FillWriter, FilledMemory, Reading, WordRole};
+use crate::report::evidence::{Fill, FillWriter, FilledMemory, LikelyCause, Reading, WordRole};
 use crate::report::show::NextCommand;
 use crate::testing::itanium::{CODE, OBJECTS, RUNTIME_CONSTANTS, VARIABLES};
 
@@ -58,7 +58,7 @@ fn a_vptr_that_misses_its_address_point_says_by_how_much() {
     let (mut cxx, shapes) = with_shapes();
     let vptr = shapes.square_vtable.vptr();
 
-    for distance in [-8, 5, 8] {
+    for distance in [-8, 1, 3, 5, 8] {
         assert_eq!(
             reading_of(&mut cxx, vptr.wrapping_add_signed(distance), Verdict::NotAVptr),
             Reading::OffAddressPoint {
@@ -172,6 +172,7 @@ fn a_word_that_points_nowhere_is_read_as_bytes() {
     assert_eq!(reading(0x5a5a_5a5a_5a5a_5a5a), Reading::Fill(fill));
     assert_eq!(reading(0x9999_9999_9999_9999), Reading::RepeatedByte);
     assert_eq!(reading(7), Reading::SmallNumber);
+    assert_eq!(reading(64), Reading::SmallNumber, "aligned, and within reach of a library");
     assert_eq!(reading(u64::from_le_bytes(*b"overflow")), Reading::Text("overflow".into()));
     assert_eq!(reading(u64::from_le_bytes(*b"hello\0\0\0")), Reading::Text("hello".into()));
 }
@@ -179,5 +180,18 @@ fn a_word_that_points_nowhere_is_read_as_bytes() {
 #[test]
 fn a_heap_address_is_not_taken_for_a_short_string() {
     let (mut cxx, _) = with_shapes();
-    assert_eq!(reading_of(&mut cxx, 0x5555_5556_6a70, Verdict::NotAVptr), Reading::Wild);
+    for address in [0x5555_5556_6a70, 0x5641_5556_6a70] {
+        assert_eq!(reading_of(&mut cxx, address, Verdict::NotAVptr), Reading::Wild);
+    }
+}
+
+#[test]
+fn no_stray_write_is_blamed_while_the_storage_may_be_free() {
+    let (mut cxx, _) = with_shapes();
+    let cause_of_zero = |cxx: &mut ItaniumBuilder, address: u64| {
+        cxx.memory.write_words(address - WORD, &[1, 0, 1]);
+        explained(cxx, &Operand::at(address), Verdict::ZeroedVptr).likely_cause
+    };
+    assert_eq!(cause_of_zero(&mut cxx, VARIABLES.start + WORD), Some(LikelyCause::StrayZero));
+    assert_eq!(cause_of_zero(&mut cxx, LONE_WORD), None, "no allocator's state is known");
 }

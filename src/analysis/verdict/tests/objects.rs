@@ -162,3 +162,14 @@ fn an_address_between_two_vptrs_is_interior() {
     assert_eq!(explanation.evidence, evidence);
     assert_eq!(explanation.next_command, Some(NextCommand::Layout(Address(top))));
 }
+
+#[test]
+fn no_mismatch_is_claimed_of_a_name_that_cannot_be_demangled() {
+    let (mut cxx, shapes) = with_shapes();
+    let circle = cxx.instance(&shapes.circle_vtable);
+    let space = cxx.build().space;
+    let typeinfo = space.word(shapes.circle_vtable.vptr() - WORD).unwrap();
+    cxx.memory.write_c_string(space.word(typeinfo + WORD).unwrap(), "N3odd");
+
+    assert_eq!(report_on(&cxx, &pointer_to("odd::Circle", circle)).verdict, Verdict::Valid);
+}

@@ -2,10 +2,12 @@
 
 use super::*;
 use crate::heap::List;
+use crate::memory::instance::has_expired;
 use crate::report::evidence::{Fill, FillWriter, FilledMemory, LikelyCause, Unreadable};
+use crate::report::notes::{Doubt, Note};
 use crate::report::show::{NextCommand, Storage};
 use crate::testing::itanium::{OBJECTS, Table, VARIABLES};
-use crate::testing::{Access, GlibcBuilder};
+use crate::testing::{Access, GlibcBuilder, S390X, X86};
 
 fn unreadable(address: u64, reason: Unreadable) -> Evidence {
     Evidence::Unreadable { address: Address(address), reason }
@@ -147,4 +149,53 @@ fn storage_is_unchecked_unless_it_is_known() {
     assert_eq!(report_on(&cxx, &Operand::at(VARIABLES.start)).storage, Some(Storage::Global));
     let storage = report_on(&cxx, &Operand::at(anonymous)).storage;
     assert!(matches!(storage, Some(Storage::Unchecked { .. })), "{storage:?}");
+}
+
+#[test]
+fn a_scan_tells_an_expired_object_from_its_neighbour_on_any_target() {
+    for arch in [X86_64, X86, S390X] {
+        let mut cxx = ItaniumBuilder::new(arch);
+        let shapes = Shapes::add_to(&mut cxx);
+        let control_class = cxx.class("_Sp_counted_ptr_inplace<Circle>", &[]);
+        let dispose = cxx.method(&control_class, "_M_dispose");
+        let control_vtable = cxx.vtable(&control_class, &[Table::primary(&[dispose])]);
+
+        let block = OBJECTS.start + 0x1000;
+        let owners = block + arch.word;
+        let object = owners + 8;
+        let neighbour = block + 32;
+        cxx.write_instance(block, &control_vtable);
+        cxx.memory.write_integer(owners, 4, 0).write_integer(owners + 4, 4, 1);
+        cxx.write_instance(object, &shapes.circle_vtable);
+        cxx.write_instance(neighbour, &shapes.circle_vtable);
+
+        let program = cxx.build();
+        let word_at = |address| program.space.word(address).unwrap();
+        assert!(has_expired(&program, object, word_at), "{arch:?}");
+        assert!(!has_expired(&program, neighbour, word_at), "{arch:?}");
+    }
+}
+
+#[test]
+fn counts_that_are_not_dumped_are_said_to_be_unchecked() {
+    let (mut cxx, shapes) = with_shapes();
+    let object = OBJECTS.start + 0x1000;
+    cxx.write_instance(object, &shapes.circle_vtable);
+    cxx.memory.leave_out_of_dump(OBJECTS.start..object);
+
+    let notes = report_on(&cxx, &Operand::at(object)).limits.notes;
+    assert!(matches!(notes[..], [Note::Doubt(Doubt::ControlBlockNotDumped)]), "{notes:?}");
+}
+
+#[test]
+fn an_empty_wrapper_outweighs_an_intact_vptr() {
+    let (mut cxx, shapes) = with_shapes();
+    let wrapper = "std::optional<Circle>".to_owned();
+    let at_circle = Operand::at(cxx.instance(&shapes.circle_vtable));
+    let operand = Operand { empty_wrapper: Some(wrapper.clone()), ..at_circle };
+
+    assert_eq!(
+        explained(&cxx, &operand, Verdict::Freed).evidence,
+        Evidence::EmptyWrapper { wrapper, leftover_class: Some("Circle".into()) }
+    );
 }
