@@ -9,6 +9,7 @@ use tracing::debug;
 use super::GaveUp;
 use super::instruction::{Flow, Instruction};
 use super::path::{Exit, Path, Walker};
+use super::plt::plt_slot;
 use super::registers::Register;
 use super::symbolic::Machine;
 use super::value::Value;
@@ -266,6 +267,8 @@ pub(super) fn adjusts_result(space: &AddressSpace, address: u64) -> Result<bool,
                 pending.push(Fork { path: Path { next: target, ..path.clone() }, result });
                 pending.push(Fork { path, result });
             }
+            // A thunk has only to return once it has made its call.
+            (Flow::Jump(_), Some(_)) if is_tail_call_through_got(&walker, &exit) => {}
             (Flow::Jump(_), Some(_)) => {
                 path.next = exit.destination.ok_or(GaveUp::IndirectJump)?;
                 pending.push(Fork { path, result });
@@ -277,6 +280,15 @@ pub(super) fn adjusts_result(space: &AddressSpace, address: u64) -> Result<bool,
         }
     }
     Ok(false)
+}
+
+/// Whether a jump leaves for another module, by way of a PLT stub or without one.
+fn is_tail_call_through_got(walker: &Walker, jump: &Exit) -> bool {
+    if let Some(destination) = jump.destination {
+        return plt_slot(walker.space, destination).is_some();
+    }
+    let load = jump.target.and_then(|target| walker.machine.loaded(target));
+    load.is_some_and(|load| walker.address(load.from).is_some())
 }
 
 /// Whether a path that returns `register` may have made it from `result`. A conditional move may
