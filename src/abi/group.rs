@@ -22,6 +22,17 @@ pub struct VirtualTable {
     /// The entries before the prefix, nearest to the address point first.
     pub offsets: Vec<Offset>,
     pub slots: Vec<Slot>,
+    pub end: TableEnd,
+}
+
+/// How well the number of a table's slots is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableEnd {
+    Exact,
+    /// Zeros follow, and they may be null slots.
+    NullsMayFollow,
+    /// The last slots may be the start of another constant.
+    Unknown,
 }
 
 /// An entry that holds a distance between two subobjects.

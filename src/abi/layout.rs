@@ -13,7 +13,7 @@ use crate::runtime::library::is_type_info_class;
 pub struct ClassLayout {
     /// Of the primary table.
     pub prefix: VtablePrefix,
-    /// In the order in which their tables are stored.
+    /// In the order in which their tables are stored, or by offset if those are split.
     pub address_points: Vec<AddressPoint>,
     /// The object itself, then its bases, depth first. A virtual base comes once.
     pub subobjects: Vec<Subobject>,
@@ -21,6 +21,10 @@ pub struct ClassLayout {
     pub is_whole: bool,
     /// Set if the tables are those of a base while a derived class is built or destroyed.
     pub construction: Option<Construction>,
+    /// Set if the tables may be a complete object's, but as well those of such a base.
+    pub may_be_construction: Option<Construction>,
+    /// An optimiser has made each table a constant of its own.
+    pub is_split: bool,
 }
 
 /// One vptr of a class: where it is in the object, and what it holds.

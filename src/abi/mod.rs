@@ -27,7 +27,7 @@ mod tests;
 
 pub use class::{Base, Class};
 pub use definition::Definition;
-pub use group::{Offset, OffsetKind, VirtualTable, VtableGroup};
+pub use group::{Offset, OffsetKind, TableEnd, VirtualTable, VtableGroup};
 pub use itanium::{Format, catalog};
 pub use layout::{AddressPoint, ClassLayout, Construction, Subobject};
 pub use overrides::Overrides;

@@ -40,4 +40,7 @@ pub struct VtableSymbol {
     pub construction: Option<Construction>,
     /// The classes whose identical vtables the linker merged here, if there are several.
     pub folded: Vec<String>,
+    /// The class that it names, if the compiler may have merged other classes' vtables into this
+    /// one and dropped their symbols.
+    pub one_of_several: Option<Arc<Class>>,
 }

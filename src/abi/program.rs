@@ -30,6 +30,8 @@ pub struct Program {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct LayoutKey {
     pub primary_vptr: u64,
+    /// The catalog names the class of a merged group, whereas an object's stays unknown.
+    pub is_named: bool,
     /// The tables that are known only because an object points at them. Nearly always none.
     pub witnessed: Vec<AddressPoint>,
     /// A layout remembers its definitions, and a longer search finds more of them.

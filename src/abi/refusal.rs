@@ -45,6 +45,8 @@ pub(super) enum Refusal {
 
     // The rest of its group.
     NoPrimaryTable,
+    /// The base at this offset has virtual bases, but no table that leads to them.
+    NoTableAt(i64),
     VbaseOffsetUnreadable,
     BaseOffsetTooLarge,
     VirtualBaseInTwoPlaces,
@@ -63,7 +65,7 @@ pub(super) enum NoClass {
     NotTypeinfo,
     /// It starts as the typeinfo of a class, but no compiler would write the rest.
     Damaged(Damage),
-    /// It may be sound, but was not read to its end.
+    /// As far as the limit it is sound, and it was not read to its end.
     PastLimit(Limit),
 }
 
@@ -85,13 +87,16 @@ impl From<Refusal> for NoVtable {
         match refusal {
             Refusal::ModulesUnknown
             | Refusal::PrefixUnreadable(Fault::NotDumped)
-            | Refusal::Typeinfo(NoClass::Absent) => Self::NotDumped,
+            | Refusal::Typeinfo(
+                NoClass::Absent | NoClass::Damaged(Damage::CutShort(Fault::NotDumped)),
+            ) => Self::NotDumped,
 
             Refusal::Nameless => Self::Nameless,
 
-            Refusal::TooManyEntries | Refusal::TooManyTables | Refusal::TooManySubobjects => {
-                Self::TooLarge
-            }
+            Refusal::TooManyEntries
+            | Refusal::TooManyTables
+            | Refusal::TooManySubobjects
+            | Refusal::Typeinfo(NoClass::PastLimit(_)) => Self::TooLarge,
 
             Refusal::NotInModule
             | Refusal::Misaligned
@@ -100,13 +105,12 @@ impl From<Refusal> for NoVtable {
             | Refusal::NoRoomForPrefix
             | Refusal::PrefixUnreadable(Fault::Unmapped)
             | Refusal::OffsetToTopTooLarge
-            | Refusal::Typeinfo(
-                NoClass::NotTypeinfo | NoClass::Damaged(_) | NoClass::PastLimit(_),
-            )
+            | Refusal::Typeinfo(NoClass::NotTypeinfo | NoClass::Damaged(_))
             | Refusal::NoTypeinfoOrSymbol
             | Refusal::NoSlots
             | Refusal::NotAddressPoint
             | Refusal::NoPrimaryTable
+            | Refusal::NoTableAt(_)
             | Refusal::VbaseOffsetUnreadable
             | Refusal::BaseOffsetTooLarge
             | Refusal::VirtualBaseInTwoPlaces

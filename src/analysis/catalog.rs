@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::abi::{Class, Program, VtablePrefix, catalog};
+use crate::abi::{Class, NoVtable, Program, VtablePrefix, catalog};
 use crate::image::Module;
+use crate::names::is_internal;
 
 /// The vtables of a program's complete objects.
 pub struct Catalog<'a> {
@@ -19,6 +20,8 @@ pub struct Vtable<'a> {
     pub module: &'a Module,
     /// Of the primary table.
     pub prefix: VtablePrefix,
+    /// False if it may as well be a construction group.
+    pub is_surely_own: bool,
 }
 
 impl<'a> Catalog<'a> {
@@ -26,10 +29,21 @@ impl<'a> Catalog<'a> {
         let modules: Vec<_> = program.space.search_order().collect();
         let in_module = |module: &'a Module| {
             let prefixes = catalog::vtables_in(program, module).into_iter();
-            prefixes.map(move |prefix| Vtable { module, prefix })
+            prefixes.map(move |prefix| (module, prefix))
         };
-        let mut vtables: Vec<_> = modules.into_par_iter().flat_map_iter(in_module).collect();
-        vtables.retain(|vtable| is_of_complete_object(program, &vtable.prefix));
+        let groups: Vec<_> = modules.into_par_iter().flat_map_iter(in_module).collect();
+
+        let mut vtables = Vec::new();
+        let mut in_doubt = BTreeSet::new();
+        for (module, prefix) in groups {
+            let is_surely_own = match ownership(program, &prefix) {
+                Ownership::Own => true,
+                // Groups in doubt are equal, so one of them stands for all.
+                Ownership::InDoubt if in_doubt.insert(Arc::as_ptr(&prefix.class)) => false,
+                Ownership::InDoubt | Ownership::NotOwn => continue,
+            };
+            vtables.push(Vtable { module, prefix, is_surely_own });
+        }
         Self { vtables }
     }
 
@@ -55,11 +69,28 @@ impl Vtable<'_> {
 }
 
 /// Whether a group is a class's own, and no construction group.
-fn is_of_complete_object(program: &Program, prefix: &VtablePrefix) -> bool {
-    if let Some(symbol) = &prefix.symbol {
-        return symbol.construction.is_none();
+enum Ownership {
+    Own,
+    InDoubt,
+    NotOwn,
+}
+
+fn ownership(program: &Program, prefix: &VtablePrefix) -> Ownership {
+    match &prefix.symbol {
+        Some(symbol) if symbol.construction.is_none() => return Ownership::Own,
+        // Only an internal class's own group can have been merged into a construction group.
+        Some(_) if !prefix.class.name.as_deref().is_some_and(is_internal) => {
+            return Ownership::NotOwn;
+        }
+        // Only a base with virtual bases has construction tables (Itanium ABI 2.6).
+        None if !prefix.class.may_have_virtual_bases() => return Ownership::Own,
+        Some(_) | None => {}
     }
-    // Only a base with virtual bases has construction tables (Itanium ABI 2.6).
-    !prefix.class.may_have_virtual_bases()
-        || program.layout(prefix, None).is_ok_and(|layout| layout.construction.is_none())
+    match program.layout(prefix, None) {
+        Ok(layout) if layout.construction.is_some() => Ownership::NotOwn,
+        Ok(layout) if layout.may_be_construction.is_some() => Ownership::InDoubt,
+        Ok(_) => Ownership::Own,
+        Err(NoVtable::TooLarge) if prefix.symbol.is_none() => Ownership::Own,
+        Err(_) => Ownership::NotOwn,
+    }
 }

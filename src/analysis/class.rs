@@ -9,20 +9,25 @@ use super::catalog::{Catalog, Vtable};
 use super::describe;
 use super::limits::limits;
 use super::lookup::Query;
-use crate::abi::{Class, ClassLayout, Program, VtablePrefix};
+use crate::abi::{
+    Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program, VtablePrefix,
+};
 use crate::image::Module;
 use crate::names::spelling::canonical;
 use crate::report::SCHEMA;
-use crate::report::class::{ClassList, ClassReport, ConstructionVtable, Listed, VttEntry};
+use crate::report::class::{
+    ClassList, ClassReport, ConstructionVtable, Listed, UnreadableClass, VttEntry,
+};
 use crate::report::refusal::ClassRefusal;
 
 /// Every class that has a vtable.
 pub fn list(program: &Program) -> ClassList {
-    let listed = |Vtable { module, prefix }: &Vtable| Listed {
+    let listed = |Vtable { module, prefix, is_surely_own }: &Vtable| Listed {
         class: prefix.class.label(),
         bases: prefix.class.direct_bases().iter().map(|base| base.class.label()).collect(),
         module: module.name(),
         vptr: describe::shown(&program.space, prefix.vptr),
+        may_be_base: !is_surely_own,
     };
     let mut classes: Vec<_> = Catalog::of(program).vtables.iter().map(listed).collect();
     classes.sort_by(|left, right| left.class.cmp(&right.class));
@@ -39,7 +44,7 @@ pub fn named(program: &Program, typed: &str) -> Result<Vec<ClassReport>> {
         return Err(query.ambiguous(meant).into());
     }
 
-    let found = distinct_classes(program, &catalog, &meant);
+    let found = distinct_classes(program, &catalog, &meant)?;
     if found.is_empty() {
         let class = meant[0].clone();
         let derived = derived_from(program, &catalog, |base| base.name.as_ref() == Some(&class));
@@ -53,18 +58,38 @@ fn distinct_classes<'a>(
     program: &Program,
     catalog: &Catalog<'a>,
     names: &[String],
-) -> Vec<(&'a Module, Arc<ClassLayout>)> {
+) -> Result<Vec<(&'a Module, Arc<ClassLayout>)>, UnreadableClass> {
+    let mut refusal = None;
     let mut found: Vec<(&Module, Arc<ClassLayout>)> = Vec::new();
     for name in names {
         for vtable in catalog.vtables.iter().filter(|vtable| vtable.class_name() == Some(name)) {
             let is_copy =
                 found.iter().any(|(_, known)| known.prefix.class.is(&vtable.prefix.class));
-            if !is_copy && let Ok(layout) = program.layout(&vtable.prefix, None) {
-                found.push((vtable.module, layout));
+            if is_copy {
+                continue;
+            }
+            match program.layout(&vtable.prefix, None) {
+                Ok(layout) => found.push((vtable.module, layout)),
+                Err(reason) => refusal = Some(unreadable(name.clone(), reason)),
             }
         }
     }
-    found
+    match refusal {
+        Some(refusal) if found.is_empty() => Err(refusal),
+        _ => Ok(found),
+    }
+}
+
+fn unreadable(class: String, reason: NoVtable) -> UnreadableClass {
+    match reason {
+        NoVtable::TooLarge => UnreadableClass::PastLimit {
+            class,
+            max_bases: MAX_SUBOBJECTS,
+            max_entries: MAX_ENTRIES,
+        },
+        NoVtable::NotDumped => UnreadableClass::NotDumped { class },
+        NoVtable::NotOne | NoVtable::Nameless => UnreadableClass::Damaged { class },
+    }
 }
 
 /// The sorted names of the classes that have such a base, directly or not.
@@ -103,37 +128,47 @@ fn report(
         module: module.name(),
         is_abstract: group.is_abstract,
         derived: derived_from(program, catalog, |base| base.is(layout.class())),
-        construction_vtables: construction_vtables(program, &vtt),
-        vtt: vtt.iter().map(|prefix| vtt_entry(program, prefix)).collect(),
+        construction_vtables: construction_vtables(program, layout, &vtt),
+        vtt: vtt.iter().map(|prefix| vtt_entry(program, layout, prefix)).collect(),
         limits: limits(program),
     }
 }
 
-/// The layout of the base that is being built, if this table is a construction vtable.
-fn under_construction(program: &Program, prefix: &VtablePrefix) -> Option<Arc<ClassLayout>> {
-    match program.layout(prefix, None) {
-        Ok(layout) if layout.construction.is_some() => Some(layout),
-        _ => None,
-    }
+/// The layout of the base that is being built, if this entry of `complete`'s VTT is a construction
+/// vtable. One that may be the base's own too is certainly one here.
+fn under_construction(
+    program: &Program,
+    complete: &ClassLayout,
+    prefix: &VtablePrefix,
+) -> Option<Arc<ClassLayout>> {
+    let layout = program.layout(prefix, None).ok()?;
+    let is_own = layout.prefix.vptr == complete.prefix.vptr;
+    let serves_base = layout.construction.is_some() || layout.may_be_construction.is_some();
+    (serves_base && !is_own).then_some(layout)
 }
 
-fn vtt_entry(program: &Program, prefix: &VtablePrefix) -> VttEntry {
+fn vtt_entry(program: &Program, complete: &ClassLayout, prefix: &VtablePrefix) -> VttEntry {
     VttEntry {
         vptr: describe::shown(&program.space, prefix.vptr),
         class: prefix.class.label(),
         offset: -prefix.offset_to_top,
-        is_construction: under_construction(program, prefix).is_some(),
+        is_construction: under_construction(program, complete, prefix).is_some(),
     }
 }
 
 /// A VTT lists each table of a construction group, and the group is reported once.
-fn construction_vtables(program: &Program, vtt: &[VtablePrefix]) -> Vec<ConstructionVtable> {
+fn construction_vtables(
+    program: &Program,
+    complete: &ClassLayout,
+    vtt: &[VtablePrefix],
+) -> Vec<ConstructionVtable> {
     let mut seen = BTreeSet::new();
     let mut vtables = Vec::new();
-    for base in vtt.iter().filter_map(|prefix| under_construction(program, prefix)) {
+    for base in vtt.iter().filter_map(|prefix| under_construction(program, complete, prefix)) {
         if seen.insert(base.prefix.vptr) {
+            let construction = base.construction.as_ref().or(base.may_be_construction.as_ref());
             vtables.push(ConstructionVtable {
-                offset: base.construction.as_ref().and_then(|construction| construction.offset),
+                offset: construction.and_then(|construction| construction.offset),
                 object: describe::object(program, &program.group(&base), None),
             });
         }

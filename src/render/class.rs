@@ -1,10 +1,16 @@
 //! The views of `vtbl class`.
 
+use std::error::Error;
+use std::fmt;
+
 use super::notes::limits;
 use super::show::title;
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, Text, WIDTH, count};
 use super::{dot, object};
-use crate::report::class::{ClassList, ClassReport, ConstructionVtable, Listed, VttEntry};
+use crate::names::shorten;
+use crate::report::class::{
+    ClassList, ClassReport, ConstructionVtable, Listed, UnreadableClass, VttEntry,
+};
 use crate::report::object::Object;
 
 /// How many derived classes are named, unless the view is verbose.
@@ -49,7 +55,20 @@ pub fn list(text: &mut Text, list: &ClassList) {
     }
     text.gap();
     text.line(Line::plain(format!("{} with a vtable.", count(list.classes.len(), "class"))));
+    in_doubt(text, &list.classes);
     limits(text, &list.limits);
+}
+
+fn in_doubt(text: &mut Text, classes: &[Listed]) {
+    let doubtful = classes.iter().filter(|class| class.may_be_base);
+    let names: Vec<_> = doubtful.map(|class| text.name(&class.class)).collect();
+    if !names.is_empty() {
+        let note = format!(
+            "These may have a vtable here only as bases of a class under construction: {}.",
+            names.join(", ")
+        );
+        text.labelled(STRONG, "Note", &note);
+    }
 }
 
 /// `Pipe : Reader, Writer`, in about `width` columns.
@@ -117,4 +136,28 @@ fn construction_vtable(text: &mut Text, vtable: &ConstructionVtable) {
     text.gap();
     text.line(heading);
     object::tables(text, &vtable.object, None);
+}
+
+impl Error for UnreadableClass {}
+
+impl fmt::Display for UnreadableClass {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::PastLimit { class, .. } | Self::NotDumped { class } | Self::Damaged { class }) =
+            self;
+        write!(out, "{} has a vtable, but ", shorten(class, LISTED_NAME_WIDTH))?;
+        match self {
+            Self::PastLimit { max_bases, max_entries, .. } => {
+                write!(
+                    out,
+                    "is past the limit of {max_bases} bases or {max_entries} vtable entries"
+                )
+            }
+            Self::NotDumped { .. } => {
+                write!(out, "the dump lacks a part of it; ask the file alone, with --exe")
+            }
+            Self::Damaged { .. } => {
+                write!(out, "its tables do not fit its bases; VTBL_LOG=debug shows why")
+            }
+        }
+    }
 }

@@ -60,4 +60,14 @@ pub struct Listed {
     pub bases: Vec<String>,
     pub module: String,
     pub vptr: Address,
+    /// The vtable may as well serve the class as a base while a derived class is built.
+    pub may_be_base: bool,
+}
+
+/// Why a class that has a vtable is not shown.
+#[derive(Debug, PartialEq, Eq)]
+pub enum UnreadableClass {
+    PastLimit { class: String, max_bases: usize, max_entries: u64 },
+    NotDumped { class: String },
+    Damaged { class: String },
 }

@@ -20,8 +20,20 @@ pub struct Object {
     pub subobjects: Vec<Subobject>,
     /// False where neither RTTI nor debug info tells all the bases.
     pub bases_known: bool,
+    /// Set where the tables may as well be those of a base while a derived class is built or
+    /// destroyed.
+    pub may_be_base: Option<MayBeBase>,
+    /// Set where `type` is null because the compiler may have merged the vtables of other classes
+    /// into the one of this class.
+    pub vtable_of: Option<String>,
     /// One for each vptr, by offset.
     pub vtables: Vec<Vtable>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct MayBeBase {
+    /// The derived class. Null where several fit.
+    pub of: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -30,7 +42,7 @@ pub struct Subobject {
     pub offset: i64,
     #[serde(rename = "virtual")]
     pub is_virtual: bool,
-    /// Null where it may be an empty base that lies at a vptr.
+    /// Null where nothing tells, as for what may be an empty base that lies at a vptr.
     pub has_vptr: Option<bool>,
     /// Its direct bases, as positions in `subobjects`.
     pub bases: Vec<usize>,
@@ -43,12 +55,26 @@ pub struct Vtable {
     pub offset_to_top: i64,
     /// The classes that share the vptr, most derived first.
     pub classes: Vec<String>,
+    /// Bases at this offset that either share the vptr or are empty.
+    pub possible_classes: Vec<String>,
     pub vptr: Address,
     /// What the object holds instead of `vptr`, if that is something else.
     pub found: Option<Address>,
     /// The entries before the offset to top, nearest first.
     pub offsets: Vec<Offset>,
     pub slots: Vec<Slot>,
+    pub end: TableEnd,
+}
+
+/// How well the number of a table's slots is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TableEnd {
+    Exact,
+    /// Zeros follow the last slot, and they may be null slots.
+    NullsMayFollow,
+    /// The last slots may belong to something else.
+    Unknown,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -44,6 +44,12 @@ impl Build {
         self.flags.contains("--icf=all")
     }
 
+    /// Whether LLVM may make each table of a group a constant of its own, with no symbol.
+    pub fn splits_groups(self) -> bool {
+        self.has_flag("-flto")
+            && (self.has_flag("-fwhole-program-vtables") || self.has_flag("-fsanitize=cfi-vcall"))
+    }
+
     pub fn is_static(self) -> bool {
         self.has_flag("-static")
     }

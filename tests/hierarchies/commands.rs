@@ -1,6 +1,7 @@
 //! What `show`, `layout`, `call` and `class` must say of one object.
 
 use crate::case::Case;
+use crate::model::Body;
 use crate::observed::{Field, Object};
 use crate::support::*;
 use crate::{known_faults, tables};
@@ -18,7 +19,7 @@ pub fn show_through_each_vptr(case: &Case, object: &Object) -> Vec<Value> {
 /// Each vptr of an object must lead to the same answer, and that to what the compiler laid out.
 pub fn check_show(case: &Case, object: &Object, reports: &[Value]) {
     let shown = &reports[0]["object"];
-    let verdict = if is_visibly_abstract(case, object) { "in_transition" } else { "valid" };
+    let verdict = if case.hierarchy.is_abstract(object.class) { "in_transition" } else { "valid" };
     for report in reports {
         assert_fields(report, json!({"verdict": verdict, "object": shown}));
     }
@@ -30,8 +31,21 @@ pub fn check_show(case: &Case, object: &Object, reports: &[Value]) {
     tables::check(case, object, shown);
 }
 
-fn is_visibly_abstract(case: &Case, object: &Object) -> bool {
-    case.hierarchy.is_abstract(object.class) && !known_faults::misses_pure_slots(case)
+/// Without RTTI, clang gives equal vtables to internal classes that add no function, and keeps one
+/// symbol. The class of such an object must be unknown.
+pub fn shares_vtable_with_others(case: &Case, object: &Object, report: &Value) -> bool {
+    if !report["object"]["vtable_of"].is_string() {
+        return false;
+    }
+    let own = &case.hierarchy.classes[object.class];
+    assert!(
+        case.build.is_clang() && case.build.is_optimised() && !case.build.has_rtti(),
+        "{report}"
+    );
+    assert!(case.hierarchy.has_internal_linkage(object.class), "{report}");
+    assert!(own.methods.values().all(|body| *body == Body::Pure), "{report}");
+    assert_fields(&report["object"], json!({"type": null}));
+    true
 }
 
 fn check_subobjects(case: &Case, object: &Object, shown: &Value) {
@@ -107,7 +121,7 @@ pub fn check_calls(case: &Case, object: &Object) {
 pub fn check_class(case: &Case, object: &Object, shown: &Value) {
     let name = &case.names[&object.class];
     let report = case.dump.lab.vtbl(&format!("class '{name}' --json --exe program")).report();
-    assert_fields(&report, json!({"abstract": is_visibly_abstract(case, object)}));
+    assert_fields(&report, json!({"abstract": case.hierarchy.is_abstract(object.class)}));
     assert_fields(&outline(&report["object"]), outline(shown));
 }
 

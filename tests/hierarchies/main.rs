@@ -33,9 +33,7 @@ fn check_build(build: Build) {
 
 fn check_object(case: &Case, object: &observed::Object) {
     let reports = commands::show_through_each_vptr(case, object);
-    if known_faults::passes_for_unfinished(case, object.class, &reports[0])
-        || known_faults::passes_for_another_class(case, object.class, &reports[0])
-    {
+    if commands::shares_vtable_with_others(case, object, &reports[0]) {
         return;
     }
     commands::check_show(case, object, &reports);
@@ -43,9 +41,7 @@ fn check_object(case: &Case, object: &observed::Object) {
         commands::check_layout(case, object);
         commands::check_calls(case, object);
     }
-    if !known_faults::class_misreads_tables(case, object.class) {
-        commands::check_class(case, object, &reports[0]["object"]);
-    }
+    commands::check_class(case, object, &reports[0]["object"]);
 }
 
 macro_rules! builds {
@@ -66,6 +62,10 @@ builds! {
     clang: CLANG, "-O0 -g -fstandalone-debug";
     clang_libcxx: CLANG, "-O2 -g -fstandalone-debug -stdlib=libc++ -fuse-ld=lld";
     clang_lto: CLANG, "-O2 -flto -fuse-ld=lld";
+    clang_cfi: CLANG, "-O2 -g -fstandalone-debug -flto -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
+    clang_thin_cfi: CLANG, "-O1 -flto=thin -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
+    stripped_cfi: CLANG, "-O2 -s -flto -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
+    clang_whole_program: CLANG, "-O2 -flto -fuse-ld=lld -fvisibility=hidden -fwhole-program-vtables";
     clang_folded: CLANG, "-O2 -g -fstandalone-debug -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
     clang_symbols_without_rtti: CLANG, "-O2 -fno-rtti";
     clang_relative: CLANG, "-O1 -g -fstandalone-debug -fuse-ld=lld -fexperimental-relative-c++-abi-vtables";

@@ -43,8 +43,11 @@ impl SlotCheck<'_> {
 
     fn null(&self) {
         // g++ refers weakly to the handler of pure calls, so a static program has null instead.
-        let is_missing_handler =
-            self.table.case.build.is_static() && self.wanted.is_pure && !self.wanted.is_unused;
+        // clang has none in a relative table.
+        let build = self.table.case.build;
+        let is_missing_handler = (build.is_static() || build.has_relative_vtables())
+            && self.wanted.is_pure
+            && !self.wanted.is_unused;
         if is_missing_handler {
             self.pure();
         } else {
@@ -130,10 +133,7 @@ impl SlotCheck<'_> {
         let class = &case.hierarchy.classes[self.wanted.class];
         let is_declared = self.wanted.destructor.is_none() || class.has_destructor;
         let may_be_inlined = case.build.is_optimised() && !(class.forbids_inlining && is_declared);
-        self.is_thunk()
-            && !self.wanted.adjusts_result
-            && !may_be_inlined
-            && !known_faults::thunk_is_not_decoded(case, self.wanted)
+        self.is_thunk() && !self.wanted.adjusts_result && !may_be_inlined
     }
 
     fn is_thunk(&self) -> bool {

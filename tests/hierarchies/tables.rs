@@ -3,8 +3,8 @@
 use crate::case::Case;
 use crate::layout_dump::Table;
 use crate::observed::Object;
+use crate::slots;
 use crate::support::*;
-use crate::{known_faults, slots};
 
 /// The typeinfo pointer and the offset to top lie between a vptr and its other offsets.
 const ENTRIES_BEFORE_OFFSETS: i64 = 2;
@@ -82,7 +82,10 @@ impl TableCheck<'_> {
     fn check_slot_count(&self) {
         let trailing_nulls = self.entries().iter().rev().take_while(|entry| **entry == 0).count();
         let is_last = self.position + 1 == self.group.len();
-        let allowed = if is_last && self.case.build.has_symbols() { 0 } else { trailing_nulls };
+        let build = self.case.build;
+        let ends_with_symbol = is_last && build.has_symbols() && !build.splits_groups();
+        let is_called_exact = self.shown()["end"] == "exact";
+        let allowed = if ends_with_symbol || is_called_exact { 0 } else { trailing_nulls };
         let left_out = self.slots_left_out();
         assert!(left_out <= allowed, "wanted the slots {:x?} in {}", self.entries(), self.shown());
     }
@@ -91,6 +94,9 @@ impl TableCheck<'_> {
         let shown = self.shown();
         let found = items(&shown["offsets"]);
         let wanted = &self.wanted().offsets;
+        if self.case.build.splits_groups() {
+            return self.check_offsets_of_split_table();
+        }
         // Null slots that the table before left out are listed here, as zeros of unknown kind.
         let borrowed = match self.position.checked_sub(1) {
             Some(position) => Self { position, ..*self }.slots_left_out(),
@@ -102,10 +108,28 @@ impl TableCheck<'_> {
             assert_fields(offset, json!({"at": self.distance_to(index)}));
             if index < wanted.len() {
                 self.check_offset(index, offset);
-            } else if !known_faults::misses_pure_slots(self.case) {
+            } else {
                 assert_fields(offset, json!({"value": 0, "kind": "unknown"}));
             }
         }
+    }
+
+    /// Anything may lie before such a table. So outermost zeros may be left out, and whatever else
+    /// is listed must be of unknown kind.
+    fn check_offsets_of_split_table(&self) {
+        let shown = self.shown();
+        let found = items(&shown["offsets"]);
+        let wanted = &self.wanted().offsets;
+        for (index, offset) in found.iter().enumerate() {
+            if index < wanted.len() {
+                self.check_offset(index, offset);
+            } else {
+                assert_fields(offset, json!({"kind": "unknown"}));
+            }
+        }
+        let mut left_out = wanted.iter().skip(found.len());
+        let are_zeros = left_out.all(|offset| offset.kind == "vcall" && offset.value == 0);
+        assert!(are_zeros, "wanted {wanted:?} in {shown}");
     }
 
     /// How far from the vptr an offset lies.

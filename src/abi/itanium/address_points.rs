@@ -11,8 +11,10 @@ use rustc_hash::FxHashSet;
 
 use super::entries::{
     Entries, OFFSET_TO_TOP, PREFIX_ENTRIES, RELATIVE_ENTRY_SIZE, is_plausible_offset,
+    module_of_table,
 };
 use super::prefix::{probe, probe_word_at};
+use super::split::{may_be_from_llvm, module_if_splittable, primary_for};
 use super::typeinfo::read_class;
 use super::vtt::{vtt_symbol, words_of_named_vtt};
 use crate::abi::{AddressPoint, MAX_ENTRIES, Program, VtablePrefix};
@@ -28,6 +30,9 @@ pub(super) fn primary_table(
 ) -> Option<VtablePrefix> {
     if prefix.is_primary() {
         return Some(prefix.clone());
+    }
+    if let Some(module) = module_if_splittable(program, prefix) {
+        return primary_for(program, module, prefix, top);
     }
     if prefix.has_rtti() {
         let vptr = primary_by_rtti(program, Entries::of(&program.space, prefix), prefix.typeinfo)?;
@@ -61,7 +66,7 @@ pub(super) fn primary_by_rtti(program: &Program, table: Entries, typeinfo: u64) 
 }
 
 /// The table's typeinfo pointer, if it leads to a class.
-fn class_typeinfo(program: &Program, table: Entries) -> Option<u64> {
+pub(super) fn class_typeinfo(program: &Program, table: Entries) -> Option<u64> {
     table.typeinfo().ok().filter(|&typeinfo| read_class(program, typeinfo).is_ok())
 }
 
@@ -77,9 +82,9 @@ pub(super) fn primary_in_symbol(
         .take(MAX_ENTRIES as usize)
         .filter_map(|vptr| probe(program, vptr));
 
-    let first = prefixes.next().filter(VtablePrefix::is_primary);
-    if first.as_ref().is_some_and(VtablePrefix::has_rtti) {
-        return first;
+    let first = prefixes.next()?;
+    if first.is_primary() && first.has_rtti() {
+        return Some(first);
     }
 
     // Two zero offsets look like a prefix without RTTI, and come before the real one. A class with
@@ -89,8 +94,33 @@ pub(super) fn primary_in_symbol(
     {
         return Some(listed);
     }
-    let mut later = prefixes.take(MAX_FALSE_PREFIXES);
-    later.find(|prefix| prefix.has_rtti() && prefix.is_primary()).or(first)
+    let seeming = [first].into_iter().chain(prefixes.take(MAX_FALSE_PREFIXES));
+    real_primary(program, seeming.filter(VtablePrefix::is_primary).collect())
+}
+
+/// Chooses among the seeming prefixes at the start of a group whose VTT was dropped.
+fn real_primary(program: &Program, mut seeming: Vec<VtablePrefix>) -> Option<VtablePrefix> {
+    if seeming.len() <= 1 {
+        return seeming.pop();
+    }
+    if let Some(with_rtti) = seeming.iter().find(|prefix| prefix.has_rtti()) {
+        return Some(with_rtti.clone());
+    }
+
+    // Optimised constructors name the address point itself.
+    let module = module_of_table(&program.space, seeming[0].vptr)?;
+    if let Some(used) = seeming.iter().find(|prefix| module.is_used(prefix.vptr)) {
+        return Some(used.clone());
+    }
+
+    // It is g++ that starts a table with null slots: an abstract class's destructors.
+    let has_slot = |prefix: &&VtablePrefix| Entries::of(&program.space, prefix).points_at_code(0);
+    if may_be_from_llvm(module)
+        && let Some(before_slot) = seeming.iter().find(has_slot)
+    {
+        return Some(before_slot.clone());
+    }
+    seeming.into_iter().next()
 }
 
 /// Every table of the group, in the order in which they are stored. `witnessed` is from
@@ -130,16 +160,18 @@ pub(super) fn witnessed_tables(
     if primary.has_rtti() {
         return Vec::new();
     }
-    let doubtful: Arc<[AddressPoint]> =
-        program.itanium.doubtful_tables.get_or_make(primary.vptr, || {
-            let tables = tables_without_rtti(program, primary).into_iter();
-            tables.filter(|table| !table.is_certain).map(|table| table.point).collect()
-        });
-
     let is_in_object = |point: &AddressPoint| {
         program.space.pointer(top.wrapping_add_signed(point.offset)) == Ok(point.vptr)
     };
-    doubtful.iter().copied().filter(is_in_object).collect()
+    doubtful_tables(program, primary).iter().copied().filter(is_in_object).collect()
+}
+
+/// What may be a table of a group without RTTI, or may be two offsets.
+pub(super) fn doubtful_tables(program: &Program, primary: &VtablePrefix) -> Arc<[AddressPoint]> {
+    program.itanium.doubtful_tables.get_or_make(primary.vptr, || {
+        let tables = tables_without_rtti(program, primary).into_iter();
+        tables.filter(|table| !table.is_certain).map(|table| table.point).collect()
+    })
 }
 
 /// A place where a secondary table might have its address point.
@@ -209,7 +241,7 @@ fn tables_until_next_constant(program: &Program, primary: &VtablePrefix) -> Vec<
 /// A number and then a zero, which may be the prefix of a table without RTTI.
 struct PossibleTable {
     point: AddressPoint,
-    /// The VTT lists it, or a slot follows. If not, it may as well be two offsets.
+    /// If not, it may as well be two offsets.
     is_certain: bool,
 }
 
@@ -222,11 +254,28 @@ fn tables_without_rtti(program: &Program, primary: &VtablePrefix) -> Vec<Possibl
             && position.table.points_at_code(0)
     };
 
+    // Without virtual bases a group has no other offsets, and starts with its primary prefix.
+    let has_no_offsets =
+        Entries::of(&program.space, primary).count_since(symbol.range.start) == PREFIX_ENTRIES;
+    // What points at the end of the symbol may mean the next constant.
+    let is_used = |vptr: u64| {
+        vptr < symbol.range.end
+            && module_of_table(&program.space, vptr).is_some_and(|module| module.is_used(vptr))
+    };
+    let is_certain = |position: &Position| {
+        listed.contains(&position.table.vptr)
+            || has_slot(position)
+            || (has_no_offsets
+                && position.offset_to_top < 0
+                && !position.table.points_at_code(OFFSET_TO_TOP))
+            || (listed.is_empty() && is_used(position.table.vptr))
+    };
+
     positions_after(program, primary)
         .filter(|position| position.has_prefix_with(0))
         .map(|position| PossibleTable {
             point: position.point(),
-            is_certain: listed.contains(&position.table.vptr) || has_slot(&position),
+            is_certain: is_certain(&position),
         })
         .collect()
 }

@@ -6,11 +6,14 @@
 
 use tracing::debug;
 
-use super::entries::module_of_table;
+use super::entries::{Entries, TYPEINFO, module_of_table};
+use super::host::{host_without_vtt, listed_in_vtt};
 use super::layout::probe_layout;
+use super::merged::may_hold_own_group;
 use super::prefix::probe;
-use super::vtt::{constants_holding, vptrs_before};
-use crate::abi::{ClassLayout, Construction, Program, VtablePrefix};
+use super::vtt::{constants_holding, may_have_vtt};
+use crate::abi::{ClassLayout, Construction, Program};
+use crate::image::{Module, SymbolKind};
 
 /// Why a group is taken for a construction group.
 #[derive(Clone, Copy, Debug)]
@@ -21,15 +24,35 @@ enum Evidence {
     /// A class's own layout is its tightest, since a derived class can only push its virtual bases
     /// further off.
     TighterGroupExists,
+    /// A construction group leaves out the tables that do not depend on the complete class.
+    FullerGroupExists,
+    /// A virtual base reaches past the size that debug info gives the class.
+    LargerThanClass,
+    /// A class's own group is emitted together with its typeinfo.
+    TypeinfoIsImported,
+    /// A derived class has the same offsets, and another base's vptr before the virtual bases.
+    OtherBaseInBetween,
     ListedInVtt,
 }
 
-/// `None` if the tables are those of a complete object.
-pub(super) fn construction_of(program: &Program, layout: &ClassLayout) -> Option<Construction> {
-    let (construction, evidence) = match &layout.prefix.symbol {
-        Some(symbol) => (symbol.construction.clone()?, Evidence::Symbol),
-        None => infer(program, layout)?,
-    };
+/// Which objects point at a group.
+pub(super) enum Purpose {
+    CompleteObject,
+    Construction(Construction),
+    /// The two would hold the same, and nothing tells which this is. It may be both.
+    Either(Construction),
+}
+
+pub(super) fn purpose_of(program: &Program, layout: &ClassLayout) -> Purpose {
+    let Some(symbol) = &layout.prefix.symbol else { return infer(program, layout) };
+    let Some(construction) = symbol.construction.clone() else { return Purpose::CompleteObject };
+    if may_hold_own_group(program, layout) && misfit(program, layout).is_none() {
+        return either(layout, construction);
+    }
+    accept(layout, construction, Evidence::Symbol)
+}
+
+fn accept(layout: &ClassLayout, construction: Construction, evidence: Evidence) -> Purpose {
     debug!(
         class = ?layout.class().label(),
         complete = ?construction.complete,
@@ -37,39 +60,111 @@ pub(super) fn construction_of(program: &Program, layout: &ClassLayout) -> Option
         "the group at {:#x} is a construction group",
         layout.prefix.vptr
     );
-    Some(construction)
+    Purpose::Construction(construction)
 }
 
-fn infer(program: &Program, layout: &ClassLayout) -> Option<(Construction, Evidence)> {
-    let listed = listed_in_vtt(program, layout);
-    let offsets = subobject_offsets(layout);
-    if offsets.iter().any(|&offset| offset < 0) {
-        return Some((listed.unwrap_or_default(), Evidence::BaseBeforeStart));
+fn either(layout: &ClassLayout, construction: Construction) -> Purpose {
+    debug!(
+        class = ?layout.class().label(),
+        complete = ?construction.complete,
+        "the group at {:#x} may be the class's own, or a construction group",
+        layout.prefix.vptr
+    );
+    Purpose::Either(construction)
+}
+
+fn infer(program: &Program, layout: &ClassLayout) -> Purpose {
+    let vptr = layout.prefix.vptr;
+    let Some(module) = module_of_table(&program.space, vptr) else {
+        return Purpose::CompleteObject;
+    };
+    if !may_have_vtt(&program.space, layout) {
+        return Purpose::CompleteObject;
     }
-    let rivals = rivals_as_tight(program, layout, &offsets);
-    if rivals.iter().any(|rival| *rival != offsets) {
-        return Some((listed.unwrap_or_default(), Evidence::TighterGroupExists));
+
+    let mentions = constants_holding(&program.space, layout, vptr);
+    let listed = listed_in_vtt(program, layout, &mentions);
+    let rivals = rivals_as_tight(program, layout);
+    let evidence = misfit(program, layout)
+        .or_else(|| by_rivals(layout, &rivals))
+        .or_else(|| by_typeinfo(program, module, layout));
+    if let Some(evidence) = evidence {
+        let host = listed.or_else(|| host_without_vtt(program, module, layout));
+        return accept(layout, host.map(|host| host.construction).unwrap_or_default(), evidence);
     }
 
     // With no rival, it may have been folded with the class's own group. Constructors name that
-    // one in their code, whereas they get a construction group from the VTT.
-    let listed = listed?;
-    let vptr = layout.prefix.vptr;
-    let module = module_of_table(&program.space, vptr);
-    if rivals.is_empty() && module.is_some_and(|module| module.is_used_by_code(vptr)) {
-        debug!("the group at {vptr:#x} is in a derived class's VTT, but code uses it directly");
-        return None;
+    // one in their code, whereas they get a construction group from the VTT unless inlined.
+    let host = match listed {
+        Some(host) if !rivals.is_empty() || !module.is_used_by_code(vptr) => {
+            return accept(layout, host.construction, Evidence::ListedInVtt);
+        }
+        Some(host) => Some(host),
+        None if mentions.is_empty() && !has_emptier_rival(layout, &rivals) => {
+            host_without_vtt(program, module, layout)
+        }
+        None => None,
+    };
+    match host {
+        Some(host) if host.has_base_in_between => {
+            accept(layout, host.construction, Evidence::OtherBaseInBetween)
+        }
+        Some(host) => either(layout, host.construction),
+        None => Purpose::CompleteObject,
     }
-    Some((listed, Evidence::ListedInVtt))
+}
+
+/// What shows that no complete object of the class is laid out like this.
+fn misfit(program: &Program, layout: &ClassLayout) -> Option<Evidence> {
+    if layout.subobjects.iter().any(|part| part.offset < 0) {
+        return Some(Evidence::BaseBeforeStart);
+    }
+
+    let size_of = |index| Some(program.definition(layout, index)?.class.size);
+    let size = size_of(0)?;
+    let mut virtual_bases = layout.indices().filter(|&index| layout.subobjects[index].is_virtual());
+    let reaches_past = virtual_bases.any(|base| {
+        // The size of a base counts its own virtual bases, which may be elsewhere here.
+        let is_in_one_piece = !layout.subobjects[base].class.may_have_virtual_bases();
+        let least_size = if is_in_one_piece { size_of(base).unwrap_or(0) } else { 0 };
+        (layout.subobjects[base].offset as u64).saturating_add(least_size) > size
+    });
+    reaches_past.then_some(Evidence::LargerThanClass)
+}
+
+fn by_rivals(layout: &ClassLayout, rivals: &[ClassLayout]) -> Option<Evidence> {
+    let offsets = subobject_offsets(layout);
+    let has_more_tables = |rival: &ClassLayout| {
+        !rival.is_split && rival.address_points.len() > layout.address_points.len()
+    };
+    if rivals.iter().any(|rival| subobject_offsets(rival) != offsets) {
+        Some(Evidence::TighterGroupExists)
+    } else if rivals.iter().any(has_more_tables) {
+        Some(Evidence::FullerGroupExists)
+    } else {
+        None
+    }
+}
+
+/// Whether an otherwise equal group lacks some of these tables, which are then the class's own.
+fn has_emptier_rival(layout: &ClassLayout, rivals: &[ClassLayout]) -> bool {
+    rivals.iter().any(|rival| rival.address_points.len() < layout.address_points.len())
+}
+
+fn by_typeinfo(program: &Program, module: &Module, layout: &ClassLayout) -> Option<Evidence> {
+    let entry = Entries::of(&program.space, &layout.prefix).address_of(TYPEINFO);
+    let name = module.import_at(entry)?;
+    module.symbols_named(name, SymbolKind::Data).is_empty().then_some(Evidence::TypeinfoIsImported)
 }
 
 fn subobject_offsets(layout: &ClassLayout) -> Vec<i64> {
     layout.subobjects.iter().map(|subobject| subobject.offset).collect()
 }
 
-/// The subobjects' offsets in each other group of this class that puts none of them further off.
-fn rivals_as_tight(program: &Program, layout: &ClassLayout, offsets: &[i64]) -> Vec<Vec<i64>> {
+/// Each other group of this class that puts none of its subobjects further off.
+fn rivals_as_tight(program: &Program, layout: &ClassLayout) -> Vec<ClassLayout> {
     let space = &program.space;
+    let offsets = subobject_offsets(layout);
     let mut rivals = Vec::new();
     for typeinfo_entry in constants_holding(space, layout, layout.prefix.typeinfo) {
         if let Some(prefix) = probe(program, typeinfo_entry + space.arch().word)
@@ -77,75 +172,11 @@ fn rivals_as_tight(program: &Program, layout: &ClassLayout, offsets: &[i64]) -> 
             && prefix.vptr != layout.prefix.vptr
             && let Some(rival) = probe_layout(program, &prefix)
         {
-            let rival = subobject_offsets(&rival);
-            if rival.iter().zip(offsets).all(|(theirs, &ours)| (0..=ours).contains(theirs)) {
+            let theirs = subobject_offsets(&rival);
+            if theirs.iter().zip(&offsets).all(|(theirs, &ours)| (0..=ours).contains(theirs)) {
                 rivals.push(rival);
             }
         }
     }
     rivals
-}
-
-/// Looks for the group's primary vptr in the VTT of a derived class.
-fn listed_in_vtt(program: &Program, layout: &ClassLayout) -> Option<Construction> {
-    for entry in constants_holding(&program.space, layout, layout.prefix.vptr) {
-        let primaries: Vec<VtablePrefix> =
-            vptrs_before(program, entry).filter(VtablePrefix::is_primary).collect();
-
-        // Any of these may start the VTT. The nearer ones may also be the construction groups of
-        // classes in between, so the furthest is tried first.
-        for (position, complete) in primaries.iter().enumerate().rev() {
-            let between = &primaries[..position];
-            if let Some(construction) = as_base_of(program, layout, complete, between) {
-                return Some(construction);
-            }
-        }
-    }
-    None
-}
-
-/// Holds the group against a VTT that starts with `complete`. `between` are the primary vptrs
-/// between that start and the group's own entry.
-fn as_base_of(
-    program: &Program,
-    base: &ClassLayout,
-    complete: &VtablePrefix,
-    between: &[VtablePrefix],
-) -> Option<Construction> {
-    if !complete.class.all_bases().iter().any(|inherited| inherited.class.is(base.class())) {
-        return None;
-    }
-    let whole = probe_layout(program, complete)?;
-
-    // A VTT has one group for each subobject of a class. One more belongs to the VTT that follows.
-    let mut earlier_groups: Vec<u64> = between
-        .iter()
-        .filter(|prefix| prefix.class.is(base.class()) && prefix.vptr != base.prefix.vptr)
-        .map(|prefix| prefix.vptr)
-        .collect();
-    earlier_groups.dedup();
-    let instances = whole.subobjects.iter().filter(|part| part.class.is(base.class())).count();
-    if earlier_groups.len() >= instances {
-        return None;
-    }
-
-    let fitting_offsets: Vec<i64> = whole.subobjects[1..]
-        .iter()
-        .filter(|part| part.class.is(base.class()) && virtual_bases_fit(base, &whole, part.offset))
-        .map(|part| part.offset)
-        .collect();
-    let offset = match fitting_offsets[..] {
-        [] => return None,
-        [only] => Some(only),
-        _ => None,
-    };
-    Some(Construction { complete: whole.class().name.clone(), offset })
-}
-
-/// Whether `base`, put at an offset in `whole`, has its virtual bases where `whole` has them.
-fn virtual_bases_fit(base: &ClassLayout, whole: &ClassLayout, offset: i64) -> bool {
-    base.subobjects.iter().filter(|part| part.is_virtual()).all(|shared| {
-        let mut there = whole.at(offset + shared.offset);
-        there.any(|index| whole.subobjects[index].class.is(&shared.class))
-    })
 }

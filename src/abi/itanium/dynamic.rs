@@ -3,7 +3,11 @@
 //! The ABI calls a class *dynamic* if it has virtual functions or virtual bases. RTTI does not
 //! record that, and an empty base can share its address with a vptr that is not its own.
 
-use crate::abi::{ClassLayout, Program};
+use super::address_points::doubtful_tables;
+use super::catalog::vtable_of;
+use super::index::{Rank, tables_of};
+use super::split::{has_all_symbols, may_be_from_llvm};
+use crate::abi::{Class, ClassLayout, Program};
 
 /// How often what is known is passed on. It spreads to a derived class, to a base or to a twin in
 /// each round, and what is left after these stays unknown.
@@ -18,14 +22,54 @@ pub(super) fn dynamic_subobjects(
     let mut known: Vec<Option<bool>> =
         layout.indices().map(|index| by_own_evidence(program, layout, declarers, index)).collect();
 
+    pass_on(program, layout, &mut known);
+
+    // This may search a whole module, so it is kept for what is left.
+    let mut has_learnt = false;
+    for index in layout.indices() {
+        if known[index].is_none() && has_own_vtable(program, &layout.subobjects[index].class) {
+            known[index] = Some(true);
+            has_learnt = true;
+        }
+    }
+    if has_learnt {
+        pass_on(program, layout, &mut known);
+    }
+    known
+}
+
+fn pass_on(program: &Program, layout: &ClassLayout, known: &mut [Option<bool>]) {
     for _ in 0..INFERENCE_ROUNDS {
         for index in layout.indices().rev() {
             if known[index].is_none() {
-                known[index] = by_other_subobjects(program, layout, &known, index);
+                known[index] = by_other_subobjects(program, layout, known, index);
             }
         }
     }
-    known
+}
+
+/// Whether a vtable of the class is at hand, or must be in another file. Each unit has its own
+/// copy of a plain class's typeinfo, so only a dynamic class's is ever imported.
+fn has_own_vtable(program: &Program, class: &Class) -> bool {
+    let Some(typeinfo) = class.typeinfo else { return false };
+    let Some(module) = program.space.module_at(typeinfo) else {
+        return program.space.import_containing(typeinfo).is_some();
+    };
+    if vtable_of(program, class).is_some() {
+        return true;
+    }
+    let may_be_nameless = !has_all_symbols(module) || may_be_from_llvm(module);
+    may_be_nameless && !tables_of(program, module, typeinfo, Rank::Primary).is_empty()
+}
+
+/// Whether an object may have a vptr at an offset for which the group shows no table.
+fn may_lack_table(program: &Program, layout: &ClassLayout, offset: i64) -> bool {
+    // A construction group leaves out the tables that are the same as in the base's own group.
+    if layout.construction.is_some() || layout.may_be_construction.is_some() {
+        return true;
+    }
+    !layout.prefix.has_rtti()
+        && doubtful_tables(program, &layout.prefix).iter().any(|table| table.offset == offset)
 }
 
 fn by_own_evidence(
@@ -38,10 +82,9 @@ fn by_own_evidence(
         return Some(true);
     }
 
-    // A construction group leaves out the tables that are the same as in the base's own group.
     let offset = layout.subobjects[index].offset;
     let has_table = layout.vptr_at(offset).is_some();
-    if !has_table && layout.construction.is_none() {
+    if !has_table && !may_lack_table(program, layout, offset) {
         return Some(false);
     }
 
@@ -87,7 +130,9 @@ fn by_other_subobjects(
 
     // Debug info has shown no vptr of its own, and it inherits none.
     if subobject.bases.iter().all(|&base| is_plain(base))
-        && program.definition(layout, index).is_some()
+        && program
+            .definition(layout, index)
+            .is_some_and(|definition| definition.class.bases.len() == subobject.bases.len())
     {
         return Some(false);
     }

@@ -6,7 +6,7 @@ use crate::image::{AddressSpace, Module};
 
 /// The indices of the prefix's entries. Slot 0 has index 0.
 pub(super) const OFFSET_TO_TOP: i64 = -2;
-const TYPEINFO: i64 = -1;
+pub(super) const TYPEINFO: i64 = -1;
 pub(super) const PREFIX_ENTRIES: u64 = 2;
 
 /// The index of the vcall or vbase offset that is next to the prefix.

@@ -6,13 +6,17 @@
 
 use super::code::is_pure_handler;
 use super::entries::{Entries, OFFSET_TO_TOP};
+use super::split::module_if_splittable;
 use crate::abi::{AddressPoint, ClassLayout, MAX_ENTRIES, Program};
+use crate::image::Module;
 
 /// What the slots hold in the table at a position in the group.
 pub(super) fn slot_addresses(program: &Program, layout: &ClassLayout, position: usize) -> Vec<u64> {
     let table =
         Entries::of(&program.space, &layout.prefix).at(layout.address_points[position].vptr);
-    if let Some(&next) = layout.address_points.get(position + 1) {
+    if let Some(&next) = layout.address_points.get(position + 1)
+        && !layout.is_split
+    {
         without_trailing_nulls(slots_before_next_table(layout, table, next))
     } else if let Some(symbol) = &layout.prefix.symbol {
         entries_until(table, symbol.range.end).collect()
@@ -76,9 +80,12 @@ fn slots_before_next_constant(program: &Program, layout: &ClassLayout, table: En
     addresses
 }
 
-/// Compilers leave slots null in abstract classes, and in classes with virtual bases.
+/// Compilers leave slots null in abstract classes, and in classes with virtual bases. LLVM empties
+/// those that nothing calls, and what follows a table of its is told by the code that uses it.
 fn may_have_null_slots(program: &Program, layout: &ClassLayout, addresses: &[u64]) -> bool {
     !layout.is_whole
+        || layout.is_split
+        || module_if_splittable(program, &layout.prefix).is_some_and(Module::are_users_known)
         || layout.has_virtual_bases(0)
         || addresses.iter().any(|&address| is_pure_handler(program, address))
 }

@@ -10,7 +10,7 @@ use super::offsets::read_offsets;
 use super::slots::{method_in_slot, read_slots};
 use super::thunks::resolve_thunks;
 use super::vbases::may_have_lost_primary;
-use crate::abi::{ClassLayout, Program, Slot, SlotKind, VirtualTable, VtableGroup};
+use crate::abi::{ClassLayout, Program, Slot, SlotKind, TableEnd, VirtualTable, VtableGroup};
 
 /// Each step builds on the last. The names in the slots show which bases have a vptr, that gives
 /// the order of the vbase offsets, and those and the thunks show where each table starts.
@@ -19,7 +19,13 @@ pub(in crate::abi) fn read_group(program: &Program, layout: &Arc<ClassLayout>) -
     for (position, &point) in layout.address_points.iter().enumerate() {
         let addresses = slot_addresses(program, layout, position);
         let slots = read_slots(program, layout, point, &addresses);
-        tables.push(VirtualTable { point, sharers: Vec::new(), offsets: Vec::new(), slots });
+        tables.push(VirtualTable {
+            point,
+            sharers: Vec::new(),
+            offsets: Vec::new(),
+            slots,
+            end: TableEnd::Exact,
+        });
     }
 
     let slots = tables.iter().flat_map(|table| &table.slots);
@@ -48,13 +54,17 @@ fn sharers_at(layout: &ClassLayout, offset: i64, is_dynamic: &[Option<bool>]) ->
 }
 
 /// g++ refers weakly to the handler of pure calls, so a static program may have null in its place.
-/// Debug info gives a destructor no slot, so a null slot that it has a method for is a pure one.
+/// A relative table always has.
 fn name_null_pure_slots(program: &Program, group: &mut VtableGroup) {
     for table in &mut group.tables {
         for (index, slot) in table.slots.iter_mut().enumerate() {
             if slot.kind == SlotKind::Null
                 && let Some(method) =
                     method_in_slot(program, &group.layout, table.point.offset, index)
+                && program
+                    .definition(&group.layout, method.owner)
+                    .and_then(|definition| definition.virtual_like(&method.name))
+                    .is_some_and(|declared| declared.is_pure)
             {
                 slot.kind = SlotKind::Pure;
                 slot.owner = Some(method.owner);

@@ -9,11 +9,13 @@ use std::sync::{Arc, OnceLock};
 use tracing::debug;
 
 use super::address_points::{address_points, primary_table, witnessed_tables};
-use super::construction::construction_of;
+use super::construction::{Purpose, purpose_of};
 use super::entries::{is_plausible_offset, stored_offset};
+use super::split::{gather, module_if_splittable, witnessed_instead};
+use super::typeinfo::read_class;
 use crate::abi::hierarchy::class_from_debug_info;
 use crate::abi::program::LayoutKey;
-use crate::abi::refusal::Refusal;
+use crate::abi::refusal::{NoClass, Refusal};
 use crate::abi::{
     AddressPoint, Base, Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, Program, Subobject,
     VtablePrefix,
@@ -28,17 +30,27 @@ pub(in crate::abi) fn layout_of(
     top: Option<u64>,
 ) -> Result<Arc<ClassLayout>, Refusal> {
     let primary = primary_table(program, prefix, top).ok_or(Refusal::NoPrimaryTable)?;
-    let witnessed = match top {
-        Some(top) => witnessed_tables(program, &primary, top),
-        None => Vec::new(),
-    };
+    let Some(top) = top else { return remembered_layout(program, &primary, Vec::new()) };
 
+    let layout = remembered_layout(program, &primary, witnessed_tables(program, &primary, top))?;
+    if layout.is_split {
+        return remembered_layout(program, &primary, witnessed_instead(program, &layout, top));
+    }
+    Ok(layout)
+}
+
+fn remembered_layout(
+    program: &Program,
+    primary: &VtablePrefix,
+    witnessed: Vec<AddressPoint>,
+) -> Result<Arc<ClassLayout>, Refusal> {
     let key = LayoutKey {
         primary_vptr: primary.vptr,
+        is_named: primary.class.name.is_some(),
         witnessed: witnessed.clone(),
         searches_everywhere: program.reach == Reach::Everywhere,
     };
-    program.layouts.get_or_make(key, || read_layout(program, &primary, &witnessed).map(Arc::new))
+    program.layouts.get_or_make(key, || read_layout(program, primary, &witnessed).map(Arc::new))
 }
 
 fn read_layout(
@@ -53,31 +65,54 @@ fn read_layout(
         return Err(Refusal::TooManyEntries);
     }
 
-    let points = address_points(program, primary, witnessed);
-    let mut layout = place_bases(space, primary, &primary.class, points.clone())?;
+    // The catalog names such a class, but does not read its bases.
+    if primary.class.bases.is_none()
+        && let Some(typeinfo) = primary.class.typeinfo
+        && let Err(reason @ NoClass::PastLimit(_)) = read_class(program, typeinfo)
+    {
+        return Err(Refusal::Typeinfo(reason));
+    }
+
+    let mut layout = layout_by_rtti(program, primary, witnessed)?;
     if primary.class.bases.is_none()
         && let Some(class) = class_from_debug_info(program, &layout)
     {
-        match place_bases(space, primary, &class, points) {
-            Ok(with_bases) => layout = with_bases,
+        match place_bases(space, primary, &class, layout.address_points.clone()) {
+            Ok(with_bases) => layout = ClassLayout { is_split: layout.is_split, ..with_bases },
             Err(refusal) => {
                 debug!(class = ?class.label(), ?refusal, "the bases in debug info do not fit");
             }
         }
     }
 
-    layout.construction = construction_of(program, &layout);
+    match purpose_of(program, &layout) {
+        Purpose::CompleteObject => {}
+        Purpose::Construction(construction) => layout.construction = Some(construction),
+        Purpose::Either(construction) => layout.may_be_construction = Some(construction),
+    }
     Ok(layout)
 }
 
 /// A neighbouring group's layout by RTTI alone, without asking what its tables are for. `None` if
 /// it is no sound group.
 pub(super) fn probe_layout(program: &Program, primary: &VtablePrefix) -> Option<ClassLayout> {
-    let points = address_points(program, primary, &[]);
-    place_bases(&program.space, primary, &primary.class, points).ok()
+    layout_by_rtti(program, primary, &[]).ok()
 }
 
-fn place_bases(
+fn layout_by_rtti(
+    program: &Program,
+    primary: &VtablePrefix,
+    witnessed: &[AddressPoint],
+) -> Result<ClassLayout, Refusal> {
+    let points = address_points(program, primary, witnessed);
+    let in_a_row = place_bases(&program.space, primary, &primary.class, points);
+    match module_if_splittable(program, primary) {
+        Some(module) => gather(program, module, primary, witnessed, in_a_row),
+        None => in_a_row,
+    }
+}
+
+pub(super) fn place_bases(
     space: &AddressSpace,
     primary: &VtablePrefix,
     class: &Arc<Class>,
@@ -92,6 +127,8 @@ fn place_bases(
         subobjects: Vec::new(),
         is_whole: true,
         construction: None,
+        may_be_construction: None,
+        is_split: false,
     };
     add_subobject(space, &mut layout, class, 0, None)?;
 
@@ -169,6 +206,7 @@ fn offset_of_base(
     let distance = match base.placement {
         Placement::Fixed { offset } => offset,
         Placement::Virtual { stored_at } => {
+            layout.vptr_at(derived_offset).ok_or(Refusal::NoTableAt(derived_offset))?;
             let stored = stored_offset(space, layout, derived_offset, stored_at);
             stored.ok_or(Refusal::VbaseOffsetUnreadable)?.value
         }

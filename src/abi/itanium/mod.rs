@@ -18,8 +18,9 @@
 //! | Step | Files |
 //! |---|---|
 //! | Is it a vptr, and whose? | `prefix`, `group_symbol`, `typeinfo` |
-//! | Where are the tables and bases? | `address_points`, `layout`, `vtt`, `construction` |
-//! | What is in the slots? | `extent`, `code`, `slots`, `candidates`, `thunks`, `abstract_class` |
+//! | Where are the tables and bases? | `address_points`, `split`, `index`, `layout` |
+//! | Are they a complete object's? | `construction`, `host`, `merged`, `vtt` |
+//! | What is in the slots? | `extent`, `ends`, `code`, `slots`, `candidates`, `thunks`, `abstract_class` |
 //! | What is before the prefix? | `dynamic`, `vbases`, `offsets` |
 
 mod abstract_class;
@@ -29,20 +30,26 @@ pub mod catalog;
 mod code;
 mod construction;
 mod dynamic;
+mod ends;
 mod entries;
 mod extent;
 mod group;
 mod group_symbol;
+mod host;
+mod index;
 mod layout;
 pub mod mangling;
+mod merged;
 mod offsets;
 mod prefix;
 mod slots;
+mod split;
 mod thunks;
 mod typeinfo;
 mod vbases;
 mod vtt;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) use abstract_class::is_abstract;
@@ -56,7 +63,7 @@ pub(super) use vtt::read_vtt;
 
 use super::memo::Memo;
 use super::refusal::NoClass;
-use super::{AddressPoint, Class};
+use super::{AddressPoint, Class, VtablePrefix};
 
 /// What has been read of one program.
 #[derive(Default)]
@@ -67,6 +74,16 @@ pub(super) struct Memos {
     classes_without_rtti: Memo<group_symbol::SymbolKey, Arc<Class>>,
     /// By the primary table's address point.
     doubtful_tables: Memo<u64, Arc<[AddressPoint]>>,
+    /// Where the symbols of groups are, by the module's base.
+    group_ranges: Memo<u64, Arc<[Range<u64>]>>,
+    /// By the module's base.
+    table_indexes: Memo<(u64, index::Rank), Arc<[index::Candidate]>>,
+    /// By the module's base.
+    primaries_with_virtual_bases: Memo<u64, Arc<[VtablePrefix]>>,
+    /// By the module's base and the typeinfo.
+    families: Memo<[u64; 2], Option<Arc<split::Family>>>,
+    /// From one address point to another, where the group may be split.
+    primaries_of_secondaries: Memo<u64, Option<u64>>,
     /// By the address of the first instruction.
     code: Memo<u64, Arc<Code>>,
     /// By the module's base.

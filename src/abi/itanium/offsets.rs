@@ -11,25 +11,30 @@
 
 use std::collections::BTreeSet;
 
+use super::ends::{declared_slot_count, judge_open_ends, may_end_in_null};
 use super::entries::{Entries, PREFIX_ENTRIES, index_of_place, place_of_index};
-use super::vbases::{VbaseOffsets, may_be_virtual_primary, vbase_offsets};
-use crate::abi::{Offset, OffsetKind, Program, Slot, SlotKind, VirtualTable, VtableGroup};
-
-/// A virtual destructor has a complete and a deleting variant.
-const DESTRUCTOR_SLOTS: usize = 2;
+use super::prefix::is_offset;
+use super::split::module_if_splittable;
+use super::vbases::{VbaseOffsets, vbase_offsets};
+use crate::abi::{
+    MAX_ENTRIES, Offset, OffsetKind, Program, Slot, TableEnd, VirtualTable, VtableGroup,
+};
 
 /// Fills in each table's offsets, and the null slots that turn out to end the table before it.
 pub(super) fn read_offsets(program: &Program, group: &mut VtableGroup) {
+    judge_open_ends(program, group);
     let all_vbases = vbase_offsets(&program.space, &group.layout, &group.is_dynamic);
 
     // Later tables first: counting a table's vcall offsets needs all the slots of that table and
     // of later ones, and the null ones at their ends come from the gaps after them.
     for (position, vbases) in all_vbases.iter().enumerate().rev() {
-        let split = Gap::before(program, group, position, vbases).split();
+        let gap = Gap::before(program, group, position, vbases);
+        let split = if group.layout.is_split { gap.own_offsets() } else { gap.split() };
         group.tables[position].offsets = split.offsets;
-        if let Some(previous) = position.checked_sub(1) {
-            let nulls = std::iter::repeat_n(Slot::null(), split.null_slots);
-            group.tables[previous].slots.extend(nulls);
+        if position > 0 && !group.layout.is_split {
+            let previous = &mut group.tables[position - 1];
+            previous.slots.extend(std::iter::repeat_n(Slot::null(), split.null_slots));
+            previous.end = split.previous_end;
         }
     }
 }
@@ -44,11 +49,14 @@ struct Gap<'a> {
     vbases: &'a VbaseOffsets,
     /// In entries.
     length: usize,
+    /// The entries by their place. There are fewer than `length` if one cannot be read.
+    values: Vec<i64>,
 }
 
 struct Split {
     null_slots: usize,
     offsets: Vec<Offset>,
+    previous_end: TableEnd,
 }
 
 impl<'a> Gap<'a> {
@@ -65,26 +73,60 @@ impl<'a> Gap<'a> {
 
         let length_from =
             |start: u64| entries.count_since(start).saturating_sub(PREFIX_ENTRIES) as usize;
-        let length = if let Some(previous) = previous {
+        let value_at = |place| entries.number(index_of_place(place)).ok();
+        let length = if group.layout.is_split {
+            let numbers = (0..MAX_ENTRIES as usize).map_while(value_at);
+            numbers.take_while(|&number| is_offset(&program.space, number)).count()
+        } else if let Some(previous) = previous {
             length_from(entries.at(previous.point.vptr).address_of(previous.slots.len() as i64))
         } else if let Some(symbol) = &prefix.symbol {
             length_from(symbol.range.start)
         } else {
             vbases.extent()
         };
-        Self { program, group, previous, table, entries, vbases, length }
+        let values = (0..length).map_while(value_at).collect();
+        Self { program, group, previous, table, entries, vbases, length, values }
     }
 
     fn split(&self) -> Split {
         let vcalls = self.places_read_by_thunks();
         let least = self.least_count(&vcalls);
-        let by_debug_info = self.count_by_debug_info();
-        let exact = self
-            .count_by_abi()
-            .or(by_debug_info)
+        let counted = if self.may_be_padded() { None } else { self.count_by_abi() };
+        let exact = counted
+            .or_else(|| self.count_by_debug_info())
             .filter(|count| (least..=self.length).contains(count));
 
+        let is_readable = self.values.len() == self.length;
+        let count = exact.unwrap_or(self.length);
         let surely_offsets = exact.unwrap_or(least);
+        let is_settled = is_readable && (exact.is_some() || least >= self.length);
+        Split {
+            null_slots: if is_readable { self.length - count } else { 0 },
+            offsets: self.offsets(count, surely_offsets, &vcalls),
+            previous_end: if is_settled { TableEnd::Exact } else { TableEnd::NullsMayFollow },
+        }
+    }
+
+    /// Before a table that was split off its group lies anything, so only sure offsets are given.
+    fn own_offsets(&self) -> Split {
+        let vcalls = self.places_read_by_thunks();
+        let mut least = self.vbases.extent().max(vcalls.last().map_or(0, |place| place + 1));
+        if self.virtual_base_of_table().is_some() {
+            least = least.max(self.least_count(&vcalls));
+        }
+        let count = self.count_by_bases().filter(|count| (least..=self.length).contains(count));
+        let count = count.unwrap_or(least);
+        let offsets = self.offsets(count, count, &vcalls);
+        Split { null_slots: 0, offsets, previous_end: TableEnd::Exact }
+    }
+
+    /// The nearest `count` entries, or as many as can be read.
+    fn offsets(
+        &self,
+        count: usize,
+        surely_offsets: usize,
+        vcalls: &BTreeSet<usize>,
+    ) -> Vec<Offset> {
         let kind_at = |place: usize| {
             if let Some(&base) = self.vbases.places.get(&place) {
                 OffsetKind::Vbase(base)
@@ -94,21 +136,31 @@ impl<'a> Gap<'a> {
                 OffsetKind::Unknown
             }
         };
-
-        let count = exact.unwrap_or(self.length);
-        let offsets = (0..count)
-            .map(|place| Offset {
-                kind: kind_at(place),
-                at: index_of_place(place) * self.entries.entry_size() as i64,
-                value: self.value_at(place),
-            })
-            .collect();
-        Split { null_slots: self.length - count, offsets }
+        let offset = |(place, &value)| {
+            let at = index_of_place(place) * self.entries.entry_size() as i64;
+            Offset { kind: kind_at(place), at, value }
+        };
+        self.values.iter().enumerate().take(count).map(offset).collect()
     }
 
-    /// An entry that cannot be read counts as 0.
-    fn value_at(&self, place: usize) -> i64 {
-        self.entries.number(index_of_place(place)).unwrap_or(0)
+    /// Whether a value can be an offset of this table. Each leads to a subobject.
+    fn leads_to_subobject(&self, value: i64) -> bool {
+        let layout = &self.group.layout;
+        !layout.is_whole || layout.at(self.table.point.offset.wrapping_add(value)).next().is_some()
+    }
+
+    /// Whether the gap may start with something that is neither a slot nor an offset. In a stripped
+    /// file, split tables can lie in their usual order, with padding in between. A VTT rules that
+    /// out, since whole-program optimisation leaves none.
+    fn may_be_padded(&self) -> bool {
+        let layout = &self.group.layout;
+        let Some(&outermost) = self.values.last() else { return false };
+        let is_explained = self.group.is_abstract || !layout.is_whole;
+        let is_suspect = (outermost == 0 && !is_explained) || !self.leads_to_subobject(outermost);
+        is_suspect
+            && self.previous.is_some()
+            && module_if_splittable(self.program, &layout.prefix)
+                .is_some_and(|module| module.data_using(layout.prefix.vptr).next().is_none())
     }
 
     /// The entries that some virtual thunk of the group is known to read: vcall offsets for sure.
@@ -122,8 +174,12 @@ impl<'a> Gap<'a> {
 
     /// The offsets reach at least to the furthest entry that cannot be a null slot.
     fn least_count(&self, vcalls: &BTreeSet<usize>) -> usize {
-        let is_offset = |place: &usize| self.value_at(*place) != 0 || vcalls.contains(place);
-        let furthest = (0..self.length).rfind(is_offset);
+        let may_be_other_data =
+            module_if_splittable(self.program, &self.group.layout.prefix).is_some();
+        let values = self.values.iter();
+        let own = values.take_while(|&&value| !may_be_other_data || self.leads_to_subobject(value));
+        let is_offset = |place: &usize| self.values[*place] != 0 || vcalls.contains(place);
+        let furthest = (0..own.count()).rfind(is_offset);
         furthest.map_or(0, |place| place + 1).max(self.vbases.extent())
     }
 
@@ -132,6 +188,11 @@ impl<'a> Gap<'a> {
         if !self.previous.is_some_and(|previous| may_end_in_null(self.group, previous)) {
             return Some(self.length);
         }
+        self.count_by_bases()
+    }
+
+    /// How many offsets the table's classes need.
+    fn count_by_bases(&self) -> Option<usize> {
         if !self.vbases.are_all {
             return None;
         }
@@ -161,17 +222,6 @@ impl<'a> Gap<'a> {
     }
 }
 
-/// Slots are null in an abstract class, in a construction group, and where a primary base was lost.
-/// A null slot elsewhere in the group shows that an optimiser has been emptying them.
-fn may_end_in_null(group: &VtableGroup, table: &VirtualTable) -> bool {
-    let layout = &group.layout;
-    group.is_abstract
-        || layout.construction.is_some()
-        || !layout.is_whole
-        || group.slots().any(|slot| slot.kind == SlotKind::Null)
-        || table.sharers.iter().any(|&sharer| layout.has_virtual_bases(sharer))
-}
-
 /// A virtual base has a vcall offset for each signature among its own virtual functions and those
 /// of its non-virtual bases (Itanium ABI 2.5.3). `None` unless all of those have names.
 fn vcall_count(group: &VtableGroup, base: usize) -> Option<usize> {
@@ -182,11 +232,11 @@ fn vcall_count(group: &VtableGroup, base: usize) -> Option<usize> {
     };
 
     let mut signatures = BTreeSet::new();
-    for (position, table) in group.tables.iter().enumerate() {
+    for table in &group.tables {
         if !table.sharers.iter().any(|&sharer| is_non_virtual_part(sharer)) {
             continue;
         }
-        if may_have_more_slots(group, position) {
+        if table.end != TableEnd::Exact {
             return None;
         }
         for slot in &table.slots {
@@ -194,46 +244,4 @@ fn vcall_count(group: &VtableGroup, base: usize) -> Option<usize> {
         }
     }
     Some(signatures.len())
-}
-
-/// Whether null slots at the end of a table may have gone unnoticed.
-fn may_have_more_slots(group: &VtableGroup, position: usize) -> bool {
-    match group.tables.get(position + 1) {
-        Some(next) => next.offsets.last().is_some_and(|offset| offset.kind == OffsetKind::Unknown),
-        None => {
-            group.layout.prefix.symbol.is_none() && may_end_in_null(group, &group.tables[position])
-        }
-    }
-}
-
-/// How many slots debug info gives a table. It records no slot for a destructor, which takes the
-/// two that are left.
-fn declared_slot_count(
-    program: &Program,
-    group: &VtableGroup,
-    table: &VirtualTable,
-) -> Option<usize> {
-    let layout = &group.layout;
-    let parts = &layout.subobjects[*table.sharers.first()?].parts;
-
-    // A lost primary base has slots in this table, though it is not among the sharers.
-    let may_be_lost =
-        |part: usize| may_be_virtual_primary(layout, part) && !table.sharers.contains(&part);
-    if !layout.is_whole || parts.iter().any(|&part| may_be_lost(part)) {
-        return None;
-    }
-
-    let mut slots = BTreeSet::new();
-    let mut has_destructor = false;
-    for &part in parts.iter().filter(|&&part| group.is_dynamic[part] != Some(false)) {
-        let methods = &program.definition(layout, part)?.class.methods;
-        has_destructor |= methods.iter().any(|method| method.is_virtual && method.is_destructor());
-        if table.sharers.contains(&part) {
-            slots.extend(methods.iter().filter_map(|method| method.slot));
-        }
-    }
-
-    let count = slots.len() + if has_destructor { DESTRUCTOR_SLOTS } else { 0 };
-    let has_unexplained_slots = slots.last().is_some_and(|&last| last >= count as u64);
-    if has_unexplained_slots { None } else { Some(count) }
 }

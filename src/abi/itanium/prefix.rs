@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use super::address_points::primary_by_rtti;
+use super::address_points::{class_typeinfo, primary_by_rtti};
 use super::entries::{
-    Entries, Format, OFFSET_TO_TOP, PREFIX_ENTRIES, RELATIVE_ENTRY_SIZE, index_of_place,
+    Entries, Format, OFFSET_TO_TOP, PREFIX_ENTRIES, RELATIVE_ENTRY_SIZE, TYPEINFO, index_of_place,
     is_plausible_offset, module_of_table,
 };
 use super::group_symbol::GroupSymbol;
+use super::split::{has_all_symbols, may_be_from_llvm};
 use super::typeinfo::read_class;
 use crate::abi::refusal::{NoClass, Refusal};
 use crate::abi::{Class, MAX_ENTRIES, Program, VtablePrefix};
@@ -20,11 +21,17 @@ use crate::image::{AddressSpace, Module};
 /// g++ leaves an abstract class's two destructor slots null, and those may come first.
 const MAX_LEADING_NULL_SLOTS: u64 = 2;
 
+/// How many slots in a row are looked through, where an optimiser may have emptied them.
+const MAX_EMPTIED_SLOTS: u64 = 256;
+
+/// How many offsets an absolute table is taken to have, at most, when its format is in question.
+const MAX_LEADING_OFFSETS: u64 = 4096;
+
 pub(in crate::abi) fn read_prefix(program: &Program, vptr: u64) -> Result<VtablePrefix, Refusal> {
     let space = &program.space;
     let vptr = space.arch().untagged(vptr);
     let module = module_pointed_into(space, vptr)?;
-    let symbol = GroupSymbol::around(module, vptr)?;
+    let symbol = GroupSymbol::around(program, module, vptr)?;
 
     let read = |format| read_as(program, Entries { space, format, vptr }, symbol.as_ref());
     let refusal = match read(Format::Absolute) {
@@ -89,6 +96,10 @@ fn read_as(
         return Err(Refusal::OffsetToTopTooLarge);
     }
 
+    if table.format == Format::Relative && raw.typeinfo != 0 && leads_into_own_group(table) {
+        return Err(Refusal::NotAddressPoint);
+    }
+
     let class = match symbol {
         Some(symbol) => class_within_symbol(program, table, raw, symbol)?,
         None => class_without_symbol(program, table, raw)?,
@@ -98,9 +109,21 @@ fn read_as(
         format: table.format,
         offset_to_top: raw.offset_to_top,
         typeinfo: raw.typeinfo,
+        symbol: symbol.map(|symbol| symbol.describe(raw.typeinfo, &class)),
         class,
-        symbol: symbol.map(|symbol| symbol.describe(raw.typeinfo)),
     })
+}
+
+/// A relative table's typeinfo entry leads to a pointer that is a constant of its own. An offset
+/// of an absolute table can read as such an entry, if it happens to be the distance to that table's
+/// typeinfo pointer. Then nothing but offsets lie in between.
+fn leads_into_own_group(table: Entries) -> bool {
+    let Ok(pointer_at) = table.pointer(TYPEINFO) else { return false };
+    let first_whole_word = table.vptr.next_multiple_of(table.space.arch().word);
+    let words = Entries { format: Format::Absolute, vptr: first_whole_word, ..table };
+    let between = words.count_until(pointer_at);
+    (1..MAX_LEADING_OFFSETS).contains(&between)
+        && (0..between as i64).all(|index| words.number(index).is_ok_and(is_plausible_offset))
 }
 
 /// RTTI is the better evidence, and the symbol stands in where that is off or absent.
@@ -121,7 +144,7 @@ fn class_within_symbol(
     if !fits_place_in_group(table, raw, symbol) || !has_this_format(table, symbol) {
         return Err(Refusal::NotAddressPoint);
     }
-    Ok(symbol.class(program))
+    Ok(symbol.class(program, table.format))
 }
 
 /// Without RTTI, null slots and zero offsets can look like a prefix. But no slot comes before the
@@ -155,16 +178,17 @@ fn class_without_symbol(
     raw: RawPrefix,
 ) -> Result<Arc<Class>, Refusal> {
     if raw.typeinfo == 0 {
-        let may_be_table = raw.offset_to_top <= 0
-            && starts_with_code(table)
-            && !has_all_symbols(table.space, table.vptr);
+        let may_be_table = raw.offset_to_top <= 0 && may_be_nameless_table(table);
         return Err(if may_be_table { Refusal::Nameless } else { Refusal::NoTypeinfoOrSymbol });
     }
 
     // A typeinfo pointer alone proves little: the typeinfo of a derived class or of a pointer
     // also holds a number, and then a class's typeinfo (Itanium ABI 2.9.4).
     let class = read_class(program, raw.typeinfo).map_err(Refusal::Typeinfo)?;
-    if starts_with_code(table) || is_table_without_slots(program, table, raw, &class) {
+    if starts_with_code(table)
+        || is_table_without_slots(program, table, raw, &class)
+        || starts_with_emptied_slots(program, table)
+    {
         Ok(class)
     } else {
         Err(Refusal::NoSlots)
@@ -176,10 +200,50 @@ fn starts_with_code(table: Entries) -> bool {
     first_filled.is_some_and(|address| table.space.is_code(address))
 }
 
-/// Whether a vtable at this address would have had a symbol.
-fn has_all_symbols(space: &AddressSpace, address: u64) -> bool {
-    let image = space.module_at(address).and_then(Module::image);
-    image.is_some_and(|image| image.has_all_symbols())
+/// With neither RTTI nor a symbol. Where all else has a symbol, only a table that LLVM split off
+/// its group has none, and constructors name its address point.
+fn may_be_nameless_table(table: Entries) -> bool {
+    let Some(module) = module_of_table(table.space, table.vptr) else { return false };
+    if has_all_symbols(module) {
+        may_be_from_llvm(module) && leads_to_code(table) && module.is_used(table.vptr)
+    } else {
+        starts_with_code(table)
+    }
+}
+
+/// Whether the first slot that is filled, after any number of null ones, points at code.
+fn leads_to_code(table: Entries) -> bool {
+    let first_filled = table.slots(MAX_EMPTIED_SLOTS).find(|&address| address != 0);
+    first_filled.is_some_and(|address| table.space.is_code(address))
+}
+
+/// LLVM's virtual function elimination empties the slots that nothing calls, and that may be all
+/// of them. The table is then known by the constructors that name its address point.
+fn starts_with_emptied_slots(program: &Program, table: Entries) -> bool {
+    let Some(module) = module_of_table(table.space, table.vptr) else { return false };
+    let starts_next_group = || class_typeinfo(program, table.moved(2)).is_some();
+    table.format == Format::Absolute
+        && table.pointer(0) == Ok(0)
+        && table.offset_to_top().is_ok_and(|offset| is_offset(table.space, offset))
+        && may_be_from_llvm(module)
+        && !is_in_typeinfo_of_pointer(table)
+        && !starts_next_group()
+        && module.is_used(table.vptr)
+        && !module.is_used(table.address_of(TYPEINFO))
+}
+
+/// The typeinfo of a pointer ends in its name, its flags and the class's typeinfo (Itanium ABI
+/// 2.9.4), and its name starts with `P`.
+fn is_in_typeinfo_of_pointer(table: Entries) -> bool {
+    let name = table.pointer(index_of_place(0));
+    name.is_ok_and(|name| {
+        !table.space.is_code(name) && table.space.unsigned(name, 1) == Ok(b'P'.into())
+    })
+}
+
+/// Whether a number can be a distance within an object, and is no address.
+pub(super) fn is_offset(space: &AddressSpace, number: i64) -> bool {
+    is_plausible_offset(number) && space.module_at(number as u64).is_none()
 }
 
 /// A class with no virtual functions has a table only for its virtual bases (Itanium ABI 2.5.3,
@@ -190,9 +254,12 @@ fn is_table_without_slots(
     raw: RawPrefix,
     class: &Class,
 ) -> bool {
-    let is_offset =
-        |number: i64| is_plausible_offset(number) && table.space.module_at(number as u64).is_none();
+    let is_split_off = || {
+        let module = module_of_table(table.space, table.vptr);
+        is_offset(table.space, raw.offset_to_top)
+            && module.is_some_and(|module| may_be_from_llvm(module) && module.is_used(table.vptr))
+    };
     class.may_have_virtual_bases()
-        && table.number(index_of_place(0)).is_ok_and(is_offset)
-        && primary_by_rtti(program, table, raw.typeinfo).is_some()
+        && table.number(index_of_place(0)).is_ok_and(|number| is_offset(table.space, number))
+        && (primary_by_rtti(program, table, raw.typeinfo).is_some() || is_split_off())
 }

@@ -128,6 +128,10 @@ impl Reading {
         let kind = kind_of(space, self.typeinfo, vptr).ok_or(NoClass::NotTypeinfo)?;
 
         for index in self.bases.len() as u64..base_count(space, self.typeinfo, kind)? {
+            // A count that is only damaged has run into something else by now.
+            if index == MAX_SUBOBJECTS as u64 {
+                return Err(NoClass::PastLimit(Limit::DirectBases));
+            }
             let record = base_record(space, self.typeinfo, kind, index).map_err(cut_short)?;
             if on_path.contains(&record.typeinfo) {
                 return Err(NoClass::Damaged(Damage::OwnBase));
@@ -190,7 +194,7 @@ fn class_by_symbol(space: &AddressSpace, typeinfo: u64) -> Result<Class, NoClass
 
 /// The name's text is in a part of the module that dumps leave out. If the file is missing too,
 /// the class has no name.
-fn class_by_name_field(space: &AddressSpace, typeinfo: u64) -> Result<Class, Fault> {
+pub(super) fn class_by_name_field(space: &AddressSpace, typeinfo: u64) -> Result<Class, Fault> {
     let address = space.pointer(typeinfo.wrapping_add(space.arch().word))?;
     let Some(name) = space.c_string(address, MAX_NAME_LENGTH) else {
         return Ok(Class::default());
@@ -209,11 +213,7 @@ fn base_count(space: &AddressSpace, typeinfo: u64, kind: Kind) -> Result<u64, No
         Kind::SingleBase => Ok(1),
         Kind::AnyBases => {
             let address = own_fields(space, typeinfo).wrapping_add(VMI_FIELD_SIZE);
-            let count = space.unsigned(address, VMI_FIELD_SIZE).map_err(cut_short)?;
-            if count > MAX_SUBOBJECTS as u64 {
-                return Err(NoClass::PastLimit(Limit::DirectBases));
-            }
-            Ok(count)
+            space.unsigned(address, VMI_FIELD_SIZE).map_err(cut_short)
         }
     }
 }

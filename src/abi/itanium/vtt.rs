@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::entries::module_of_table;
+use super::entries::{Entries, index_of_place, module_of_table};
 use super::layout::layout_of;
 use super::mangling::vtt_symbol_of;
-use super::prefix::probe_word_at;
+use super::prefix::{is_offset, probe_word_at};
 use crate::abi::{ClassLayout, MAX_ENTRIES, Program, VtablePrefix, VtableSymbol};
 use crate::image::{AddressSpace, SymbolKind};
 
@@ -37,7 +37,8 @@ pub(in crate::abi) fn read_vtt(program: &Program, layout: &ClassLayout) -> Vec<V
 fn own_vptrs_from(program: &Program, layout: &ClassLayout, start: u64) -> Vec<VtablePrefix> {
     let is_own = |prefix: &VtablePrefix| {
         layout.address_points.iter().any(|point| point.vptr == prefix.vptr)
-            || class_being_built(program, prefix) == layout.class().name
+            || class_being_built(program, prefix)
+                .is_some_and(|built| Some(built) == layout.class().name)
     };
     word_addresses(&program.space, start..u64::MAX)
         .map_while(|at| probe_word_at(program, at))
@@ -48,7 +49,7 @@ fn own_vptrs_from(program: &Program, layout: &ClassLayout, start: u64) -> Vec<Vt
 /// The complete class, if this is known to be one of its construction tables.
 fn class_being_built(program: &Program, prefix: &VtablePrefix) -> Option<String> {
     let layout = layout_of(program, prefix, None).ok()?;
-    layout.construction.as_ref()?.complete.clone()
+    layout.construction.as_ref().or(layout.may_be_construction.as_ref())?.complete.clone()
 }
 
 /// The consecutive vptrs that are stored before an address, nearest first.
@@ -79,6 +80,16 @@ fn word_addresses(space: &AddressSpace, range: Range<u64>) -> impl Iterator<Item
     range.step_by(space.arch().word as usize).take(MAX_ENTRIES as usize)
 }
 
+/// Whether the class has virtual bases. Where not all bases are known, it takes an offset before
+/// the prefix to suggest so.
+pub(super) fn may_have_vtt(space: &AddressSpace, layout: &ClassLayout) -> bool {
+    let nearest_offset = || Entries::of(space, &layout.prefix).number(index_of_place(0));
+    layout.has_virtual_bases(0)
+        || (!layout.is_whole
+            && layout.prefix.has_rtti()
+            && nearest_offset().is_ok_and(|number| is_offset(space, number)))
+}
+
 /// The words that hold a value, among the constants of the layout's module. Only a class with
 /// virtual bases has a VTT or construction groups, so any other is spared the search.
 pub(super) fn constants_holding(
@@ -86,7 +97,7 @@ pub(super) fn constants_holding(
     layout: &ClassLayout,
     value: u64,
 ) -> Vec<u64> {
-    if !layout.has_virtual_bases(0) {
+    if !may_have_vtt(space, layout) {
         return Vec::new();
     }
     let Some(module) = module_of_table(space, layout.prefix.vptr) else {

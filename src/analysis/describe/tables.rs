@@ -4,7 +4,7 @@ use super::address::shown;
 use super::slot::slot;
 use crate::abi::{self, ClassLayout, Program, VirtualTable, VtableGroup};
 use crate::report::Address;
-use crate::report::object::{Object, Offset, OffsetKind, Subobject, Vtable};
+use crate::report::object::{MayBeBase, Object, Offset, OffsetKind, Subobject, TableEnd, Vtable};
 
 /// `top` is where the object starts, if there is one.
 pub fn object(program: &Program, group: &VtableGroup, top: Option<u64>) -> Object {
@@ -21,8 +21,23 @@ pub fn object(program: &Program, group: &VtableGroup, top: Option<u64>) -> Objec
         symbol: group_symbol(layout),
         subobjects: subobjects(group),
         bases_known: layout.is_whole,
+        may_be_base: may_be_base(layout),
+        vtable_of: merged_into(layout),
         vtables,
     }
+}
+
+/// The doubt about a group that may be a construction group.
+fn may_be_base(layout: &ClassLayout) -> Option<MayBeBase> {
+    Some(MayBeBase { of: layout.may_be_construction.as_ref()?.complete.clone() })
+}
+
+/// The class whose vtable an object of unknown class shares.
+fn merged_into(layout: &ClassLayout) -> Option<String> {
+    if layout.class().name.is_some() {
+        return None;
+    }
+    layout.prefix.symbol.as_ref()?.one_of_several.as_ref()?.name.clone()
 }
 
 /// `None` where the linker folded several groups, since each of their symbols is as good.
@@ -53,16 +68,26 @@ pub fn vtable(
 ) -> Vtable {
     let layout = &group.layout;
     let this = top.map(|top| program.space.arch().offset(top, table.point.offset));
+    let sharers = |is_dynamic: Option<bool>| {
+        let alike = table.sharers.iter().filter(|&&sharer| group.is_dynamic[sharer] == is_dynamic);
+        alike.filter_map(|&sharer| class_name(layout, sharer)).collect()
+    };
     Vtable {
         offset: table.point.offset,
         offset_to_top: -table.point.offset,
-        classes: table.sharers.iter().filter_map(|sharer| class_name(layout, *sharer)).collect(),
+        classes: sharers(Some(true)),
+        possible_classes: sharers(None),
         vptr: shown(&program.space, table.point.vptr),
         found: this.and_then(|this| held_instead(program, this, table.point.vptr)),
         offsets: table.offsets.iter().map(|entry| offset(layout, entry)).collect(),
         slots: (0..table.slots.len())
             .map(|index| slot(program, group, table, index, this))
             .collect(),
+        end: match table.end {
+            abi::TableEnd::Exact => TableEnd::Exact,
+            abi::TableEnd::NullsMayFollow => TableEnd::NullsMayFollow,
+            abi::TableEnd::Unknown => TableEnd::Unknown,
+        },
     }
 }
 

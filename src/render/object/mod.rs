@@ -1,5 +1,6 @@
 //! The tables of an object or a class.
 
+mod doubts;
 mod slots;
 
 pub use slots::{source, target};
@@ -42,11 +43,13 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
         }
     }
     bases_without_vptr(text, object);
+    doubts::possible_sharers(text, object);
     thunks::explain(text, object);
 
     text.implied_scope.clear();
     text.gap();
     footnotes(text, object);
+    doubts::notes(text, object);
 }
 
 /// `net::` for `net::Pipe`. Standard names keep their `std::`, by which they are abbreviated.
