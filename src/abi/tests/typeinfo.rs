@@ -1,12 +1,13 @@
 //! Sound, absent, damaged and oversized RTTI.
 
 use super::{ARCHES, class_of_typeinfo};
-use crate::abi::refusal::{Damage, Limit, NoClass};
-use crate::abi::{Class, MAX_SUBOBJECTS};
+use crate::abi::refusal::{Damage, Limit, NoClass, Refusal};
+use crate::abi::{Class, MAX_SUBOBJECTS, NoVtable, catalog};
+use crate::debuggee::Fault;
 use crate::debuginfo::Placement;
 use crate::testing::X86_64;
 use crate::testing::itanium::{
-    Diamond, ItaniumBuilder, OBJECTS, RUNTIME, RUNTIME_CONSTANTS, Shapes, VARIABLES,
+    Diamond, ItaniumBuilder, OBJECTS, RUNTIME, RUNTIME_CONSTANTS, Shapes, Table, VARIABLES,
 };
 
 fn bases(class: &Class) -> Vec<(String, Placement)> {
@@ -81,11 +82,39 @@ fn a_base_that_is_no_class_is_damage() {
 fn too_many_direct_bases_are_past_a_limit() {
     for arch in ARCHES {
         let mut cxx = ItaniumBuilder::new(arch);
+        let part = cxx.class("Part", &[]);
+        let bases: Vec<_> = (0..=MAX_SUBOBJECTS as i64).map(|index| part.at(8 * index)).collect();
+        let wide = cxx.class("Wide", &bases);
+        let run = cxx.method(&wide, "run");
+        let vtable = cxx.vtable(&wide, &[Table::primary(&[run])]);
+
+        for program in [cxx.build(), cxx.strip().build()] {
+            let found = class_of_typeinfo(&program, wide.typeinfo);
+            assert_eq!(found, Err(NoClass::PastLimit(Limit::DirectBases)), "{arch:?}");
+            assert_eq!(program.prefix(vtable.vptr()).err(), Some(NoVtable::TooLarge), "{arch:?}");
+
+            let listed = catalog::vtables_in(&program, &program.space.modules()[0]);
+            assert_eq!(listed[0].class.label(), "Wide", "{arch:?}");
+            assert_eq!(program.layout(&listed[0], None).err(), Some(NoVtable::TooLarge));
+        }
+    }
+}
+
+#[test]
+fn a_count_of_bases_that_are_not_there_is_damage() {
+    for arch in ARCHES {
+        let mut cxx = ItaniumBuilder::new(arch);
         let join = Diamond::add_to(&mut cxx).join;
         let base_count = join.typeinfo + 2 * arch.word + 4;
         cxx.memory.write_integer(base_count, 4, MAX_SUBOBJECTS as u64 + 1);
 
         let found = class_of_typeinfo(&cxx.build(), join.typeinfo);
-        assert_eq!(found, Err(NoClass::PastLimit(Limit::DirectBases)), "{arch:?}");
+        assert_eq!(found, Err(NoClass::Damaged(Damage::BaseIsNoClass)), "{arch:?}");
     }
+}
+
+#[test]
+fn a_typeinfo_that_the_dump_cuts_short_is_not_dumped() {
+    let refusal = Refusal::Typeinfo(NoClass::Damaged(Damage::CutShort(Fault::NotDumped)));
+    assert_eq!(NoVtable::from(refusal), NoVtable::NotDumped);
 }
