@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use tracing::debug;
 
 use super::debug_search::{DebugSearch, OpenFailure};
+use super::watched::Watched;
 use super::{Contents, Image, formats};
 use crate::debuggee::Arch;
 
@@ -19,7 +20,7 @@ pub(super) trait DebugSections: Send + Sync {
     /// A section by its name in the DWARF standard; empty if there is none.
     fn contents(&self, name: &str) -> Result<Contents>;
 
-    fn supplement(&self, search: &DebugSearch) -> Supplement;
+    fn supplement(&self, search: &DebugSearch, watched: &Watched) -> Supplement;
 }
 
 #[derive(Clone)]
@@ -69,7 +70,7 @@ impl DebugSections for DamagedFile {
         bail!("{}", self.reason)
     }
 
-    fn supplement(&self, _search: &DebugSearch) -> Supplement {
+    fn supplement(&self, _search: &DebugSearch, _watched: &Watched) -> Supplement {
         Supplement::NotNeeded
     }
 }
@@ -82,7 +83,7 @@ impl Image {
     }
 
     pub fn supplement(&self, debug: &DebugFile) -> Supplement {
-        debug.0.supplement(&self.search)
+        debug.0.supplement(&self.search, &self.watched)
     }
 
     /// Files that may hold a split unit. The caller checks the unit's id.
@@ -91,28 +92,38 @@ impl Image {
         debug: &DebugFile,
         recorded: &Path,
     ) -> impl Iterator<Item = DebugFile> + use<> {
-        open_each("split unit", self.search.places_for(debug.path(), recorded))
+        self.open_each("split unit", self.search.places_for(debug.path(), recorded))
     }
 
     /// Files that may be the package of its split units.
     pub fn packages(&self) -> impl Iterator<Item = DebugFile> + use<> {
-        open_each("package of split units", self.search.places_for_package(self.path()))
+        self.open_each("package of split units", self.search.places_for_package(self.path()))
+    }
+
+    /// Opens each file only when the caller gets to it.
+    fn open_each(
+        &self,
+        role: &'static str,
+        paths: Vec<PathBuf>,
+    ) -> impl Iterator<Item = DebugFile> + use<> {
+        let watched = self.watched.clone();
+        paths.into_iter().filter_map(move |path| {
+            watched.add(&path);
+            open_candidate(role, &path)
+        })
     }
 }
 
-/// Opens each file only when the caller gets to it.
-fn open_each(role: &'static str, paths: Vec<PathBuf>) -> impl Iterator<Item = DebugFile> {
-    paths.into_iter().filter_map(move |path| {
-        match formats::open_debug_file(&path).map_err(OpenFailure::from) {
-            Ok(file) => {
-                debug!(?path, "{role}: opened, and its units' ids will decide");
-                return Some(file);
-            }
-            Err(OpenFailure::Absent) => debug!(?path, "{role}: absent"),
-            Err(OpenFailure::Unreadable(reason)) => {
-                debug!(?path, ?reason, "{role}: refused, as it is unreadable");
-            }
+fn open_candidate(role: &str, path: &Path) -> Option<DebugFile> {
+    match formats::open_debug_file(path).map_err(OpenFailure::from) {
+        Ok(file) => {
+            debug!(?path, "{role}: opened, and its units' ids will decide");
+            return Some(file);
         }
-        None
-    })
+        Err(OpenFailure::Absent) => debug!(?path, "{role}: absent"),
+        Err(OpenFailure::Unreadable(reason)) => {
+            debug!(?path, ?reason, "{role}: refused, as it is unreadable");
+        }
+    }
+    None
 }

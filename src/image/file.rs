@@ -1,7 +1,7 @@
 //! One executable, library or object file, whatever its format.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
@@ -9,19 +9,28 @@ use super::debug_search::DebugSearch;
 use super::format::{ImageFormat, ImageKind, LinkSymbol};
 use super::references::References;
 use super::symbols::SymbolTable;
+use super::watched::Watched;
 
 /// A file, with what has been read from it so far. Addresses in it are file addresses.
 pub struct Image {
     pub(super) format: Box<dyn ImageFormat>,
     /// Where its separate debug files may be.
     pub(super) search: DebugSearch,
+    /// Where the files that its debug info names were sought.
+    pub(super) watched: Arc<Watched>,
     symbols: OnceLock<SymbolTable>,
     references: OnceLock<References>,
 }
 
 impl Image {
     pub fn new(format: Box<dyn ImageFormat>, search: DebugSearch) -> Self {
-        Self { format, search, symbols: OnceLock::new(), references: OnceLock::new() }
+        Self {
+            format,
+            search,
+            watched: Arc::default(),
+            symbols: OnceLock::new(),
+            references: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -45,6 +54,11 @@ impl Image {
     /// Whether some symbol that it imports or exports has this text in its name.
     pub fn links_name_containing(&self, text: &str) -> bool {
         self.format.links_name_containing(text)
+    }
+
+    /// Whether a new search for its debug files might find others.
+    pub(super) fn have_debug_files_changed(&self) -> bool {
+        self.format.has_debug_file_changed() || self.watched.has_changed()
     }
 
     pub(super) fn references(&self) -> &References {

@@ -77,6 +77,7 @@ impl ImageCache {
         if let Some(cached) = cache.get(path)
             && cached.stamp == stamp
             && cached.image.search == search
+            && !cached.image.have_debug_files_changed()
         {
             return Ok(cached.image.clone());
         }

@@ -120,6 +120,11 @@ pub trait ImageFormat: Send + Sync {
 
     /// The file with its DWARF: itself, or a separate one.
     fn dwarf_file(&self, search: &DebugSearch) -> Option<DebugFile>;
+
+    /// Whether anything has changed in the places where a separate file was sought.
+    fn has_debug_file_changed(&self) -> bool {
+        false
+    }
 }
 
 /// A word that holds an address in its own file, once it is loaded.

@@ -19,6 +19,7 @@ mod references;
 mod space;
 mod symbols;
 mod unloaded;
+mod watched;
 
 pub use contents::Contents;
 pub use debug_file::{DebugFile, Supplement};

@@ -14,6 +14,7 @@ use crate::debuggee::Arch;
 use crate::host::file::path_from_bytes;
 use crate::image::debug_file::{DamagedFile, DebugSections};
 use crate::image::debug_search::{DebugSearch, OpenFailure};
+use crate::image::watched::Watched;
 use crate::image::{Contents, DebugFile, Supplement};
 use crate::slices::until_nul;
 
@@ -22,6 +23,8 @@ const MAX_EMBEDDED: u64 = 256 << 20;
 
 /// `.debug_sup` has a 2-byte version and a flag, then a path and a checksum (DWARF 5, 7.3.6).
 const DEBUG_SUP_PATH_OFFSET: usize = 3;
+/// The flag is set in the supplement itself, and clear in a file that needs one.
+const DEBUG_SUP_FLAG_OFFSET: usize = 2;
 
 // What a candidate is wanted as, in the log.
 const DEBUG_FILE: &str = "debug file";
@@ -35,7 +38,7 @@ enum Refusal {
     Unreadable(String),
     /// It may well be the right file, but its section headers cannot be read.
     Damaged(object::Error),
-    /// It has the size of the stripped file, so it is that file or a copy of it.
+    /// It is the stripped file, or a copy of it.
     StrippedFileItself,
     NoDwarfOrSymbols,
     OtherBuildId,
@@ -60,12 +63,11 @@ impl DebugSections for Elf {
         section::named(self, name)
     }
 
-    fn supplement(&self, search: &DebugSearch) -> Supplement {
-        match find_supplement(self, search) {
+    fn supplement(&self, search: &DebugSearch, watched: &Watched) -> Supplement {
+        let Some(link) = SupplementLink::of(self) else { return Supplement::NotNeeded };
+        match find_supplement(self, &link, search, watched) {
             Some(file) => Supplement::Found(DebugFile(Arc::new(file))),
-            None if self.section(".gnu_debugaltlink").is_some() => Supplement::Missing,
-            // A supplement has a `.debug_sup` of its own, so that section does not prove a need.
-            None => Supplement::NotNeeded,
+            None => Supplement::Missing,
         }
     }
 }
@@ -110,6 +112,7 @@ pub(super) struct Separate {
     pub file: Option<Arc<Elf>>,
     /// The first candidate that might have had the DWARF, had it been readable.
     pub damaged: Option<Arc<DamagedFile>>,
+    pub watched: Watched,
 }
 
 /// Seeks the debug file of `main`, proven by its build id or its debug link's checksum.
@@ -119,7 +122,11 @@ pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Separate {
     let checksum = link.as_ref().and_then(|link| link.checksum);
     let check = |candidate: &Elf| check_debug_file(main, checksum, candidate);
     let check_local = |candidate: &Elf| {
-        if candidate.data.len() == main.data.len() {
+        // Sizes alone can agree by chance. A copy also has no more debug info or symbols.
+        if !candidate.has_dwarf()
+            && candidate.data.len() == main.data.len()
+            && candidate.has_symtab() == main.has_symtab()
+        {
             return Err(Refusal::StrippedFileItself);
         }
         check(candidate)
@@ -127,9 +134,10 @@ pub(super) fn separate_file(main: &Elf, search: &DebugSearch) -> Separate {
 
     let mut found = Separate::default();
     for path in search.places_for_debug_file(&main.path, main.build_id(), linked_name) {
+        found.watched.add(&path);
         match accept(DEBUG_FILE, &path, check_local) {
             Ok(file) if file.has_dwarf() => {
-                return Separate { file: Some(Arc::new(file)), damaged: None };
+                return Separate { file: Some(Arc::new(file)), damaged: None, ..found };
             }
             // A copy with only a symbol table must not hide the file that has DWARF.
             Ok(file) => found.file = found.file.or(Some(Arc::new(file))),
@@ -193,15 +201,26 @@ impl<'a> SupplementLink<'a> {
             let build_id = link.data.get(path.len() + 1..);
             return Some(Self { path: path_from_bytes(path), build_id });
         }
+        let is_supplement = *debug.section(".debug_sup")?.data.get(DEBUG_SUP_FLAG_OFFSET)? != 0;
+        if is_supplement {
+            return None;
+        }
         let path = until_nul(debug_sup_from_path(debug)?);
         Some(Self { path: path_from_bytes(path), build_id: None })
     }
 }
 
-fn find_supplement(debug: &Elf, search: &DebugSearch) -> Option<Elf> {
-    let link = SupplementLink::of(debug)?;
-    let check = |candidate: &Elf| check_supplement(debug, &link, candidate);
+fn find_supplement(
+    debug: &Elf,
+    link: &SupplementLink,
+    search: &DebugSearch,
+    watched: &Watched,
+) -> Option<Elf> {
+    let check = |candidate: &Elf| check_supplement(debug, link, candidate);
     let places = search.places_for_supplement(&debug.path, link.build_id, &link.path);
+    for path in &places {
+        watched.add(path);
+    }
     // Whatever was wrong with the candidates, the user is told that the supplement is missing.
     let download = std::iter::once_with(|| search.download(link.build_id)).flatten();
     places.into_iter().chain(download).find_map(|path| accept(SUPPLEMENT, &path, check).ok())

@@ -224,6 +224,10 @@ impl ImageFormat for ElfImage {
         unwind::step(&self.file, address, registers, read_word)
     }
 
+    fn has_debug_file_changed(&self) -> bool {
+        self.separate_debug_file.get().is_some_and(|separate| separate.watched.has_changed())
+    }
+
     fn dwarf_file(&self, search: &DebugSearch) -> Option<DebugFile> {
         if self.file.has_dwarf() {
             return Some(DebugFile(self.file.clone()));
