@@ -23,8 +23,26 @@ INTERRUPT_CHECK_SECONDS = 0.05
 RECEIVE_SIZE = 1 << 16
 
 
+def path_to_send(path: bytes | None) -> str | None:
+    """A path need not be UTF-8, as JSON must."""
+    return path.hex() if path else None
+
+
 class Debugger(ABC):
     """The questions that the helper may ask. Each raises an exception if it has no answer."""
+
+    def __init__(self) -> None:
+        # The debugger's values that the helper may ask about, until the command ends.
+        self.kept: list[Any] = []
+
+    def keep(self, value: object) -> int:
+        """Returns the handle by which the helper names the value."""
+        self.kept.append(value)
+        return len(self.kept) - 1
+
+    @abstractmethod
+    def download_servers(self) -> str:
+        """The debuginfod servers that the debugger's settings allow, separated by spaces."""
 
     @abstractmethod
     def program(self) -> Json:
@@ -36,15 +54,39 @@ class Debugger(ABC):
 
     @abstractmethod
     def threads(self, registers: list[str]) -> list[Json]:
-        """Each thread's id, signal and innermost values of these registers, the selected first."""
+        """Each stopped thread's id, signal and innermost values of these registers, the selected first."""
 
     @abstractmethod
     def read(self, address: int, size: int) -> str:
         """Exactly these bytes, in hexadecimal."""
 
     @abstractmethod
+    def expand(self, expression: str) -> str:
+        """The expression with the program's macros replaced. Nothing is evaluated."""
+
+    @abstractmethod
     def evaluate(self, expression: str) -> Json:
         """The value and its type, with no call into the program."""
+
+    @abstractmethod
+    def members(self, handle: int) -> list[Json]:
+        """A handle for each direct base and member, and a name for each member that has one."""
+
+    @abstractmethod
+    def value(self, handle: int) -> Json:
+        """What `evaluate` would say of a kept value."""
+
+    @abstractmethod
+    def address(self, handle: int) -> int | None:
+        """Where a kept value lies, if it is in memory."""
+
+    @abstractmethod
+    def number(self, handle: int) -> int | None:
+        """What an integer or a bool holds."""
+
+    @abstractmethod
+    def as_template_argument(self, handle: int) -> int:
+        """A handle for the same memory, as the first template argument of its class."""
 
     def is_interrupted(self) -> bool:
         """For a debugger in which Ctrl-C raises no KeyboardInterrupt."""
@@ -61,13 +103,15 @@ class Reply(NamedTuple):
 class Connection:
     """A running `vtbl serve`, and the socket to it."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, download_servers: str) -> None:
+        self.download_servers = download_servers
+        environment = {**os.environ, "DEBUGINFOD_URLS": download_servers}
         self.socket, helpers_end = socket.socketpair()
         with helpers_end:
             # Its own session keeps it from a Ctrl-C that is meant for the program. It shares the
             # debugger's standard error, which is where VTBL_LOG goes.
             self.process = subprocess.Popen(
-                [path, "serve"], stdin=helpers_end.fileno(), start_new_session=True
+                [path, "serve"], stdin=helpers_end.fileno(), env=environment, start_new_session=True
             )
 
     def close(self) -> None:
@@ -141,9 +185,11 @@ class Helper:
             self._stop()
             text = f"vtbl: {self.path} failed ({error}); the next command starts it again"
             return Reply(text, is_error=True)
+        finally:
+            debugger.kept.clear()
 
     def _converse(self, debugger: Debugger, line: str, *, colour: bool) -> Reply:
-        connection = self._connect()
+        connection = self._connect(debugger.download_servers())
         connection.send({"line": line, "colour": colour})
         while True:
             message = connection.receive(debugger)
@@ -152,12 +198,15 @@ class Helper:
             question = message.pop("ask")
             connection.answer(debugger, question, arguments=message)
 
-    def _connect(self) -> Connection:
+    def _connect(self, download_servers: str) -> Connection:
         # An idle helper sends nothing, so a readable socket means that it has gone.
         if self.connection and self.connection.is_readable(within_seconds=0):
             self._stop()
+        # A new one also looks again for the files that the old one could not get.
+        if self.connection and self.connection.download_servers != download_servers:
+            self._stop()
         if not self.connection:
-            self.connection = Connection(self.path)
+            self.connection = Connection(self.path, download_servers)
         return self.connection
 
     def _stop(self) -> None:

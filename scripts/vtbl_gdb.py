@@ -5,16 +5,25 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import gdb
-from vtbl_client import Debugger, Helper, Json
+from vtbl_client import Debugger, Helper, Json, path_to_send
 
 CLASSES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+NUMBERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL)
 MAX_POINTER_SIZE = 8
 
+# gdb reads these with its C parser, whose assignments the helper knows. Others have their own.
+C_LIKE_LANGUAGES = ("c", "c++", "asm", "minimal")
+ASCII_CHARSETS = ("ANSI_X3.4-1968", "ASCII", "US-ASCII")
+
 # gdb's Python interface has none of the following, so they are taken from its commands' output.
+# In `show language` and `show host-charset`:
+VALUE_IN_EFFECT = re.compile(r'"(?:auto; currently )?(?P<value>[^"]*)"')
+# In `macro expand`:
+EXPANSION_LABEL = "expands to: "
 # In `info target`:
 CORE_FILE = re.compile(r"Local core dump file:\s*`(?P<path>.*)', ")
 # In `info proc mappings`. The size and offset are skipped, and there may be no permissions.
@@ -22,39 +31,91 @@ MAPPING = re.compile(
     r"^\s*(?P<start>0x\w+)\s+(?P<end>0x\w+)\s+0x\w+\s+0x\w+ *(?P<access>[r-][w-][x-])?", re.M
 )
 # In `maint info sections`:
-FILE_HEADING = re.compile(r"^(?:Exec|Object|Core) file:\s*", re.M)
-FILE_PATH = re.compile(r"`(?P<path>.*)', ")
+FIRST_WITH_ALL_OBJECTS = 11
+FILE_HEADING = re.compile(r"^ *(?:Exec|Object|Core) file:\s*", re.M)
+FILE_PATH = re.compile(r"`(?P<path>.*)', |(?P<bare_path>.+)")
 LOADED_SECTION = re.compile(r"(?P<address>0x\w+)->0x\w+ at (?P<offset>0x\w+): \S+ ALLOC LOAD")
 
 
 def output_of(command: str) -> str:
-    return gdb.execute(command, to_string=True) or ""
+    """Bytes that are not UTF-8, as in some paths, become surrogates."""
+    try:
+        return gdb.execute(command, to_string=True) or ""
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="surrogateescape")
+
+
+def printed_path(text: str) -> bytes:
+    """The bytes of a path that is part of a command's output."""
+    return text.encode(errors="surrogateescape")
+
+
+def reported_path(read_attribute: Callable[[], str | None], charset: str) -> bytes:
+    """The bytes of a path that gdb decodes, or fails to, when Python asks for it."""
+    try:
+        return (read_attribute() or "").encode(charset)
+    except UnicodeDecodeError as error:
+        return error.object
+
+
+def file_name(objfile: gdb.Objfile, charset: str) -> bytes:
+    return reported_path(lambda: objfile.filename, charset)
+
+
+def in_effect(name: str) -> str:
+    """What a setting that may be "auto" comes to."""
+    found = VALUE_IN_EFFECT.search(output_of(f"show {name}"))
+    return found["value"] if found else ""
+
+
+@contextlib.contextmanager
+def setting(name: str, value: str) -> Iterator[None]:
+    previous = gdb.parameter(name)
+    if isinstance(previous, bool):
+        previous = "on" if previous else "off"
+    output_of(f"set {name} {value}")
+    try:
+        yield
+    finally:
+        output_of(f"set {name} {previous}")
 
 
 class Gdb(Debugger):
     def __init__(self) -> None:
+        super().__init__()
         # Listing the modules is slow, so they are kept until gdb says that they have changed.
         self.modules_by_pid: dict[int, list[Json]] = {}
         for registry in (gdb.events.new_objfile, gdb.events.clear_objfiles, gdb.events.exited):
             registry.connect(lambda _event: self.modules_by_pid.clear())
+
+    def download_servers(self) -> str:
+        try:
+            consent = gdb.parameter("debuginfod enabled")
+        except RuntimeError:  # before gdb 12, the environment alone decides
+            return os.environ.get("DEBUGINFOD_URLS", "")
+        # "ask" turns into "on" once the user has said yes.
+        return str(gdb.parameter("debuginfod urls") or "") if consent == "on" else ""
 
     def program(self) -> Json:
         inferior = gdb.selected_inferior()
         thread = gdb.selected_thread()
         if thread and thread.is_running():
             raise gdb.error("the program is running; interrupt it first")
+        charset = in_effect("host-charset")
         return {
-            "executable": inferior.progspace.filename,
+            "executable": path_to_send(reported_path(lambda: inferior.progspace.filename, charset)),
             "pid": inferior.pid if thread else None,
-            "core": core_file_of(inferior),
-            "modules": self._modules(inferior.pid),
+            "core": path_to_send(core_file_of(inferior)),
+            "modules": self._modules(inferior.pid, charset),
+            "running_threads": [id_of(other) for other in inferior.threads() if other.is_running()],
+            "debug_directories": [path_to_send(path) for path in debug_directories(charset)],
         }
 
-    def _modules(self, pid: int) -> list[Json]:
+    def _modules(self, pid: int, charset: str) -> list[Json]:
         if pid not in self.modules_by_pid:
-            self.modules_by_pid[pid] = list(loaded_modules())
+            self.modules_by_pid[pid] = list(loaded_modules(charset))
         # None of the events above tells of a library that is unloaded.
-        still_loaded = {objfile.filename for objfile in gdb.objfiles()}
+        still_loaded = {path_to_send(file_name(objfile, charset)) for objfile in gdb.objfiles()}
         return [module for module in self.modules_by_pid[pid] if module["path"] in still_loaded]
 
     def mappings(self) -> list[Json]:
@@ -71,7 +132,8 @@ class Gdb(Debugger):
     def threads(self, registers: list[str]) -> list[Json]:
         selected = gdb.selected_thread()
         frame = gdb.selected_frame()
-        threads = sorted(selected.inferior.threads(), key=lambda thread: thread != selected)
+        stopped = [thread for thread in selected.inferior.threads() if not thread.is_running()]
+        threads = sorted(stopped, key=lambda thread: thread != selected)
         try:
             return [describe_thread(thread, registers) for thread in threads]
         finally:
@@ -81,45 +143,109 @@ class Gdb(Debugger):
     def read(self, address: int, size: int) -> str:
         return bytes(gdb.selected_inferior().read_memory(address, size)).hex()
 
+    def expand(self, expression: str) -> str:
+        output = output_of(f"macro expand {expression}")
+        _label, found, expansion = output.partition(EXPANSION_LABEL)
+        if not found:
+            raise gdb.error(f"gdb cannot expand its macros: {output.strip()}")
+        return expansion.strip()
+
     def evaluate(self, expression: str) -> Json:
-        # An IDE is told of each change of a setting, and a plain name calls nothing.
-        if expression.isidentifier():
-            return describe(gdb.parse_and_eval(expression))
-        with calls_forbidden():
-            return describe(gdb.parse_and_eval(expression))
+        with contextlib.ExitStack() as guards:
+            # An IDE is told of each change of a setting, so none is made for a plain name.
+            if not is_variable(expression):
+                guards.enter_context(setting("may-call-functions", "off"))
+                guards.enter_context(setting("may-write-memory", "off"))
+                if in_effect("language") not in C_LIKE_LANGUAGES:
+                    guards.enter_context(setting("language", "c++"))
+            return describe(self, gdb.parse_and_eval(expression))
+
+    def members(self, handle: int) -> list[Json]:
+        value = self.kept[handle]
+        if value.type.strip_typedefs().code not in CLASSES:
+            return []
+        return [
+            {"name": None if field.is_base_class else field.name, "handle": self.keep(value[field])}
+            for field in value.type.strip_typedefs().fields()
+            if has_fixed_offset(field) and field.type is not None
+        ]
+
+    def value(self, handle: int) -> Json:
+        return describe(self, self.kept[handle])
+
+    def address(self, handle: int) -> int | None:
+        return address_of(self.kept[handle])
+
+    def number(self, handle: int) -> int | None:
+        value = self.kept[handle]
+        return unsigned(value) if value.type.strip_typedefs().code in NUMBERS else None
+
+    def as_template_argument(self, handle: int) -> int:
+        value = self.kept[handle]
+        argument = value.type.strip_typedefs().template_argument(0)
+        return self.keep(value.address.reinterpret_cast(argument.pointer()).dereference())
 
 
-@contextlib.contextmanager
-def calls_forbidden() -> Iterator[None]:
-    previous = "on" if gdb.parameter("may-call-functions") else "off"
-    output_of("set may-call-functions off")
-    try:
-        yield
-    finally:
-        output_of(f"set may-call-functions {previous}")
+def is_variable(expression: str) -> bool:
+    """Whether it is a name that no macro replaces, in a language where a name calls nothing."""
+    return (
+        expression.isidentifier()
+        and in_effect("language") in C_LIKE_LANGUAGES
+        and output_of(f"macro expand {expression}").strip() == EXPANSION_LABEL + expression
+    )
 
 
-def core_file_of(inferior: gdb.Inferior) -> str | None:
+def core_file_of(inferior: gdb.Inferior) -> bytes | None:
     # An older gdb does not say what kind of connection it has, so it may be a core.
     connection = getattr(inferior, "connection", None)
     if connection is not None and connection.type != "core":
         return None
     found = CORE_FILE.search(output_of("info target"))
-    return found["path"] if found else None
+    return printed_path(found["path"]) if found else None
 
 
-def loaded_modules() -> Iterator[Json]:
+def loaded_modules(charset: str) -> Iterator[Json]:
     """An objfile has no load address, but its first section has one, and an offset."""
-    debug_files = {
-        objfile.owner.filename: objfile.filename for objfile in gdb.objfiles() if objfile.owner
-    }
-    for listing in FILE_HEADING.split(output_of("maint info sections -all-objects")):
+    debug_files = separate_debug_files(charset)
+    has_new_option = int(re.findall(r"\d+", gdb.VERSION)[0]) >= FIRST_WITH_ALL_OBJECTS
+    option = "-all-objects" if has_new_option else "ALLOBJ"
+    for listing in FILE_HEADING.split(output_of(f"maint info sections {option}")):
         file = FILE_PATH.match(listing)
         section = LOADED_SECTION.search(listing)
-        if not file or not section or file["path"] in debug_files.values():
+        if not file or not section:
             continue
-        base = int(section["address"], 16) - int(section["offset"], 16)
-        yield {"path": file["path"], "base": base, "debug_file": debug_files.get(file["path"])}
+        path = printed_path(file["path"] or file["bare_path"])
+        if path in debug_files.values():
+            continue
+        yield {
+            "path": path_to_send(path),
+            "base": int(section["address"], 16) - int(section["offset"], 16),
+            "debug_file": path_to_send(debug_files.get(path)),
+        }
+
+
+def separate_debug_files(charset: str) -> dict[bytes, bytes]:
+    """By the path of the file that each belongs to."""
+    return {
+        file_name(objfile.owner, charset): file_name(objfile, charset)
+        for objfile in gdb.objfiles()
+        if objfile.owner
+    }
+
+
+def debug_directories(charset: str) -> list[bytes]:
+    directories = reported_path(lambda: gdb.parameter("debug-file-directory"), charset).split(b":")
+    # A file that `symbol-file` or `add-symbol-file` has loaded does not say whose it is.
+    for objfile in gdb.objfiles():
+        path = file_name(objfile, charset)
+        if path.endswith(b".debug") and not objfile.owner:
+            directories.append(os.path.dirname(path))
+    return [directory for directory in directories if directory]
+
+
+def id_of(thread: gdb.InferiorThread) -> int:
+    _pid, kernels_id, targets_id = thread.ptid
+    return int(kernels_id or targets_id)
 
 
 def describe_thread(thread: gdb.InferiorThread, register_names: list[str]) -> Json:
@@ -130,8 +256,7 @@ def describe_thread(thread: gdb.InferiorThread, register_names: list[str]) -> Js
         # The processor may not have the register, or gdb may not know its value.
         with contextlib.suppress(gdb.error, ValueError):
             registers[name] = unsigned(gdb.newest_frame().read_register(name))
-    _pid, kernels_id, targets_id = thread.ptid
-    return {"id": kernels_id or targets_id, "registers": registers, "signal": current_signal()}
+    return {"id": id_of(thread), "registers": registers, "signal": current_signal()}
 
 
 def current_signal() -> int | None:
@@ -146,7 +271,11 @@ def unsigned(value: gdb.Value) -> int:
     return int(value) & ((1 << bits) - 1)
 
 
-def describe(value: gdb.Value) -> Json:
+def address_of(value: gdb.Value) -> int | None:
+    return None if value.address is None else unsigned(value.address)
+
+
+def describe(debugger: Debugger, value: gdb.Value) -> Json:
     """The `Value` of `src/bridge/value.rs`."""
     written_type = str(value.type)
     if value.is_optimized_out:
@@ -156,17 +285,27 @@ def describe(value: gdb.Value) -> Json:
 
     kind = value.type.strip_typedefs()
     if kind.code == gdb.TYPE_CODE_PTR:
-        return {"type": written_type, "pointer": unsigned(value), "class": class_of(kind.target())}
+        pointee = class_of(kind.target())
+        return {
+            "type": written_type,
+            "pointer": unsigned(value),
+            "class": pointee,
+            "handle": debugger.keep(value.dereference()) if is_standard(kind.target()) else None,
+        }
     if kind.code == gdb.TYPE_CODE_INT:
         return {"pointer": unsigned(value)}
 
-    is_standard = str(kind.tag).startswith("std::")
     return {
         "type": written_type,
-        "address": None if value.address is None else unsigned(value.address),
+        "address": address_of(value),
         "class": class_of(without_arrays(kind)),
-        "pointers": list(pointers_in(value)) if is_standard else [],
+        "handle": debugger.keep(value) if kind.code in CLASSES else None,
+        "pointers": list(pointers_in(debugger, value)) if is_standard(kind) else [],
     }
+
+
+def is_standard(kind: gdb.Type) -> bool:
+    return str(kind.strip_typedefs().tag).startswith("std::")
 
 
 def without_arrays(kind: gdb.Type) -> gdb.Type:
@@ -175,16 +314,16 @@ def without_arrays(kind: gdb.Type) -> gdb.Type:
     return kind
 
 
-def pointers_in(value: gdb.Value) -> Iterator[Json]:
+def pointers_in(debugger: Debugger, value: gdb.Value) -> Iterator[Json]:
     """The pointers among an object's members, and among those of its bases and members."""
     for field in value.type.strip_typedefs().fields():
         if not has_fixed_offset(field) or field.type is None:
             continue
         code = field.type.strip_typedefs().code
         if code == gdb.TYPE_CODE_PTR:
-            yield {"name": field.name, **describe(value[field])}
+            yield {"name": field.name, **describe(debugger, value[field])}
         elif code in CLASSES:
-            yield from pointers_in(value[field])
+            yield from pointers_in(debugger, value[field])
 
 
 def has_fixed_offset(field: gdb.Field) -> bool:
@@ -215,6 +354,37 @@ def has_vptr(kind: gdb.Type) -> bool | None:
     return False if is_known else None
 
 
+class Utf8Arguments:
+    """In the C locale, gdb gives Python no argument and no type's name that is not ASCII.
+
+    It decodes the argument before `invoke`, so only a hook can change the charset in time.
+    """
+
+    previous: str | None = None
+
+    @classmethod
+    def install(cls) -> None:
+        if in_effect("host-charset") not in ASCII_CHARSETS:
+            return
+        try:
+            output_of("show user hook-vtbl")
+        except gdb.error:  # there is none yet
+            call = f"python __import__('{__name__}').Utf8Arguments.begin()"
+            output_of(f"define hook-vtbl\n{call}\nend")
+
+    @classmethod
+    def begin(cls) -> None:
+        if in_effect("host-charset") in ASCII_CHARSETS:
+            cls.previous = gdb.parameter("host-charset")
+            output_of("set host-charset UTF-8")
+
+    @classmethod
+    def end(cls) -> None:
+        if cls.previous:
+            output_of(f"set host-charset {cls.previous}")
+            cls.previous = None
+
+
 class Command(gdb.Command):
     def __init__(self, helper_path: str) -> None:
         super().__init__("vtbl", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
@@ -224,7 +394,10 @@ class Command(gdb.Command):
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         colour = from_tty and os.isatty(1) and bool(gdb.parameter("style enabled"))
-        reply = self.helper.run(self.debugger, argument, colour=colour)
+        try:
+            reply = self.helper.run(self.debugger, argument, colour=colour)
+        finally:
+            Utf8Arguments.end()
         if reply.is_error:
             # gdb cannot print an error that its locale cannot encode.
             raise gdb.GdbError(reply.text.encode("ascii", "backslashreplace").decode())
@@ -237,3 +410,4 @@ def register(helper_path: str, usage: str, _session: dict[str, Any]) -> None:
     # gdb takes a command's help from its class.
     Command.__doc__ = usage
     Command(helper_path)
+    Utf8Arguments.install()

@@ -9,16 +9,32 @@ import sys
 from typing import Any, Iterator
 
 import lldb
-from vtbl_client import Debugger, Helper, Json
+from vtbl_client import Debugger, Helper, Json, path_to_send
 
 CLASSES = (lldb.eTypeClassClass, lldb.eTypeClassStruct, lldb.eTypeClassUnion)
 
 # Such as `*server->sessions[2].socket`, which lldb can follow without its compiler.
 VARIABLE_PATH = re.compile(r"[*&]?(\w|\.|->|\[\d+\])+")
 
+# lldb gives the program's macros to its compiler, which has no way to show an expansion but this:
+# an error whose text it is. The error also ensures that nothing runs.
+SHOW_EXPANSION = """
+#define VTBL_QUOTE(...) #__VA_ARGS__
+#define VTBL_EXPAND(...) VTBL_QUOTE(__VA_ARGS__)
+#pragma GCC error "expands " "to: " VTBL_EXPAND({}) " :no " "further"
+"""
+EXPANSION = re.compile(r"expands to: (?P<text>.*) :no further")
+
+# In the output of `settings show`, for a list:
+LIST_ITEM = re.compile(r'^\s*\[\d+\]: "?(?P<item>.*?)"?$', re.M)
+
+# The newest first. lldb 16 completes nothing, and lldb 13 overwrites a command without being asked.
+REGISTRATION_OPTIONS = ("--overwrite --completion-type variable-path", "--overwrite", "")
+
 
 class Lldb(Debugger):
     def __init__(self, debugger: lldb.SBDebugger, context: lldb.SBExecutionContext) -> None:
+        super().__init__()
         self.debugger = debugger
         self.target = context.GetTarget()
         self.process = context.GetProcess()
@@ -30,16 +46,34 @@ class Lldb(Debugger):
             return False
         return bool(self.debugger.InterruptRequested())
 
+    def _setting(self, name: str) -> str:
+        """What `settings show` prints: nothing, if this lldb has no such setting."""
+        result = lldb.SBCommandReturnObject()
+        self.debugger.GetCommandInterpreter().HandleCommand(f"settings show {name}", result)
+        return str(result.GetOutput() or "")
+
+    def download_servers(self) -> str:
+        if self._setting("symbols.enable-external-lookup").strip().endswith("false"):
+            return ""
+        # lldb fills the list from the environment, which is all that an older one has.
+        listed = self._setting("plugin.symbol-locator.debuginfod.server-urls")
+        if not listed:
+            return os.environ.get("DEBUGINFOD_URLS", "")
+        return " ".join(LIST_ITEM.findall(listed))
+
     def program(self) -> Json:
         if self.process.is_running:
             raise ValueError("the program is running; interrupt it first")
         # An older lldb does not name its core, which is then read through it.
         names_core = hasattr(self.process, "GetCoreFile")
+        directories = self._setting("target.debug-file-search-paths")
         return {
-            "executable": self.target.GetExecutable().fullpath,
+            "executable": sent(self.target.GetExecutable().fullpath),
             "pid": self.process.GetProcessID() if self.process.is_alive else None,
-            "core": self.process.GetCoreFile().fullpath if names_core else None,
+            "core": sent(self.process.GetCoreFile().fullpath) if names_core else None,
             "modules": list(loaded_modules(self.target)),
+            "running_threads": [],
+            "debug_directories": [sent(path) for path in LIST_ITEM.findall(directories) if path],
         }
 
     def mappings(self) -> list[Json]:
@@ -62,12 +96,58 @@ class Lldb(Debugger):
             raise ValueError("unreadable")
         return bytes(data).hex()
 
+    def expand(self, expression: str) -> str:
+        if self._look_up(expression) is not None:
+            return expression
+        message = message_of(self._compile("0", prefix=SHOW_EXPANSION.format(expression)))
+        found = EXPANSION.search(message)
+        if not found:
+            raise ValueError("its brackets or quotes do not match")
+        return found["text"]
+
     def evaluate(self, expression: str) -> Json:
         # The compiler behind EvaluateExpression is slow to start, so plain paths go around it.
         value = self._look_up(expression)
         if value is None:
             value = self._compile(expression)
-        return describe(as_declared(value))
+        if not is_usable(value):
+            raise ValueError(message_of(value))
+        return describe(self, as_declared(value))
+
+    def members(self, handle: int) -> list[Json]:
+        value = self.kept[handle]
+        kind = value.GetType().GetCanonicalType()
+        if kind.GetTypeClass() not in CLASSES:
+            return []
+        # lldb names a base after its class.
+        fields = {field.GetName() for field in kind.fields}
+        return [
+            {
+                "name": child.GetName() if child.GetName() and child.GetName() in fields else None,
+                "handle": self.keep(child),
+            }
+            for child in children_of(value)
+        ]
+
+    def value(self, handle: int) -> Json:
+        return describe(self, self.kept[handle])
+
+    def address(self, handle: int) -> int | None:
+        address = self.kept[handle].GetLoadAddress()
+        return None if address == lldb.LLDB_INVALID_ADDRESS else int(address)
+
+    def number(self, handle: int) -> int | None:
+        error = lldb.SBError()
+        number = self.kept[handle].GetValueAsUnsigned(error)
+        return int(number) if error.Success() else None
+
+    def as_template_argument(self, handle: int) -> int:
+        value = self.kept[handle]
+        argument = value.GetType().GetCanonicalType().GetTemplateArgumentType(0)
+        if not argument.IsValid():
+            raise ValueError(f"lldb knows no template argument of {value.GetTypeName()}")
+        address = self.target.ResolveLoadAddress(value.GetLoadAddress())
+        return self.keep(as_declared(self.target.CreateValueFromAddress("held", address, argument)))
 
     def _look_up(self, expression: str) -> lldb.SBValue | None:
         """Finds a register, a path from a variable, or a global."""
@@ -87,15 +167,23 @@ class Lldb(Debugger):
                 return value
         return None
 
-    def _compile(self, expression: str) -> lldb.SBValue:
+    def _compile(self, expression: str, prefix: str = "") -> lldb.SBValue:
         options = lldb.SBExpressionOptions()
         options.SetAllowJIT(False)  # nothing may run in the program
+        options.SetLanguage(lldb.eLanguageTypeC_plus_plus)  # whose assignments the helper knows
         options.SetAutoApplyFixIts(False)
         options.SetSuppressPersistentResult(True)
-        value = (self.frame or self.target).EvaluateExpression(expression, options)
-        if not is_usable(value):
-            raise ValueError(str(value.GetError().GetCString()).strip())
-        return value
+        options.SetPrefix(prefix)
+        return (self.frame or self.target).EvaluateExpression(expression, options)
+
+
+def message_of(value: lldb.SBValue) -> str:
+    return str(value.GetError().GetCString()).strip()
+
+
+def sent(path: str | None) -> str | None:
+    """lldb turns the bytes of a path that are not UTF-8 into surrogates."""
+    return path_to_send(path.encode(errors="surrogateescape")) if path else None
 
 
 def loaded_modules(target: lldb.SBTarget) -> Iterator[Json]:
@@ -105,7 +193,7 @@ def loaded_modules(target: lldb.SBTarget) -> Iterator[Json]:
         symbol_file = module.GetSymbolFileSpec().fullpath
         if path and base != lldb.LLDB_INVALID_ADDRESS:
             debug_file = symbol_file if symbol_file != path else None
-            yield {"path": path, "base": base, "debug_file": debug_file}
+            yield {"path": sent(path), "base": base, "debug_file": sent(debug_file)}
 
 
 def describe_region(region: lldb.SBMemoryRegionInfo) -> Json:
@@ -140,7 +228,7 @@ def as_declared(value: lldb.SBValue) -> lldb.SBValue:
     return value.GetStaticValue().GetNonSyntheticValue()
 
 
-def describe(value: lldb.SBValue) -> Json:
+def describe(debugger: Debugger, value: lldb.SBValue) -> Json:
     """The `Value` of `src/bridge/value.rs`."""
     written_type = value.GetTypeName()
     kind = value.GetType().GetCanonicalType()
@@ -152,18 +240,30 @@ def describe(value: lldb.SBValue) -> Json:
         value = as_declared(value.Dereference())
 
     if kind.IsPointerType():
-        pointee = class_of(kind.GetPointeeType())
-        return {"type": written_type, "pointer": value.GetValueAsUnsigned(), "class": pointee}
+        pointee = kind.GetPointeeType()
+        return {
+            "type": written_type,
+            "pointer": value.GetValueAsUnsigned(),
+            "class": class_of(pointee),
+            "handle": debugger.keep(as_declared(value.Dereference()))
+            if is_standard(pointee)
+            else None,
+        }
     if kind.GetTypeFlags() & lldb.eTypeIsInteger:
         return {"pointer": value.GetValueAsUnsigned()}
 
-    is_standard = kind.GetUnqualifiedType().GetName().startswith("std::") and not kind.IsArrayType()
     return {
         "type": written_type,
         "address": None if address == lldb.LLDB_INVALID_ADDRESS else address,
         "class": class_of(without_arrays(kind)),
-        "pointers": list(pointers_in(value)) if is_standard else [],
+        "handle": debugger.keep(value) if kind.GetTypeClass() in CLASSES else None,
+        "pointers": list(pointers_in(debugger, value)) if is_standard(kind) else [],
     }
+
+
+def is_standard(kind: lldb.SBType) -> bool:
+    kind = kind.GetCanonicalType().GetUnqualifiedType()
+    return kind.GetTypeClass() in CLASSES and bool(kind.GetName().startswith("std::"))
 
 
 def without_arrays(kind: lldb.SBType) -> lldb.SBType:
@@ -172,17 +272,21 @@ def without_arrays(kind: lldb.SBType) -> lldb.SBType:
     return kind
 
 
-def pointers_in(value: lldb.SBValue) -> Iterator[Json]:
-    """The pointers among an object's members, and among those of its bases and members."""
+def children_of(value: lldb.SBValue) -> Iterator[lldb.SBValue]:
     can_create_synthetic = False
     for index in range(value.GetNumChildren()):
         child = value.GetChildAtIndex(index, lldb.eNoDynamicValues, can_create_synthetic)
-        child = child.GetNonSyntheticValue()
+        yield child.GetNonSyntheticValue()
+
+
+def pointers_in(debugger: Debugger, value: lldb.SBValue) -> Iterator[Json]:
+    """The pointers among an object's members, and among those of its bases and members."""
+    for child in children_of(value):
         kind = child.GetType().GetCanonicalType()
         if kind.IsPointerType():
-            yield {"name": child.GetName(), **describe(child)}
+            yield {"name": child.GetName(), **describe(debugger, child)}
         elif kind.GetTypeClass() in CLASSES:
-            yield from pointers_in(child)
+            yield from pointers_in(debugger, child)
 
 
 def class_of(kind: lldb.SBType) -> Json | None:
@@ -242,7 +346,9 @@ def register(helper_path: str, usage: str, session: dict[str, Any]) -> None:
 
     interpreter = lldb.debugger.GetCommandInterpreter()
     result = lldb.SBCommandReturnObject()
-    add = f"command script add --overwrite --class {__name__}.Command"
-    interpreter.HandleCommand(f"{add} --completion-type variable-path vtbl", result)
-    if not result.Succeeded():  # lldb 16 and older complete nothing
-        interpreter.HandleCommand(f"{add} vtbl", result)
+    for options in REGISTRATION_OPTIONS:
+        add = f"command script add {options} --class {__name__}.Command vtbl"
+        interpreter.HandleCommand(add, result)
+        if result.Succeeded():
+            return
+    print(f"vtbl: lldb did not accept the command: {result.GetError().strip()}", file=sys.stderr)

@@ -312,10 +312,15 @@ fn ctrl_c_returns_to_the_prompt() {
 
     for debugger in Debugger::BOTH {
         let mut terminal = debugger.start_on_terminal(&lab, &[("NO_COLOR", "1")]);
-        let use_stuck_client = debugger.python(
-            "import os; \
-             os.environ.update(DEBUGINFOD_URLS='file:///none', PATH='.:' + os.environ['PATH'])",
-        );
+        let use_stuck_client =
+            debugger.python("import os; os.environ.update(PATH='.:' + os.environ['PATH'])");
+        let allow_downloads = match debugger {
+            Debugger::Gdb => "set debuginfod enabled on\nset debuginfod urls file:///none",
+            Debugger::Lldb => {
+                "settings set plugin.symbol-locator.debuginfod.server-urls file:///none"
+            }
+        };
+        terminal.send(&format!("{allow_downloads}\n"));
         terminal.send(&format!("{use_stuck_client}\nvtbl class Pipe --exe stripped\n"));
         terminal.read_until("stripped");
         let mut connection = None;

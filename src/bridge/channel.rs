@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::part::Handle;
 use crate::host::socket::Socket;
 use crate::locked;
 
@@ -24,7 +25,13 @@ pub(super) enum Question<'a> {
     Mappings,
     Threads { registers: Vec<&'a str> },
     Read { address: u64, size: usize },
+    Expand { expression: &'a str },
     Evaluate { expression: &'a str },
+    Members { handle: Handle },
+    Value { handle: Handle },
+    Address { handle: Handle },
+    Number { handle: Handle },
+    AsTemplateArgument { handle: Handle },
     Open { path: &'a Path },
 }
 

@@ -90,21 +90,9 @@ fn unquoted(word: &str) -> &str {
     word
 }
 
-/// Whether evaluating this would assign to something.
+/// Whether the text alone keeps an expression from being evaluated.
 pub fn has_side_effects(expression: &str) -> bool {
-    const COMPARISONS: [&str; 4] = ["==", "!=", "<=", ">="];
-    /// These have no `=`, or one that looks like part of a comparison.
-    const OTHER_ASSIGNMENTS: [&str; 4] = ["++", "--", "<<=", ">>="];
-
-    // Every second part lies between quotes.
-    let mut code: String = expression.split(QUOTES).step_by(2).collect();
-    if OTHER_ASSIGNMENTS.iter().any(|operator| code.contains(operator)) {
-        return true;
-    }
-    for comparison in COMPARISONS {
-        code = code.replace(comparison, " ");
-    }
-    code.contains('=')
+    super::guard::harmless(expression).is_err()
 }
 
 #[cfg(test)]
@@ -125,15 +113,5 @@ mod tests {
     #[test]
     fn an_open_bracket_takes_the_rest_of_the_line() {
         assert_eq!(words("a (b c  "), ["a", "(b c"]);
-    }
-
-    #[test]
-    fn assignments_have_side_effects_and_comparisons_do_not() {
-        for expression in ["p++", "--p", "p = 0", "n += 1", "n >>= 1"] {
-            assert!(has_side_effects(expression), "{expression}");
-        }
-        for expression in ["n >= 1 ? p : q", r#"n == 1 ? m["a=b"] : q"#] {
-            assert!(!has_side_effects(expression), "{expression}");
-        }
     }
 }

@@ -1,12 +1,15 @@
 //! The connection with gdb and lldb: loading the command, and talking to its script.
 
 mod channel;
+mod guard;
 mod launch;
 pub mod line;
 mod link;
+mod part;
 mod serve;
 pub mod setup;
 pub mod value;
+mod wrapped;
 
 pub use launch::DebuggerKind;
 pub use serve::{Debugger, serve};

@@ -3,20 +3,23 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::channel::{Channel, Question};
-use super::line;
+use super::guard;
 use super::value::Value;
+use super::wrapped::Unwrapping;
 use crate::abi::symbol::is_type_metadata;
 use crate::analysis::operand::Operand;
 use crate::debuggee::LoadedModule;
 use crate::debuggee::debugger::{self, HeldProgram};
+use crate::host::file::path_from_bytes;
 use crate::host::process::enter_parents_directory;
 use crate::image::{AddressSpace, Finder, open_unloaded};
 use crate::render::escape::escape_lines;
+use crate::report::operand::OperandError;
 
 /// A command that the user typed.
 #[derive(Deserialize)]
@@ -66,42 +69,53 @@ pub fn serve(answer: impl Fn(&Debugger, &str) -> Result<String>) -> Result<()> {
 /// The debugger's program, as the script describes it.
 #[derive(Deserialize)]
 struct ProgramState {
-    executable: Option<String>,
+    executable: Option<SentPath>,
     /// `None` before it runs.
     pid: Option<u32>,
-    core: Option<PathBuf>,
+    core: Option<SentPath>,
     modules: Vec<ListedModule>,
+    /// The ids of the threads that gdb's non-stop mode has left running.
+    running_threads: Vec<u64>,
+    /// Where the user has told the debugger to look for debug files.
+    debug_directories: Vec<SentPath>,
+}
+
+/// The bytes of a path, which need not be UTF-8 as JSON must.
+#[derive(Deserialize)]
+struct SentPath(#[serde(with = "hex")] Vec<u8>);
+
+impl SentPath {
+    /// gdb marks a file on the remote side. One with the same build id may be here too.
+    fn local(&self) -> PathBuf {
+        path_from_bytes(self.0.strip_prefix(b"target:").unwrap_or(&self.0))
+    }
 }
 
 #[derive(Deserialize)]
 struct ListedModule {
-    path: String,
+    path: SentPath,
     /// gdb's script works it out by subtraction, which is negative for a file that is not loaded.
     base: i128,
-    debug_file: Option<String>,
+    debug_file: Option<SentPath>,
 }
 
 impl ListedModule {
     /// `None` for one that is not loaded or has no file, such as the vDSO.
     fn loaded(&self) -> Option<LoadedModule> {
+        let path = self.path.local();
         match u64::try_from(self.base) {
-            Ok(base) if self.path.contains('/') => Some(LoadedModule {
-                path: local_path(&self.path),
+            Ok(base) if self.path.0.contains(&b'/') => Some(LoadedModule {
+                path,
                 base,
-                debug_file: self.debug_file.as_deref().map(local_path),
+                debug_file: self.debug_file.as_ref().map(SentPath::local),
                 ..LoadedModule::default()
             }),
             _ => {
-                debug!(name = ?self.path, "a module of the debugger's is no loaded file");
+                debug!(name = ?path, "a module of the debugger's is no loaded file");
                 None
             }
         }
     }
-}
-
-/// gdb marks a file on the remote side. One with the same build id may be here too.
-fn local_path(path: &str) -> PathBuf {
-    path.strip_prefix("target:").unwrap_or(path).into()
 }
 
 /// The debugger in which a command was typed.
@@ -111,17 +125,20 @@ pub struct Debugger {
 
 impl Debugger {
     /// The address space of the program that it holds now.
-    pub fn space(&self, finder: Finder) -> Result<AddressSpace> {
+    pub fn space(&self, mut finder: Finder) -> Result<AddressSpace> {
         let state: ProgramState = self.channel.ask(&Question::Program)?;
+        finder.debug_dirs.extend(state.debug_directories.iter().map(SentPath::local));
         let Some(pid) = state.pid else {
-            let path = state.executable.context("the debugger has no program; load one first")?;
+            let path =
+                state.executable.context("the debugger has no program; load one first")?.local();
             debug!(?path, "the program has not started, so only its files are read");
-            return open_unloaded(&local_path(&path), &finder, is_type_metadata);
+            return open_unloaded(&path, &finder, is_type_metadata);
         };
 
         let program = HeldProgram {
             pid,
-            core: state.core.filter(|path| !path.as_os_str().is_empty()),
+            core: state.core.as_ref().map(SentPath::local),
+            running_threads: state.running_threads,
             modules: state.modules.iter().filter_map(ListedModule::loaded).collect(),
         };
         AddressSpace::new(debugger::open(self.channel.clone(), program)?, finder)
@@ -129,32 +146,59 @@ impl Debugger {
 
     /// The object that an expression means. Nothing in the program is called or changed.
     pub fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand> {
-        ensure!(
-            !line::has_side_effects(expression),
-            "`{expression}` would change the program, which vtbl never does"
-        );
-        let value = self
-            .value_of(expression)
-            .or_else(|error| self.smart_pointer_behind(expression).ok_or(error))
-            .with_context(|| format!("cannot evaluate `{expression}`"))?;
-        value.operand(space, expression)
+        // lldb 19 crashes when it compiles a call of a method of GCC's `optional`, so a holder that
+        // is named by a plain path is tried first.
+        let inner = without_accessor(expression);
+        let named_holder = match inner {
+            Some(path) if is_plain_path(path) => self.holder(path),
+            _ => None,
+        };
+        let value = match named_holder.map_or_else(|| self.value_of(expression), Ok) {
+            Ok(value) => value,
+            Err(refusal) if refusal.is::<OperandError>() => return Err(refusal),
+            Err(error) => inner
+                .and_then(|inner| self.holder(inner))
+                .ok_or(error)
+                .with_context(|| format!("cannot evaluate `{expression}`"))?,
+        };
+        Unwrapping { channel: &self.channel, space, text: expression }.operand(&value)
     }
 
-    fn value_of(&self, expression: &str) -> Result<Value> {
+    /// The only way by which an expression reaches the debugger.
+    fn value_of(&self, typed: &str) -> Result<Value> {
+        let refusal =
+            |hazard, expansion| OperandError::Harmful { text: typed.to_owned(), expansion, hazard };
+        let expression = &guard::harmless(typed).map_err(|hazard| refusal(hazard, None))?;
+
+        // With -g3 the debugger knows the program's macros, and any name may be one.
+        let expansion: String = self.channel.ask(&Question::Expand { expression })?;
+        if let Err(hazard) = guard::harmless(&expansion) {
+            return Err(refusal(hazard, Some(expansion)).into());
+        }
         self.channel.ask(&Question::Evaluate { expression })
     }
 
-    /// `p.get()`, `p.lock()` and `*p` would call a function, but mean the same as the smart
-    /// pointer alone. `None` if the expression is none of those.
-    fn smart_pointer_behind(&self, expression: &str) -> Option<Value> {
-        let inner = expression
-            .strip_suffix(".get()")
-            .or_else(|| expression.strip_suffix(".lock()"))
-            .or_else(|| expression.strip_prefix('*'))?;
-        match self.value_of(inner) {
-            Ok(value) if value.is_smart_pointer() => Some(value),
+    /// The value of an expression, if it is a smart pointer or a wrapper.
+    fn holder(&self, expression: &str) -> Option<Value> {
+        match self.value_of(expression) {
+            Ok(value) if value.is_smart_pointer() || value.is_wrapper() => Some(value),
             // The user is better served by the error for what they typed.
             Ok(_) | Err(_) => None,
         }
     }
+}
+
+/// `p.get()`, `p.lock()`, `p.value()` and `*p` would call a function, but mean the same as a smart
+/// pointer or an `optional` alone. `None` if the expression is none of those.
+fn without_accessor(expression: &str) -> Option<&str> {
+    let mut accessors = [".get()", ".lock()", ".value()"].iter();
+    accessors
+        .find_map(|accessor| expression.strip_suffix(accessor))
+        .or_else(|| expression.strip_prefix('*'))
+}
+
+/// Such as `server->sessions[2].socket`.
+fn is_plain_path(expression: &str) -> bool {
+    let is_in_path = |character: char| character.is_alphanumeric() || "_.:[]".contains(character);
+    expression.split("->").all(|part| part.chars().all(is_in_path))
 }

@@ -3,11 +3,13 @@
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::part::Handle;
 use crate::analysis::operand::{Operand, StaticClass};
 use crate::image::AddressSpace;
 use crate::runtime::smart_pointer::{
     CONTROL_BLOCK_MEMBERS, POINTER_MEMBERS, SmartPointer, has_no_owners,
 };
+use crate::runtime::wrapper::Wrapper;
 
 /// What `describe` in each debugger's script returns.
 #[derive(Deserialize)]
@@ -15,13 +17,15 @@ pub struct Value {
     /// Of a member.
     name: Option<String>,
     #[serde(rename = "type")]
-    written_type: Option<String>,
+    pub(super) written_type: Option<String>,
     /// What a pointer or a number holds.
     pointer: Option<u64>,
     /// Where anything else lies.
     address: Option<u64>,
     /// Its class, or that of what it points at.
     class: Option<DescribedClass>,
+    /// For questions about the object of that class. An array has none.
+    handle: Option<Handle>,
     /// Every pointer inside a class of the standard library.
     #[serde(default)]
     pointers: Vec<Value>,
@@ -43,16 +47,12 @@ impl DescribedClass {
 impl Value {
     /// `text` is the expression that has this value.
     pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
-        let meant = if self.is_smart_pointer() {
-            self.member(&POINTER_MEMBERS).with_context(|| {
-                format!(
-                    "the debugger does not know what is inside `{text}`; try `vtbl *(void \
+        let meant = self.meant().with_context(|| {
+            format!(
+                "the debugger does not know what is inside `{text}`; try `vtbl *(void \
                      **)&{text}`"
-                )
-            })?
-        } else {
-            self
-        };
+            )
+        })?;
         let address = meant
             .object_address()
             .with_context(|| format!("`{text}` is neither an object in memory nor a pointer"))?;
@@ -72,6 +72,34 @@ impl Value {
 
     pub(super) fn is_smart_pointer(&self) -> bool {
         self.smart_pointer().is_some()
+    }
+
+    /// Whether it is a `std::optional` or a `std::variant`.
+    pub(super) fn is_wrapper(&self) -> bool {
+        let name = self.class_in_place().and_then(|class| class.name);
+        self.handle.is_some() && name.is_some_and(|name| Wrapper::of_class(&name).is_some())
+    }
+
+    pub(super) fn is_pointer_to_class(&self) -> bool {
+        self.pointer.is_some() && self.class.is_some()
+    }
+
+    /// Its own class, rather than one that it points at.
+    pub(super) fn class_in_place(&self) -> Option<StaticClass> {
+        if self.pointer.is_some() {
+            return None;
+        }
+        self.class.as_ref().map(DescribedClass::to_static_class)
+    }
+
+    /// That of the object that [`Self::operand`] gives.
+    pub(super) fn object_handle(&self) -> Option<Handle> {
+        self.meant()?.handle
+    }
+
+    /// The pointer inside a smart pointer, if the debugger knows it, or else this very value.
+    fn meant(&self) -> Option<&Self> {
+        if self.is_smart_pointer() { self.member(&POINTER_MEMBERS) } else { Some(self) }
     }
 
     /// Where the object lies that this is, or points at.

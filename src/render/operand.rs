@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::report::operand::OperandError;
+use crate::report::operand::{Hazard, OperandError};
 
 impl fmt::Display for OperandError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -31,6 +31,20 @@ impl fmt::Display for OperandError {
                 out,
                 "{text} is a file, not an object; pass a core with --core and a program with --exe"
             ),
+            Self::Harmful { text, expansion, hazard } => {
+                write!(out, "`{text}` ")?;
+                if let Some(expansion) = expansion {
+                    write!(out, "expands to `{expansion}`, and so ")?;
+                }
+                out.write_str(match hazard {
+                    Hazard::Assigns => "would change the program, which vtbl never does",
+                    Hazard::Calls => "would call a function, which vtbl never does",
+                    Hazard::NoExpression => {
+                        "is more than an expression and might change the program, which vtbl \
+                         never does"
+                    }
+                })
+            }
             Self::NotFound(text) => write!(
                 out,
                 "`{text}` is neither an address nor a global's name; for an expression, use `vtbl \

@@ -6,6 +6,8 @@ use crate::image::Difference;
 use crate::report::MissingFile;
 use crate::report::notes::{Caveat, Missing};
 
+const MAX_LISTED_THREADS: usize = 8;
+
 /// Which file it is, what is wrong with it, and how to supply it.
 pub(super) fn missing_file(file: &MissingFile) -> String {
     let build_id = match &file.build_id {
@@ -24,10 +26,17 @@ impl fmt::Display for Caveat {
             }
             Self::RunningThreads(ids) => {
                 let ids: Vec<_> = ids.iter().map(u64::to_string).collect();
+                let subject = match &ids[..] {
+                    [id] => format!("Thread {id} is"),
+                    several if several.len() > MAX_LISTED_THREADS => {
+                        format!("{} threads are", several.len())
+                    }
+                    several => format!("Threads {} are", several.join(", ")),
+                };
                 write!(
                     out,
-                    "Thread {} is running, so memory may change while it is read.",
-                    ids.join(", ")
+                    "{subject} running, so memory may change while it is read. `interrupt -a` \
+                     stops them all."
                 )
             }
             Self::UnprovenFile(path) => write!(

@@ -23,6 +23,22 @@ pub enum OperandError {
     /// The path of a file, which was probably meant for an option.
     IsFile(String),
     NotFound(String),
+    /// Evaluating it might change the program. `expansion` is given if a macro is at fault.
+    Harmful {
+        text: String,
+        expansion: Option<String>,
+        hazard: Hazard,
+    },
+}
+
+/// How an expression might change the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hazard {
+    Assigns,
+    /// It allocates, frees, or calls a function of the compiler or the debugger.
+    Calls,
+    /// It has statements or directives, which can do anything.
+    NoExpression,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -27,7 +27,7 @@ pub trait Link: Send + Sync {
 
     fn mappings(&self) -> Result<Vec<Mapping>>;
 
-    /// The thread that took a signal comes first.
+    /// Those that are stopped. The thread that took a signal comes first.
     fn threads(&self, cpu: Cpu) -> Result<Vec<Thread>>;
 
     /// The memory of a local process, opened with the debugger's rights.
@@ -39,6 +39,8 @@ pub struct HeldProgram {
     pub pid: u32,
     /// `None` for a live process.
     pub core: Option<PathBuf>,
+    /// The ids of the threads that the debugger has not stopped.
+    pub running_threads: Vec<u64>,
     /// The executable first.
     pub modules: Vec<LoadedModule>,
 }
@@ -114,10 +116,12 @@ impl Debuggee for Debugged {
     }
 
     fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Fault> {
-        if let Some(direct) = &self.direct
-            && (self.is_dump() || !may_hold_breakpoint(direct.mappings(), address))
-        {
-            return direct.read(address, buffer);
+        if let Some(direct) = &self.direct {
+            // The debugger would fault in a page that our own reader spares the process.
+            direct.read(address, buffer)?;
+            if self.is_dump() || !may_hold_breakpoint(direct.mappings(), address) {
+                return Ok(());
+            }
         }
         if self.pages.read(&*self.link, address, buffer) {
             Ok(())
@@ -196,7 +200,11 @@ impl Debuggee for Debugged {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        self.direct.as_ref().map(|direct| direct.caveats()).unwrap_or_default()
+        let mut caveats = self.direct.as_ref().map(|direct| direct.caveats()).unwrap_or_default();
+        if !self.program.running_threads.is_empty() {
+            caveats.push(Caveat::RunningThreads(self.program.running_threads.clone()));
+        }
+        caveats
     }
 }
 
