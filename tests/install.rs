@@ -2,6 +2,8 @@
 
 mod support;
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -129,6 +131,63 @@ fn setup_keeps_the_rest_can_run_twice_and_can_be_undone() {
     setup(&["--remove"]);
     assert_eq!(lab.read("dotfiles"), own_settings, "removal restores every byte");
     assert!(!lab.path("home/.lldbinit").exists(), "the file that setup made was left");
+}
+
+fn setup_command(lab: &Lab) -> Command {
+    let mut command = vtbl_command();
+    command.env("HOME", lab.dir()).env_remove("XDG_CONFIG_HOME").arg("setup");
+    command
+}
+
+#[test]
+fn setup_leaves_the_files_to_their_owner() {
+    let lab = Lab::new();
+    lab.write(".gdbinit", "");
+    lab.run("chmod 640 .gdbinit");
+    lab.run("ln .gdbinit dotfile");
+    if geteuid().is_root() {
+        lab.run(&format!("chown -R {NOBODY}:{NOBODY} ."));
+    }
+    let status = |name| lab.run(&format!("stat -c %u:%g,%a,%h,%i {name}"));
+    let before = status(".gdbinit");
+
+    succeed(&mut setup_command(&lab));
+    assert_eq!(status(".gdbinit"), before, "owner, mode, links and inode");
+    assert_contains(&lab.read_text("dotfile"), "vtbl setup");
+    let owner = |name| fs::metadata(lab.path(name)).unwrap().uid();
+    assert_eq!(owner(".lldbinit"), owner("."), "the owner of a new file");
+
+    succeed(setup_command(&lab).arg("--remove"));
+    assert_eq!(status(".gdbinit"), before, "an empty file with another name is kept");
+    assert_eq!(lab.read_text("dotfile"), "");
+}
+
+#[test]
+fn setup_loses_nothing_when_there_is_no_room() {
+    /// The unit of `ulimit -f`.
+    const BLOCK_SIZE: usize = 512;
+
+    // The first has room for a copy but not for the block, and the second for neither.
+    for size in [BLOCK_SIZE - 10, 2 * BLOCK_SIZE] {
+        let lab = Lab::new();
+        let own_settings = "#".repeat(size);
+        lab.write(".gdbinit", &own_settings);
+        let script = format!("trap '' XFSZ; ulimit -f 1; XDG_CONFIG_HOME= HOME=. {VTBL} setup");
+        lab.shell(&script).finish().assert_refused("cannot update");
+        assert_eq!(lab.read_text(".gdbinit"), own_settings);
+        assert_eq!(lab.run("ls -A"), ".gdbinit\n", "no copy is left");
+    }
+}
+
+#[test]
+fn setup_spares_the_init_file_of_a_gdb_without_python() {
+    let lab = Lab::new();
+    lab.write("minimal-gdb", "#!/bin/sh\necho '  --without-python'\n");
+    lab.run("chmod +x minimal-gdb");
+    let said = succeed(setup_command(&lab).env("VTBL_GDB", lab.path("minimal-gdb")));
+    assert_contains(&said, "no Python");
+    assert!(!lab.path(".gdbinit").exists(), "gdb would stop at the block");
+    assert!(lab.path(".lldbinit").exists(), "lldb was given no init file");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use tracing::debug;
@@ -17,7 +17,12 @@ const GDB_SOURCE: &str = include_str!("../../scripts/vtbl_gdb.py");
 const LLDB_SOURCE: &str = include_str!("../../scripts/vtbl_lldb.py");
 
 /// Debian and Ubuntu install lldb under a name such as `lldb-19`. These versions are looked for.
-const LLDB_VERSIONS: Range<u32> = 14..40;
+const LLDB_VERSIONS: Range<u32> = OLDEST_LLDB..40;
+
+/// The oldest that the scripts work with.
+const OLDEST_GDB: u32 = 10;
+const OLDEST_LLDB: u32 = 13;
+const OLDEST_PYTHON: &str = "3.7";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum DebuggerKind {
@@ -59,17 +64,54 @@ impl DebuggerKind {
             Self::Gdb => GDB_SOURCE,
             Self::Lldb => LLDB_SOURCE,
         });
+        let version = match self {
+            Self::Gdb => "__import__('gdb').VERSION",
+            // Apple's says `lldb-1500`, which passes.
+            Self::Lldb => "__import__('lldb').SBDebugger.GetVersionString()",
+        };
+        let oldest = self.oldest_version();
+        // This part must parse in any Python, and raise nothing: that would end an init file.
         Ok(format!(
-            "def _load_vtbl(session):
-    import sys, types
+            r"def _load_vtbl(session):
+    import re, sys, types
+    number = int((re.findall(r'(\d+)\.\d', {version}) + [{oldest}])[0])
+    if number < {oldest}:
+        sys.stderr.write('vtbl needs {name} {oldest} or later, and this is {name} %d.\n' % number)
+        return
+    if list(sys.version_info[:2]) < [int(part) for part in '{OLDEST_PYTHON}'.split('.')]:
+        found = '%d.%d' % tuple(sys.version_info[:2])
+        sys.stderr.write('vtbl needs Python {OLDEST_PYTHON} or later, and this {name} has %s.\n' % found)
+        return
     for name, source in (('vtbl_client', {client}), ('vtbl_{name}', {source})):
         module = sys.modules[name] = types.ModuleType(name)
-        exec(compile(source, name + '.py', 'exec'), module.__dict__)
+        eval(compile(source, name + '.py', 'exec'), module.__dict__)
     module.register({path}, {usage}, session)
 _load_vtbl(globals())
 del _load_vtbl
 "
         ))
+    }
+
+    fn oldest_version(self) -> u32 {
+        match self {
+            Self::Gdb => OLDEST_GDB,
+            Self::Lldb => OLDEST_LLDB,
+        }
+    }
+
+    /// Whether it is a gdb that was built without Python, as Debian's `gdb-minimal` is. The load
+    /// command fails there, and gdb then skips the rest of its init file. lldb goes on.
+    pub(super) fn would_abandon_init_file(self) -> bool {
+        let (Self::Gdb, Some(program)) = (self, self.find_program()) else { return false };
+        match Command::new(&program).arg("--configuration").stdin(Stdio::null()).output() {
+            Ok(output) => String::from_utf8_lossy(&output.stdout)
+                .split_whitespace()
+                .any(|option| option == "--without-python"),
+            Err(error) => {
+                debug!(?program, %error, "cannot ask gdb how it was built");
+                false
+            }
+        }
     }
 
     /// Replaces this process with the debugger. Returns only if it fails.

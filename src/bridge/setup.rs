@@ -1,7 +1,7 @@
 //! `vtbl setup`: a marked block at the top of each debugger's init file.
 
 use std::ffi::OsStr;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,10 +9,10 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use memchr::memchr;
 use memchr::memmem::find;
-use tempfile::NamedTempFile;
 use tracing::debug;
 
 use super::launch::DebuggerKind;
+use crate::host::exec::rewrite;
 
 const BEGIN: &str = "# >>> vtbl setup >>>";
 const END: &str = "# <<< vtbl setup <<<";
@@ -49,9 +49,15 @@ pub fn run(remove: bool) -> Result<String> {
     let mut report = String::new();
     for debugger in [DebuggerKind::Gdb, DebuggerKind::Lldb] {
         let block = format!("{BEGIN}\n{}\n{END}\n", debugger.load_command()?);
+        let is_refused = !remove && debugger.would_abandon_init_file();
+        if is_refused {
+            report +=
+                "gdb: not set up, as it has no Python; install a full gdb and run this again\n";
+        }
         for file in init_files(debugger, &home) {
             let path = file.path.display();
-            let wanted = if file.is_read && !remove { Some(block.as_str()) } else { None };
+            let is_wanted = file.is_read && !remove && !is_refused;
+            let wanted = if is_wanted { Some(block.as_str()) } else { None };
             let change = file.set_block(wanted).with_context(|| format!("cannot update {path}"))?;
             if let Some(change) = change {
                 report += &format!("{}: {} {path}\n", debugger.name(), change.words());
@@ -128,26 +134,19 @@ impl InitFile {
         if new == old {
             return Ok(if block.is_some() { Some(Change::AlreadyThere) } else { None });
         }
-        self.write(&new)?;
+        self.write(&old, &new)?;
         Ok(Some(if block.is_some() { Change::Added } else { Change::Removed }))
     }
 
-    fn write(&self, contents: &[u8]) -> Result<()> {
-        // A link into a folder of dotfiles must stay a link, so the real file is what is replaced.
-        let Ok(real) = self.path.canonicalize() else {
-            // There is no file yet, and so nothing to lose.
-            return Ok(fs::write(&self.path, contents)?);
-        };
-        if contents.is_empty() && self.is_default && !self.path.is_symlink() {
+    fn write(&self, old: &[u8], new: &[u8]) -> Result<()> {
+        if !self.path.exists() {
+            return Ok(rewrite::create(&self.path, new)?);
+        }
+        // A link into a folder of dotfiles must stay a link.
+        if new.is_empty() && self.is_default && !rewrite::is_linked(&self.path)? {
             return Ok(fs::remove_file(&self.path)?);
         }
-
-        // Written beside the real file and renamed, so that a full disk loses nothing.
-        let mut copy = NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-        copy.write_all(contents)?;
-        copy.as_file().set_permissions(real.metadata()?.permissions())?;
-        copy.persist(real)?;
-        Ok(())
+        Ok(rewrite::in_place(&self.path, old, new)?)
     }
 }
 
