@@ -126,6 +126,47 @@ fn a_dwz_supplement_is_followed() {
 }
 
 #[test]
+fn a_missing_supplement_is_reported_in_both_forms() {
+    for form in ["", "--dwarf-5"] {
+        let lab = linked("g++ -g");
+        lab.run("cp program sibling");
+        lab.run(&format!("dwz {form} -m common.dwz program sibling"));
+        let dump = lab.dump("./program");
+        assert_fields(&dump.show("circle"), json!({"notes": []}));
+        lab.run("rm common.dwz");
+        assert_contains(&dump.show("circle")["notes"].to_string(), "dwz file");
+    }
+}
+
+#[test]
+fn a_debug_file_may_have_the_size_of_its_program() {
+    let lab = linked("g++ -g");
+    split_off(&lab, "program.debug");
+    let dump = lab.dump("./program");
+    lab.run("truncate --size 1M program program.debug");
+    assert_has_debug_info(&dump.show("circle"));
+}
+
+#[test]
+fn a_debugger_notices_a_debug_file_that_is_supplied_later() {
+    let lab = linked("g++ -g");
+    lab.run("mkdir store");
+    split_off(&lab, "store/program.debug");
+    let show = format!("vtbl --json {}", lab.dump("./program").printed.get("circle"));
+
+    for supply in [
+        "add-symbol-file store/program.debug",
+        "symbol-file store/program.debug",
+        "set debug-file-directory store",
+        "shell cp store/program.debug .",
+    ] {
+        let reports = lab.gdb("program dump0", &[&show, supply, &show]).exactly(2);
+        assert_has_only_rtti(&reports[0]);
+        assert_has_debug_info(&reports[1]);
+    }
+}
+
+#[test]
 fn embedded_symbols_name_the_slots() {
     let lab = linked("g++");
     split_off(&lab, "symbols");
