@@ -74,7 +74,7 @@ fn check_expressions(compiler: &str, setup: &[&str], run: impl FnOnce(&[&str]) -
         assert_fields(report, json!({"verdict": expression.verdict, "object": object}));
     }
     output.assert_prints("Plain has no vptr");
-    output.assert_prints("2 live objects of Pipe");
+    assert_contains(&output.stdout.replace('*', ""), "2 objects of Pipe");
 }
 
 #[test]
