@@ -49,7 +49,11 @@ pub fn find(space: &AddressSpace, heap: &Heap) -> Vec<Record> {
         if !stacks.iter().any(is_placed)
             && let Some(range) = borrowed::around(space, heap, &thread.registers)
         {
-            stacks.push(Record { thread: Some(thread.id), range, state: State::Opaque });
+            stacks.push(Record {
+                thread: Some(thread.id),
+                range,
+                state: State::Borrowed { stack_pointer },
+            });
         }
     }
 

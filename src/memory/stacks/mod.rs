@@ -29,7 +29,9 @@ enum State {
     },
     /// Its thread has ended. glibc keeps such stacks for the next one.
     Ended,
-    /// Any part may be in use: it is borrowed, or its thread's registers are not known.
+    /// A thread is running on it, but other things may lie below its frames.
+    Borrowed { stack_pointer: u64 },
+    /// Its thread's registers are not known.
     Opaque,
 }
 
@@ -40,8 +42,8 @@ pub enum StackUse {
     InUse,
     /// The remains of a call that has returned, or of a thread that has ended.
     Unused,
-    /// It is below the stack pointer, but the frames cannot be followed to the start of the stack.
-    /// They may be a fibre's that lie within it, with suspended ones below.
+    /// No frame is known to reach it, but the frames cannot all be followed. The thread may be on a
+    /// fibre and have left suspended ones here, or its registers may be unknown.
     InDoubt,
 }
 
@@ -82,7 +84,10 @@ impl Stack<'_> {
     pub fn use_at(&self, address: u64) -> StackUse {
         let (registers, lowest_in_use) = match self.state {
             State::Ended => return StackUse::Unused,
-            State::Opaque => return StackUse::InUse,
+            State::Borrowed { stack_pointer } if address >= *stack_pointer => {
+                return StackUse::InUse;
+            }
+            State::Borrowed { .. } | State::Opaque => return StackUse::InDoubt,
             State::Running { registers, lowest_in_use } => (registers, lowest_in_use),
         };
         let stack_pointer = registers
@@ -95,8 +100,8 @@ impl Stack<'_> {
             .get_or_init(|| returned::lowest_in_use(self.space, registers, &self.range))
         {
             Some(lowest) if address < *lowest => StackUse::Unused,
-            None if stack_pointer.is_some() => StackUse::InDoubt,
-            _ => StackUse::InUse,
+            Some(_) => StackUse::InUse,
+            None => StackUse::InDoubt,
         }
     }
 }
