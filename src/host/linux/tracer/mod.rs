@@ -32,7 +32,7 @@ use crate::locked;
 /// Seizing blocks for as long as the process is in `execve`.
 const MAX_TIME_TO_STOP: Duration = Duration::from_secs(10);
 /// How long an `execve` may be kept waiting for the threads that it has ended.
-const REAPING_INTERVAL: Duration = Duration::from_millis(2);
+const REAPING_INTERVAL: Duration = Duration::from_millis(5);
 /// Our own thread takes microseconds to exit, once it gets a processor.
 const MAX_TIME_TO_EXIT: Duration = Duration::from_secs(1);
 

@@ -91,11 +91,15 @@ fn seize_new_threads(pid: u32, tracees: &mut Vec<Tracee>) -> Result<(), Refusal>
 /// Takes in each tracee as it stops, and forgets those that exit instead.
 fn await_stops(tracees: &mut Vec<Tracee>, deadline: Instant) {
     poll_until(deadline, || {
-        // Repairs are urgent, so nothing else comes between them.
-        for tracee in tracees.iter_mut() {
+        let mut is_any_new = false;
+        for tracee in tracees.iter_mut().filter(|tracee| !tracee.has_stopped()) {
             tracee.notice_stop();
+            is_any_new |= tracee.has_stopped();
         }
-        tracees.retain(|tracee| tracee.has_stopped() || tracee.is_still_held());
+        // This is slow, and repairs are urgent.
+        if !is_any_new {
+            tracees.retain(|tracee| tracee.has_stopped() || tracee.is_still_held());
+        }
         tracees.iter().all(Tracee::has_stopped)
     });
 }
