@@ -23,7 +23,7 @@ use super::modules::modules_in;
 use super::{
     Arch, Caveat, Debuggee, Fault, LoadedModule, Mapping, Registers, Thread, mapping_at, maps_text,
 };
-use crate::host::process::{Process, Survey, Unreadable};
+use crate::host::process::{Process, Recollection, Unreadable};
 use crate::host::tracer::{Tracee, Tracer};
 
 pub(super) struct LocalProcess {
@@ -43,7 +43,7 @@ struct Access {
     tracer: Option<Tracer>,
     /// What a debugger opened for us.
     memory_file: Option<File>,
-    survey: Survey,
+    recollection: Arc<Recollection>,
     /// Where to note what is read.
     reads: Arc<Reads>,
 }
@@ -58,7 +58,7 @@ impl LocalProcess {
         let arch = Headers::parse(&process.executable()?)?.arch;
         let maps = process.maps_text()?;
         let auxv = Auxv::decode(arch, &process.auxv()?);
-        let memory = process.memory(&maps, access.memory_file, access.survey)?;
+        let memory = process.memory(&maps, access.memory_file, access.recollection)?;
         Ok(Self {
             memory: CopiedMemory::new(memory, access.tracer, access.reads),
             process,

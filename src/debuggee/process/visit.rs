@@ -15,7 +15,7 @@ use tracing::debug;
 use super::copy::Reads;
 use super::{Access, LocalProcess};
 use crate::debuggee::Debuggee;
-use crate::host::process::{Process, Survey};
+use crate::host::process::{Process, Recollection};
 use crate::host::tracer::Tracer;
 
 /// How long a pass keeps the process stopped.
@@ -56,7 +56,7 @@ pub struct Visit {
     /// `None` until this pass opens a process.
     reads: RefCell<Option<Arc<Reads>>>,
     earlier_reads: RefCell<Arc<Reads>>,
-    survey: Survey,
+    recollection: Arc<Recollection>,
 }
 
 impl Visit {
@@ -68,7 +68,7 @@ impl Visit {
     pub fn open(&self, pid: u32) -> Result<Box<dyn Debuggee>> {
         let reads = Arc::<Reads>::default();
         self.reads.replace(Some(reads.clone()));
-        let access = Access { reads, survey: self.survey.clone(), ..Access::default() };
+        let access = Access { reads, recollection: self.recollection.clone(), ..Access::default() };
 
         let process = match self.stop() {
             Stop::Never => LocalProcess::open(Process::running(pid), access),

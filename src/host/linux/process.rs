@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, iter};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
 
-pub use super::memory::{Extents, Memory, Survey, Unreadable};
+pub use super::memory::{Extents, Memory, Recollection, Unreadable};
 use super::procfs::{self, Status, entry, mapped_file_link, own_entry};
 use crate::host::file;
 
@@ -58,8 +59,13 @@ impl Process {
 
     /// `maps` is its [`Self::maps_text`]. `file` is the one at [`memory_path`], where someone with
     /// more rights opened it.
-    pub fn memory(&self, maps: &[u8], file: Option<File>, survey: Survey) -> Result<Memory> {
-        Memory::open(self.tid, maps, file, survey)
+    pub fn memory(
+        &self,
+        maps: &[u8],
+        file: Option<File>,
+        earlier: Arc<Recollection>,
+    ) -> Result<Memory> {
+        Memory::open(self.tid, maps, file, earlier)
             .with_context(|| format!("cannot read {}", memory_path(self.tid).display()))
     }
 

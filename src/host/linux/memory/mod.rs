@@ -11,11 +11,12 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
@@ -24,14 +25,18 @@ use tracing::debug;
 use self::areas::{Area, Kind};
 use self::backing::BackingFiles;
 use self::page_map::{PageMap, PageState, Run};
-pub use self::survey::Survey;
+use self::survey::Survey;
 use super::procfs::entry;
+use crate::locked;
 
 /// From this size on, `process_vm_readv` is worth it: it copies once, and the memory file twice.
 const BULK_SIZE: usize = 16 << 10;
 
 /// From this size on, a mapping's totals are quicker to get than an entry for each of its pages.
 const VAST_SIZE: u64 = 1 << 30;
+
+/// A process that grows touches pages near those that it has. This is how near.
+const NEIGHBOURHOOD: u64 = 4 << 20;
 
 /// Why bytes cannot be had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +52,15 @@ pub enum Unreadable {
 pub struct Extents {
     pub readable: Vec<Range<u64>>,
     pub out_of_reach: Vec<Range<u64>>,
+}
+
+/// What is slow to find out about a process, kept from one look at it to the next.
+#[derive(Default)]
+pub struct Recollection {
+    /// It may be from a moment ago, and so is asked only about what rarely changes.
+    survey: Survey,
+    /// The parts of each vast mapping in which it had pages.
+    used_parts: Mutex<HashMap<Range<u64>, Vec<Range<u64>>>>,
 }
 
 /// Where the bytes of a page are to be had.
@@ -72,14 +86,18 @@ pub struct Memory {
     /// Sorted by address.
     areas: Vec<Area>,
     backing: BackingFiles,
-    /// It may be from a moment ago, and so tells only of what rarely changes.
-    earlier_survey: Survey,
-    current_survey: OnceLock<Survey>,
+    earlier: Arc<Recollection>,
+    current_survey: Survey,
 }
 
 impl Memory {
     /// `maps` is the process's memory map, and `file` its memory file if that is open already.
-    pub fn open(tid: u32, maps: &[u8], file: Option<File>, survey: Survey) -> io::Result<Self> {
+    pub fn open(
+        tid: u32,
+        maps: &[u8],
+        file: Option<File>,
+        earlier: Arc<Recollection>,
+    ) -> io::Result<Self> {
         let has_own_rights = file.is_none();
         let file = match file {
             Some(file) => file,
@@ -99,8 +117,8 @@ impl Memory {
             page_map,
             areas: areas::parse(maps),
             backing: BackingFiles::new(tid),
-            earlier_survey: survey,
-            current_survey: OnceLock::new(),
+            earlier,
+            current_survey: Survey::default(),
         })
     }
 
@@ -169,15 +187,31 @@ impl Memory {
 
     /// Before Linux 6.7 the page map cannot be searched, and must be read entry by entry.
     fn find_pages(&self, page_map: &PageMap, range: &Range<u64>) -> io::Result<Vec<Run>> {
-        if let Ok(runs) = page_map.search(range) {
+        match page_map.search(range) {
+            Ok(runs) => Ok(runs),
+            Err(_) if range.end - range.start < VAST_SIZE => page_map.entries(range),
+            Err(_) => self.entries_of_vast(page_map, range),
+        }
+    }
+
+    /// A terabyte has so many entries that they are read only if the mapping's total shows pages
+    /// in places where it had none before.
+    fn entries_of_vast(&self, page_map: &PageMap, range: &Range<u64>) -> io::Result<Vec<Run>> {
+        let mut used_parts = locked(&self.earlier.used_parts);
+        let parts = used_parts.entry(range.clone()).or_default();
+        if let Some(bytes_in_use) = self.current_survey.bytes_in_use(self.tid, range)
+            && let Some(runs) = page_map.entries_if_all_among(range, parts, bytes_in_use)?
+        {
             return Ok(runs);
         }
-        if range.end - range.start >= VAST_SIZE
-            && self.current_survey.get_or_init(Survey::default).is_untouched(self.tid, range)
-        {
-            return Ok(vec![Run { range: range.clone(), state: PageState::Absent }]);
+
+        let runs = page_map.entries(range)?;
+        parts.clear();
+        for run in runs.iter().filter(|run| run.state != PageState::Absent) {
+            let start = run.range.start.saturating_sub(NEIGHBOURHOOD);
+            add(parts, start..run.range.end.saturating_add(NEIGHBOURHOOD));
         }
-        page_map.entries(range)
+        Ok(runs)
     }
 
     fn source(&self, area: &Area, state: PageState) -> Source {
@@ -197,7 +231,7 @@ impl Memory {
     fn source_of_absent(&self, area: &Area) -> Source {
         let is_memory = matches!(area.kind, Kind::Anonymous | Kind::Shared | Kind::CopyOfMemory);
         // Only the handler knows what such a page will hold.
-        if is_memory && self.earlier_survey.has_fault_handler(self.tid, &area.range) {
+        if is_memory && self.earlier.survey.has_fault_handler(self.tid, &area.range) {
             return Source::None(Unreadable::OutOfReach);
         }
         match area.kind {

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use nix::errno::Errno;
 use nix::libc;
 
-use super::overlap;
+use super::{clipped, overlap};
 use crate::host::linux::procfs;
 
 // The file has an entry for each page.
@@ -20,6 +20,8 @@ const IS_SWAPPED: u64 = 1 << 62;
 /// Since Linux 6.15. Such a page counts as swapped, too.
 const IS_GUARD: u64 = 1 << 58;
 const IS_WATCHED_BY_HANDLER: u64 = 1 << 57;
+/// No other process maps it, so it is not the kernel's page of zeros.
+const IS_EXCLUSIVE: u64 = 1 << 56;
 const ENTRIES_AT_A_TIME: u64 = 1 << 14;
 
 // A search sorts pages into categories.
@@ -64,9 +66,32 @@ impl PageMap {
 
     /// Covers a range with runs, in a time that goes by its size.
     pub fn entries(&self, range: &Range<u64>) -> io::Result<Vec<Run>> {
+        let mut runs = Runs::within(range);
+        self.add_entries(range, &mut runs)?;
+        Ok(runs.finish())
+    }
+
+    /// The same from only some sorted parts of the range, if they account for all of the
+    /// `bytes_in_use` that it is known to have.
+    pub fn entries_if_all_among(
+        &self,
+        range: &Range<u64>,
+        parts: &[Range<u64>],
+        bytes_in_use: u64,
+    ) -> io::Result<Option<Vec<Run>>> {
+        let mut runs = Runs::within(range);
+        let mut bytes_found = 0;
+        for part in clipped(parts, range) {
+            bytes_found += self.add_entries(&part, &mut runs)?;
+        }
+        Ok(if bytes_found == bytes_in_use { Some(runs.finish()) } else { None })
+    }
+
+    /// Returns how many bytes are in pages that are certainly the process's own.
+    fn add_entries(&self, range: &Range<u64>, runs: &mut Runs) -> io::Result<u64> {
         let page_size = page_size();
         let end_page = range.end.div_ceil(page_size);
-        let mut runs = Runs::within(range);
+        let mut own_bytes = 0;
         let mut bytes = Vec::new();
         for first_page in (range.start / page_size..end_page).step_by(ENTRIES_AT_A_TIME as usize) {
             bytes.resize(ENTRIES_AT_A_TIME.min(end_page - first_page) as usize * ENTRY_SIZE, 0);
@@ -74,16 +99,19 @@ impl PageMap {
 
             let (entries, _) = bytes.as_chunks::<ENTRY_SIZE>();
             for (page, entry) in (first_page..).zip(entries) {
-                let state = state_of_entry(u64::from_ne_bytes(*entry));
-                if state != PageState::Absent {
-                    runs.add(page * page_size..(page + 1) * page_size, state);
+                let entry = u64::from_ne_bytes(*entry);
+                if entry & (IS_PRESENT | IS_SWAPPED) != 0 {
+                    runs.add(page * page_size..(page + 1) * page_size, state_of_entry(entry));
+                }
+                if entry & IS_PRESENT != 0 && entry & IS_EXCLUSIVE != 0 {
+                    own_bytes += page_size;
                 }
             }
         }
-        Ok(runs.finish())
+        Ok(own_bytes)
     }
 
-    /// The same in a time that goes by the page tables which exist. It needs Linux 6.7.
+    /// Like [`Self::entries`], in a time that goes by the page tables which exist. It needs Linux 6.7.
     pub fn search(&self, range: &Range<u64>) -> Result<Vec<Run>, Errno> {
         match self.search_for(range, PRESENT | SWAPPED | ZERO_PAGE | GUARD) {
             // A kernel refuses a category that it does not know.
@@ -126,13 +154,12 @@ impl PageMap {
     }
 }
 
+/// For a page that is not absent.
 fn state_of_entry(entry: u64) -> PageState {
     if entry & IS_GUARD != 0 {
         PageState::Guard
     } else if entry & IS_SWAPPED != 0 {
         PageState::Swapped
-    } else if entry & IS_PRESENT == 0 {
-        PageState::Absent
     } else if entry & IS_WATCHED_BY_HANDLER != 0 {
         PageState::Unsettled
     } else {

@@ -3,25 +3,24 @@
 
 use std::fs;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use tracing::debug;
 
 use super::areas;
 use crate::host::linux::procfs::entry;
 
-/// The totals that between them count each page which has contents.
+/// The totals that between them count each page which has contents, in KiB.
 const PAGE_TOTALS: [&str; 4] = ["Rss:", "Swap:", "Shared_Hugetlb:", "Private_Hugetlb:"];
 /// The flags of a mapping whose missing or minor faults go to a userfaultfd.
 const HANDLER_FLAGS: [&str; 2] = ["um", "ui"];
 
-/// Clones share what has been read.
-#[derive(Clone, Default)]
-pub struct Survey(Arc<OnceLock<Vec<Surveyed>>>);
+#[derive(Default)]
+pub(super) struct Survey(OnceLock<Vec<Surveyed>>);
 
 struct Surveyed {
     range: Range<u64>,
-    is_touched: bool,
+    bytes_in_use: u64,
     has_fault_handler: bool,
 }
 
@@ -30,9 +29,10 @@ impl Survey {
         self.overlapping(tid, range).any(|mapping| mapping.has_fault_handler)
     }
 
-    /// For a range within one mapping.
-    pub(super) fn is_untouched(&self, tid: u32, range: &Range<u64>) -> bool {
-        self.overlapping(tid, range).next().is_some_and(|mapping| !mapping.is_touched)
+    /// `None` unless one mapping has exactly this range.
+    pub(super) fn bytes_in_use(&self, tid: u32, range: &Range<u64>) -> Option<u64> {
+        let mapping = self.overlapping(tid, range).find(|mapping| mapping.range == *range)?;
+        Some(mapping.bytes_in_use)
     }
 
     fn overlapping(&self, tid: u32, range: &Range<u64>) -> impl Iterator<Item = &Surveyed> {
@@ -59,7 +59,7 @@ fn parse(text: &[u8]) -> Vec<Surveyed> {
         if let Some(area) = areas::parse_line(line) {
             mappings.push(Surveyed {
                 range: area.range,
-                is_touched: false,
+                bytes_in_use: 0,
                 has_fault_handler: false,
             });
             continue;
@@ -71,7 +71,10 @@ fn parse(text: &[u8]) -> Vec<Surveyed> {
                 mapping.has_fault_handler = words.any(|flag| HANDLER_FLAGS.contains(&flag));
             }
             Some(key) if PAGE_TOTALS.contains(&key) => {
-                mapping.is_touched |= words.next() != Some("0")
+                let total = words.next().and_then(|total| total.parse::<u64>().ok());
+                // No count of pages matches a total that cannot be read.
+                let bytes = total.unwrap_or(u64::MAX).saturating_mul(1024);
+                mapping.bytes_in_use = mapping.bytes_in_use.saturating_add(bytes);
             }
             _ => {}
         }

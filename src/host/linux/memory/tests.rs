@@ -10,7 +10,7 @@ use crate::host::memory::reserve;
 
 fn own_memory() -> Memory {
     let pid = std::process::id();
-    Memory::open(pid, &fs::read(entry(pid, "maps")).unwrap(), None, Survey::default()).unwrap()
+    Memory::open(pid, &fs::read(entry(pid, "maps")).unwrap(), None, Arc::default()).unwrap()
 }
 
 fn range_of(mapping: &MmapRaw) -> Range<u64> {
@@ -81,15 +81,26 @@ fn searching_and_reading_the_page_map_both_find_each_written_page() {
 }
 
 #[test]
-fn a_survey_tells_whether_a_mapping_was_touched() {
+fn without_a_search_pages_are_found_near_to_and_far_from_earlier_ones() {
     // A mapping of a file merges with no neighbour.
-    let file = tempfile::tempfile().unwrap();
-    file.set_len(page_size()).unwrap();
+    let file = tempfile::tempfile_in("/dev/shm").unwrap();
+    file.set_len(64 << 20).unwrap();
     let mapping = MmapRaw::map_raw(&file).unwrap();
-    let is_untouched = || Survey::default().is_untouched(std::process::id(), &range_of(&mapping));
-    assert!(is_untouched());
-    write_page(&mapping, 0);
-    assert!(!is_untouched());
+    let range = range_of(&mapping);
+    let page_map = PageMap::open(std::process::id()).unwrap();
+    let earlier = Arc::<Recollection>::default();
+
+    for number in [100, 101, mapping.len() as u64 / page_size() - 1] {
+        write_page(&mapping, number);
+        let memory = Memory { earlier: earlier.clone(), ..own_memory() };
+        let found = memory.entries_of_vast(&page_map, &range).unwrap();
+        assert_eq!(found, page_map.entries(&range).unwrap(), "after page {number}");
+
+        let parts = &locked(&earlier.used_parts)[&range];
+        let in_use = memory.current_survey.bytes_in_use(memory.tid, &range).unwrap();
+        let quickly_found = page_map.entries_if_all_among(&range, parts, in_use).unwrap();
+        assert_eq!(quickly_found, Some(found), "after page {number}");
+    }
 }
 
 #[test]
@@ -113,8 +124,7 @@ fn shared_memory_whose_file_cannot_be_had_is_not_called_zeros() {
     let mapping = reserve(page_size() as usize).unwrap();
     let range = range_of(&mapping);
     let maps = format!("{:x}-{:x} rw-s 0 00:01 1 /dev/zero (deleted)", range.start, range.end);
-    let memory =
-        Memory::open(std::process::id(), maps.as_bytes(), None, Survey::default()).unwrap();
+    let memory = Memory::open(std::process::id(), maps.as_bytes(), None, Arc::default()).unwrap();
 
     assert_eq!(memory.read(range.start, &mut [0]), Err(Unreadable::OutOfReach));
     assert_eq!(memory.extents(range.clone()).out_of_reach, [range]);
