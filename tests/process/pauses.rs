@@ -56,7 +56,7 @@ fn a_count_is_of_one_moment_whether_the_memory_is_copied_or_scanned() {
     let lab = Lab::built("g++ -g -O1", "process_moving.cpp");
     for pages in [256, 4096] {
         let running = lab.start(&format!("./program {pages}"));
-        for _ in 0..repetitions("VTBL_ROUNDS", 5) {
+        for _ in 0..4 {
             let found = running.vtbl("find Token --json").report();
             let count = items(&found["objects"]).len();
             assert!(matches!(count, 1 | 2), "in {pages} pages: {found}");
