@@ -27,7 +27,7 @@ pub(super) struct Ownership {
     pub storage: Storage,
     /// Set if the program has given the storage up.
     pub released: Option<Released>,
-    /// The block around the address, if it is in use and its bounds are sure.
+    /// The block around the address, unless it is known to be free.
     pub heap_block: Option<Range<u64>>,
     /// The checks that could not settle it.
     pub doubts: Vec<Doubt>,
@@ -86,6 +86,11 @@ pub(super) fn ownership_at(program: &Program, memory: &Memory, address: u64) -> 
         }
         heap::Storage::InUse => {
             ownership.storage = Storage::Heap;
+            ownership.heap_block = memory.heap.block_at(address);
+        }
+        // A block's bounds do not depend on the free lists.
+        heap::Storage::Unchecked(reason) if memory.heap.manages(address) => {
+            ownership.storage = Storage::Unchecked { reason };
             ownership.heap_block = memory.heap.block_at(address);
         }
         heap::Storage::Unchecked(reason) => {
