@@ -66,6 +66,7 @@ builds! {
     clang_thin_cfi: CLANG, "-O1 -flto=thin -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
     stripped_cfi: CLANG, "-O2 -s -flto -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
     clang_whole_program: CLANG, "-O2 -flto -fuse-ld=lld -fvisibility=hidden -fwhole-program-vtables";
+    clang_emptied_slots: CLANG, "-O2 -g -fstandalone-debug -flto -fuse-ld=lld -fvisibility=hidden -fwhole-program-vtables -fvirtual-function-elimination";
     clang_folded: CLANG, "-O2 -g -fstandalone-debug -ffunction-sections -fuse-ld=lld -Wl,--icf=all";
     clang_symbols_without_rtti: CLANG, "-O2 -fno-rtti";
     clang_relative: CLANG, "-O1 -g -fstandalone-debug -fuse-ld=lld -fexperimental-relative-c++-abi-vtables";

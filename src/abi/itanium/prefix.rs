@@ -228,8 +228,15 @@ fn starts_with_emptied_slots(program: &Program, table: Entries) -> bool {
         && may_be_from_llvm(module)
         && !is_in_typeinfo_of_pointer(table)
         && !starts_next_group()
-        && module.is_used(table.vptr)
+        && is_named_like_table(module, table)
         && !module.is_used(table.address_of(TYPEINFO))
+}
+
+/// Code names a split table by its address point, and other constants by their start. It may also
+/// count from a neighbour, but where all else has a symbol there are few other candidates.
+fn is_named_like_table(module: &Module, table: Entries) -> bool {
+    module.is_used(table.vptr)
+        || (has_all_symbols(module) && !module.is_used(table.address_of(OFFSET_TO_TOP)))
 }
 
 /// The typeinfo of a pointer ends in its name, its flags and the class's typeinfo (Itanium ABI
@@ -257,7 +264,9 @@ fn is_table_without_slots(
     let is_split_off = || {
         let module = module_of_table(table.space, table.vptr);
         is_offset(table.space, raw.offset_to_top)
-            && module.is_some_and(|module| may_be_from_llvm(module) && module.is_used(table.vptr))
+            && module.is_some_and(|module| {
+                may_be_from_llvm(module) && is_named_like_table(module, table)
+            })
     };
     class.may_have_virtual_bases()
         && table.number(index_of_place(0)).is_ok_and(|number| is_offset(table.space, number))

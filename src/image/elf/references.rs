@@ -79,7 +79,8 @@ impl Scanner<'_> {
         let address = text.address.wrapping_add(start as u64);
         match self.file.arch().cpu {
             Cpu::X86_64 | Cpu::X86 if self.file.is_fixed() => {
-                self.wanted(x86::absolute(code, address).chain(x86::relative(code, address)))
+                let absolute = x86::absolute(code, address).chain(x86::stored(code, address));
+                self.wanted(absolute.chain(x86::relative(code, address)))
             }
             Cpu::X86_64 => self.wanted(x86::relative(code, address)),
             Cpu::X86 => match self.file.dynamic_values(elf::DT_PLTGOT).next() {

@@ -23,10 +23,9 @@ const OPERAND_SIB_FOLLOWS: u8 = 0b00_000_100;
 const MODRM_MOD: u8 = 0b11_000_000;
 const MODRM_RM: u8 = 0b00_000_111;
 const MOD_DISP32: u8 = 0b10_000_000;
-/// `[reg]`, with `reg` 0 and so no further opcode.
-const MODRM_PLAIN_REGISTER: RangeInclusive<u8> = 0..=0b00_000_111;
-/// `[reg + disp8]`, likewise.
-const MODRM_REGISTER_DISP8: RangeInclusive<u8> = 0b01_000_000..=0b01_000_111;
+const MOD_NO_DISP: u8 = 0b00_000_000;
+const MOD_DISP8: u8 = 0b01_000_000;
+const MODRM_REG: u8 = 0b00_111_000;
 /// The numbers of the registers that point at the stack.
 const ESP: u8 = 4;
 const EBP: u8 = 5;
@@ -56,20 +55,45 @@ pub fn relative(code: &[u8], address: u64) -> impl Iterator<Item = Reference> {
     })
 }
 
-/// The 32-bit values in `mov reg, imm32`, `mov [reg + disp8], imm32`, `push imm32` and
-/// `[disp32 + index * scale]`.
+/// The 32-bit values in `mov reg, imm32`, `push imm32` and `[disp32 + index * scale]`.
 pub fn absolute(code: &[u8], address: u64) -> impl Iterator<Item = Reference> {
-    code.array_windows::<7>().zip(0..).filter_map(move |(window, position)| {
-        let [first, second, third, value @ ..] = *window;
-        let is_immediate = third == PUSH_IMM32 || MOV_IMM32.contains(&third);
-        let is_stored = (second == MOV_IMM32_TO_MEMORY && MODRM_PLAIN_REGISTER.contains(&third))
-            || (first == MOV_IMM32_TO_MEMORY && MODRM_REGISTER_DISP8.contains(&second));
-        if !is_immediate && !is_stored && !is_indexed_table(second, third) {
+    code.array_windows::<6>().zip(0..).filter_map(move |(window, position)| {
+        let [first, second, value @ ..] = *window;
+        let is_immediate = second == PUSH_IMM32 || MOV_IMM32.contains(&second);
+        if !is_immediate && !is_indexed_table(first, second) {
             return None;
         }
         let to = u32::from_le_bytes(value).into();
         Some(Reference { from: address.wrapping_add(position), to })
     })
+}
+
+/// The values in `mov [memory], imm32`, with which fixed code stores a vptr.
+pub fn stored(code: &[u8], address: u64) -> impl Iterator<Item = Reference> {
+    memchr::memchr_iter(MOV_IMM32_TO_MEMORY, code).filter_map(move |opcode_at| {
+        let [_, modrm, next] = *code[opcode_at..].first_chunk()?;
+        if modrm & MODRM_REG != 0 {
+            return None;
+        }
+        let value = code.get(opcode_at + 1 + operand_size(modrm, next)..)?.first_chunk()?;
+        let to = u32::from_le_bytes(*value).into();
+        Some(Reference { from: address.wrapping_add(opcode_at as u64), to })
+    })
+}
+
+/// The bytes of an operand from its ModR/M byte on. `next` is the byte after that.
+fn operand_size(modrm: u8, next: u8) -> usize {
+    let has_sib = modrm & MODRM_RM == OPERAND_SIB_FOLLOWS;
+    let base = if has_sib { next & SIB_BASE } else { modrm & MODRM_RM };
+    let displacement = match modrm & MODRM_MOD {
+        MOD_NO_DISP if base == BASE_DISP32 => size_of::<i32>(),
+        MOD_NO_DISP => 0,
+        MOD_DISP8 => size_of::<i8>(),
+        MOD_DISP32 => size_of::<i32>(),
+        // It is a register.
+        _ => return 1,
+    };
+    1 + usize::from(has_sib) + displacement
 }
 
 /// Whether these bytes encode the operand `[disp32 + index * scale]`.
@@ -111,16 +135,16 @@ mod tests {
 
     #[test]
     fn immediates_and_indexed_tables_are_absolute_addresses() {
-        // nop; nop; mov edi, 0x402010; push 0x402020; jmp [8*rax + 0x402030]
-        let code = b"\x90\x90\xbf\x10\x20\x40\0\x68\x20\x20\x40\0\xff\x24\xc5\x30\x20\x40\0";
+        // nop; mov edi, 0x402010; push 0x402020; jmp [8*rax + 0x402030]
+        let code = b"\x90\xbf\x10\x20\x40\0\x68\x20\x20\x40\0\xff\x24\xc5\x30\x20\x40\0";
         assert_eq!(targets(absolute(code, 0)), [0x40_2010, 0x40_2020, 0x40_2030]);
     }
 
     #[test]
     fn a_stored_immediate_is_an_absolute_address() {
-        // mov qword ptr [rax], 0x402010; mov qword ptr [rbx + 16], 0x402020
-        let code = b"\x48\xc7\x00\x10\x20\x40\0\x48\xc7\x43\x10\x20\x20\x40\0";
-        assert_eq!(targets(absolute(code, 0)), [0x40_2010, 0x40_2020]);
+        // mov qword ptr [rax], 0x402010; mov qword ptr [r12 + 16], 0x402020
+        let code = b"\x48\xc7\x00\x10\x20\x40\0\x49\xc7\x44\x24\x10\x20\x20\x40\0";
+        assert_eq!(targets(stored(code, 0)), [0x40_2010, 0x40_2020]);
     }
 
     #[test]
