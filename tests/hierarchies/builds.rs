@@ -50,6 +50,10 @@ impl Build {
             && (self.has_flag("-fwhole-program-vtables") || self.has_flag("-fsanitize=cfi-vcall"))
     }
 
+    pub fn empties_unused_slots(self) -> bool {
+        self.has_flag("-fvirtual-function-elimination")
+    }
+
     pub fn is_static(self) -> bool {
         self.has_flag("-static")
     }

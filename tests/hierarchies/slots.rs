@@ -43,11 +43,12 @@ impl SlotCheck<'_> {
 
     fn null(&self) {
         // g++ refers weakly to the handler of pure calls, so a static program has null instead.
-        // clang has none in a relative table.
+        // clang has none in a relative table, and drops the handler where nothing calls it.
         let build = self.table.case.build;
-        let is_missing_handler = (build.is_static() || build.has_relative_vtables())
-            && self.wanted.is_pure
-            && !self.wanted.is_unused;
+        let is_missing_handler =
+            (build.is_static() || build.has_relative_vtables() || build.empties_unused_slots())
+                && self.wanted.is_pure
+                && !self.wanted.is_unused;
         if is_missing_handler {
             self.pure();
         } else {
