@@ -4,7 +4,7 @@ use crate::case::Case;
 use crate::model::Body;
 use crate::observed::{Field, Object};
 use crate::support::*;
-use crate::{known_faults, tables};
+use crate::tables;
 
 fn address(value: u64) -> String {
     format!("{value:#x}")
@@ -65,13 +65,9 @@ fn check_subobjects(case: &Case, object: &Object, shown: &Value) {
     assert_eq!(found.len(), object.parts.len(), "the number of subobjects in {shown}");
     for part in &object.parts {
         let name = &case.names[&part.class];
-        let is_listed = |name: &str| {
-            let wanted = json!({"class": name, "offset": part.offset, "virtual": part.is_virtual});
-            found.iter().any(|subobject| has_fields(subobject, &wanted))
-        };
-        let is_listed_by_debug_info = !case.build.has_rtti()
-            && is_listed(&known_faults::spelling_from_debug_info(case, name));
-        assert!(is_listed(name) || is_listed_by_debug_info, "wanted {name} as {part:?} in {shown}");
+        let wanted = json!({"class": name, "offset": part.offset, "virtual": part.is_virtual});
+        let is_listed = found.iter().any(|subobject| has_fields(subobject, &wanted));
+        assert!(is_listed, "wanted {name} as {part:?} in {shown}");
     }
 }
 
@@ -103,14 +99,7 @@ pub fn check_layout(case: &Case, object: &Object) {
 pub fn check_calls(case: &Case, object: &Object) {
     // Each call takes a run of `vtbl`, so only a sample is tried.
     for call in object.calls.iter().step_by(3) {
-        if known_faults::base_is_not_recognised(case, call.reached_class) {
-            continue;
-        }
-        let method = if known_faults::call_misreads_name(case, call.pointer_class) {
-            format!("K{}::{}", call.pointer_class, call.method)
-        } else {
-            format!("{}::{}", case.names[&call.pointer_class], call.method)
-        };
+        let method = format!("{}::{}", case.names[&call.pointer_class], call.method);
         let report = case.dump.vtbl(&format!("call --json {} '{method}'", call.pointer)).report();
         let function = case.function_name(call.reached_class, &call.reached_method);
         assert_fields(&report, json!({"function": function, "this": call.this}));

@@ -8,7 +8,6 @@ mod support;
 mod builds;
 mod case;
 mod commands;
-mod known_faults;
 mod layout_dump;
 mod model;
 mod observed;

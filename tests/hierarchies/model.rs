@@ -5,8 +5,6 @@ use std::fmt;
 
 use fastrand::Rng;
 
-use crate::known_faults;
-
 /// More would only make the programs slow to compile.
 const MAX_SUBOBJECTS: usize = 12;
 const FIELD_TYPES: [&str; 5] = ["char", "short", "int", "long", "double"];
@@ -147,9 +145,6 @@ impl Hierarchy {
 
             hierarchy.add_bases(own, random);
             hierarchy.add_methods(own, random);
-            if known_faults::may_miss_debug_info(&hierarchy, own) {
-                hierarchy.classes[own].template = None;
-            }
         }
         hierarchy
     }

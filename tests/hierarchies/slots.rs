@@ -1,6 +1,5 @@
 //! What each build must say of a slot.
 
-use crate::known_faults;
 use crate::layout_dump::Slot;
 use crate::support::*;
 use crate::tables::TableCheck;
@@ -65,17 +64,11 @@ impl SlotCheck<'_> {
             return;
         }
 
-        let is_spelt_by_debug_info = case.hierarchy.has_internal_linkage(self.wanted.class)
-            && self.shown["function"] == known_faults::spelling_from_debug_info(case, &self.name());
-        if !is_spelt_by_debug_info {
-            self.expect(json!({"function": self.name()}));
-        }
+        self.expect(json!({"function": self.name()}));
     }
 
     fn named(&self) {
-        let may_be_undecided = self.is_folded_trap()
-            || known_faults::base_is_not_recognised(self.table.case, self.wanted.class);
-        if may_be_undecided && self.shown["function"].is_null() {
+        if self.is_folded_trap() && self.shown["function"].is_null() {
             let names = items(&self.shown["other_names"]);
             let is_listed = names.iter().any(|name| text(name).ends_with(&self.name()));
             assert!(is_listed, "wanted {} among the names in {}", self.name(), self.shown);
