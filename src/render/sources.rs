@@ -41,8 +41,9 @@ impl fmt::Display for Caveat {
             }
             Self::UnprovenFile(path) => write!(
                 out,
-                "{} cannot be verified: the dump has no build id for it, and lacks its code. If it \
-                 was rebuilt since, the names here may be wrong. Link with -Wl,--build-id.",
+                "{} cannot be verified: no build id is known for it, and its code could not be \
+                 compared. If it was rebuilt since, the names here may be wrong. Link with \
+                 -Wl,--build-id.",
                 path.display()
             ),
             Self::BlockedThreads(ids) => {

@@ -45,6 +45,7 @@ pub(super) fn own_pointers(file: &Elf, relocations: &Relocations) -> Vec<OwnPoin
         for relocation in relocations.within(range.clone()) {
             if let Some(target) = relocation.target
                 && !relocation.is_copy
+                && !relocation.is_indirect
             {
                 pointers.push(OwnPointer { address: relocation.address, target });
             }

@@ -19,6 +19,8 @@ pub(super) struct Relocation {
     pub addend: i64,
     /// The whole symbol is copied here from a library.
     pub is_copy: bool,
+    /// `target` is a function that the loader calls, to choose the address that it writes.
+    pub is_indirect: bool,
     /// Of its symbol. Offset 0 is the empty name.
     name_offset: u32,
 }
@@ -179,6 +181,7 @@ impl<Header: FileHeader<Endian = Endianness>> Reader<'_, Header> {
             target: base.map(|base| self.file.arch().offset(base, entry.r_addend)),
             addend: entry.r_addend,
             is_copy: entry.r_type == self.types.copy,
+            is_indirect: symbol.is_some_and(|symbol| symbol.st_type() == elf::STT_GNU_IFUNC),
             name_offset: symbol.map_or(0, |symbol| symbol.st_name(endian)),
         }
     }

@@ -6,12 +6,13 @@ use tracing::debug;
 
 use super::Module;
 use super::comparison::{Comparison, Difference};
+use crate::debuggee::mapping_at;
 use crate::host::file::Stamp;
 use crate::image::{Image, Missing};
 
 /// How much of a file is compared with a dump.
 const MAX_COMPARED: u64 = 256 << 20;
-/// How much is compared with a process that most likely has the very file, and that is kept waiting.
+/// How much is compared where reading is slow, or keeps a process waiting for a likely file.
 const MAX_COMPARED_LIVE: u64 = 1 << 20;
 
 /// How sure it is that a file is a module's own.
@@ -77,7 +78,10 @@ impl Module {
         let comparison = Comparison::new(debuggee, &*image.format, self.base());
         comparison.headers()?;
 
-        if !debuggee.is_dump() && self.is_reached_by_source(image) {
+        let mapping = mapping_at(debuggee.mappings(), self.base());
+        let is_local_process =
+            !debuggee.is_dump() && mapping.is_some_and(|mapping| mapping.file.is_some());
+        if is_local_process && self.is_reached_by_source(image) {
             // The kernel always offers the executable. A library that was replaced may be out of
             // reach, and its path then leads to the new one.
             if !self.is_executable {
@@ -85,8 +89,14 @@ impl Module {
             }
             return Ok(Identity::Proven);
         }
+
         comparison.pointers()?;
-        comparison.read_only_bytes(MAX_COMPARED)
+        if is_local_process || debuggee.is_dump() {
+            return comparison.read_only_bytes(MAX_COMPARED);
+        }
+        // A debugger may answer from the very file that is in doubt.
+        comparison.read_only_bytes(MAX_COMPARED_LIVE)?;
+        Ok(Identity::Unproven)
     }
 
     /// Whether this is the file at the best path that the source itself offers.

@@ -19,6 +19,9 @@ use super::plan::{LoadPlan, Segment};
 use super::{Finder, Image, Missing, formats};
 use crate::debuggee::{Arch, Debuggee, LoadedModule};
 
+/// Code reaches the rest of its module by 32-bit displacements, so no part lies further away.
+const MAX_SPAN: u64 = 2 << 30;
+
 pub struct Module {
     loaded: LoadedModule,
     arch: Arch,
@@ -187,8 +190,15 @@ impl Module {
 fn mapped_end(debuggee: &dyn Debuggee, module: &LoadedModule) -> u64 {
     let mappings = debuggee.mappings();
     let first = mappings.partition_point(|mapping| mapping.range.start < module.base);
-    let own = mappings[first..]
-        .iter()
-        .take_while(|mapping| mapping.file.as_ref().is_some_and(|file| file.path == module.path));
-    own.last().map_or(module.base, |mapping| mapping.range.end)
+    let mut end = module.base;
+    for mapping in &mappings[first..] {
+        match &mapping.file {
+            _ if mapping.range.start - module.base > MAX_SPAN => break,
+            Some(file) if file.path == module.path => end = mapping.range.end,
+            Some(_) => break,
+            // Its zeroed variables have no file, and BOLT puts code after them.
+            None => {}
+        }
+    }
+    end
 }
