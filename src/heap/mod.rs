@@ -56,6 +56,8 @@ pub enum Unchecked {
     ArenaLocked,
     /// A free list is damaged, or leads into memory that is not at hand.
     BrokenLists,
+    /// No list leads to this address, and it is not known which memory the allocator manages.
+    HeapsNotListed,
     /// No allocator manages this address.
     OutsideHeaps,
 }

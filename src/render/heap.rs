@@ -25,6 +25,9 @@ impl fmt::Display for Unchecked {
             Self::CacheNotFound => write!(out, "a thread's malloc cache was not found"),
             Self::ArenaLocked => write!(out, "a thread was in the middle of malloc or free"),
             Self::BrokenLists => write!(out, "malloc's lists are damaged or not dumped"),
+            Self::HeapsNotListed => {
+                write!(out, "malloc's main heap is in pieces that nothing lists, as when brk fails")
+            }
             Self::OutsideHeaps => write!(out, "it is not in a heap of malloc's"),
         }
     }

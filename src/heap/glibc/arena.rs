@@ -77,6 +77,8 @@ enum Refusal {
     Unreadable,
     /// The `next` fields do not lead back to it.
     RingNotClosed,
+    /// They lead to something that is in no heap of its own, as an empty bin's links do.
+    NoHeapInfo,
     TopOverflows,
 }
 
@@ -135,6 +137,13 @@ impl Reader<'_> {
             }
             addresses.push(next);
             next = self.field(next, self.layout.next()).map_err(|_| Refusal::RingNotClosed)?;
+        }
+
+        // Every other arena follows the `heap_info` of its oldest heap, which points at it.
+        let has_heap =
+            |arena: &u64| self.chunks.word_in(arena - arena % PAGE, HEAP_ARENA) == Some(*arena);
+        if !addresses[1..].iter().all(has_heap) {
+            return Err(Refusal::NoHeapInfo);
         }
         Ok(addresses)
     }

@@ -15,11 +15,11 @@ use super::lists::{self, Broken, Direction, Walk};
 use crate::heap::{FreeBlock, List};
 
 /// The steps of one turn along each bin in each direction, and of one turn of the walk.
-const LINKS_PER_TURN: usize = 64;
-const CHUNKS_PER_TURN: usize = 128;
+const LINKS_PER_TURN: usize = 8;
+const CHUNKS_PER_TURN: usize = 32;
 
 /// The turns that the walk gets once the bins have ended without an answer.
-const MAX_LAST_TURNS: usize = 4096;
+const MAX_LAST_TURNS: usize = 1 << 14;
 
 /// A long bin whose chunks are no larger is followed only if one of them could have the address.
 const MAX_LOOK_BACK: u64 = 64 << 10;

@@ -40,7 +40,7 @@ pub struct ArenaLayout {
     /// `MALLOC_ALIGNMENT` in those versions.
     pub alignment: u64,
     pub has_attached_threads: bool,
-    /// Whether it can be that of a version before 2.23, which lacks `attached_threads`.
+    /// Whether it can be that of a version with no tcache, and perhaps no `attached_threads`.
     pub may_be_old: bool,
 }
 

@@ -134,7 +134,9 @@ impl Allocator for Glibc<'_> {
             return Some(free);
         }
 
-        mapped::block_at(&state.chunks, address)?;
+        if mapped::block_at(&state.chunks, address).is_none() {
+            return main.is_scattered.then_some(Storage::Unchecked(Unchecked::HeapsNotListed));
+        }
         if state.has_fast_bins() {
             // Up to glibc 2.42, such a block is unmapped as soon as it is freed.
             return Some(Storage::InUse);

@@ -15,7 +15,7 @@ const MAX_PLACES_BACK: u64 = tcache::SMALL_CLASSES + 1;
 /// A chunk whose first word is no link is in a fast bin only if the program has written to it
 /// since. For such a chunk the bin is followed this far, or until it has changed pages this often.
 const GLANCE_LINKS: usize = 1 << 17;
-const GLANCE_PAGES: usize = 1024;
+const GLANCE_PAGES: usize = 512;
 
 /// The free block that has this address in it. It is an error if there is none, but a list that it
 /// could be on is broken.

@@ -105,6 +105,12 @@ impl Tcache {
         }
     }
 
+    /// Whether just the classes with a count have an entry, as up to glibc 2.41.
+    pub fn has_matching_counts(&self) -> bool {
+        !self.has_large_classes()
+            && self.classes.iter().all(|class| (class.count == 0) == (class.entry == 0))
+    }
+
     /// Whether its counts are those of glibc 2.42 or later, where each empty class has the same
     /// room. An overflow from the block before may have spoilt some, so a majority is enough.
     pub fn has_equal_room(&self) -> bool {

@@ -41,8 +41,7 @@ pub fn find(state: &State, find_thread_locals: FindThreadLocals) -> Tcaches {
     let caveats = state.chunks.space.debuggee().caveats();
     let mut finder = Finder { state, tcaches: Tcaches::default(), users: BTreeSet::new() };
 
-    // A glibc that does not count the users of its arenas has no caches either.
-    if finder.expected_users() > 0 {
+    if may_have_caches(state) {
         if let Err(reason) = finder.add_listed_threads(&caveats) {
             finder.add_unlisted_threads(find_thread_locals);
             if !finder.has_all_users() {
@@ -60,6 +59,14 @@ pub fn find(state: &State, find_thread_locals: FindThreadLocals) -> Tcaches {
     tcaches.found.dedup_by_key(|tcache| tcache.range.start);
     debug!(gap = ?tcaches.gap, "found {} tcaches", tcaches.found.len());
     tcaches
+}
+
+/// glibc 2.26 has the arena of the versions before it, and only its first block tells them apart.
+fn may_have_caches(state: &State) -> bool {
+    let has_cache_first = |arena| {
+        unlisted::first_block(state, arena).is_some_and(|block| block.has_matching_counts())
+    };
+    state.arenas.iter().any(|arena| !arena.layout.may_be_old || has_cache_first(arena))
 }
 
 struct Finder<'a> {
@@ -151,7 +158,7 @@ impl Finder<'_> {
             && state.has_fast_bins()
             && let Some(main) = state.arenas.first()
             && let Some(tcache) = unlisted::first_block(state, main)
-            && !tcache.has_large_classes()
+            && tcache.has_matching_counts()
             && !self.has_cache(&tcache)
         {
             debug!("accepted the main arena's first block as the first thread's tcache");
@@ -174,6 +181,16 @@ impl Finder<'_> {
 
     /// What a thread had freed before a `fork` is freed in the child too, though the thread is gone.
     fn add_caches_left_by_fork(&mut self) {
+        // Its arena has no user now, and its variables stay until a new thread gets its stack.
+        if self.state.arenas.iter().any(|arena| arena.attached_threads == 0) {
+            let mut seeker = Seeker::new(self.state);
+            for top in unlisted::tops_of_stacks(self.state) {
+                for variables in seeker.variables_in(top) {
+                    self.add(variables);
+                }
+            }
+        }
+
         for arena in &self.state.arenas {
             if let Some(tcache) = unlisted::first_block(self.state, arena)
                 && !self.has_cache(&tcache)

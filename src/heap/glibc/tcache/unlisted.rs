@@ -4,12 +4,18 @@ use std::ops::Range;
 
 use super::cache::Tcache;
 use super::variables::{Variables, has_data_above_pointer, pointers_to_arenas};
+use crate::debuggee::Mapping;
+use crate::debuggee::headers::PAGE;
 use crate::heap::glibc::arena::Arena;
 use crate::heap::glibc::chunk::Field;
 use crate::heap::glibc::state::State;
 
 /// How far from an end of a mapping a control block is sought, beyond the thread-local data.
 const MARGIN: u64 = 64 << 10;
+/// `struct pthread` is smaller.
+const CONTROL_BLOCK_ROOM: u64 = PAGE;
+/// Bounds the time that goes on threads which are most likely not there.
+const MAX_STACKS: usize = 128;
 /// The most words that are tried as a thread pointer, in all.
 const MAX_GUESSES: u64 = 1 << 20;
 /// A random key is hardly ever this small, and a program's own numbers mostly are.
@@ -63,30 +69,46 @@ impl<'a> Seeker<'a> {
     }
 }
 
-/// Both ends of each writable mapping. A thread's control block is at the top of its stack. The
-/// first thread's is in a small mapping of the loader's, which the kernel may have joined to a
-/// neighbour, or in a static executable just before the main heap.
+/// Both ends of each writable mapping, less its heaps. A thread's control block is at the top of
+/// its stack. The first thread's is in a small mapping of the loader's, or in a static executable
+/// just before the main heap. The kernel and qemu may join any of these to a neighbour.
 pub fn likely_places(state: &State) -> Vec<Range<u64>> {
     let space = state.chunks.space;
     let size = state.thread_local_reach + MARGIN;
     let mut places = Vec::new();
-    if let Some(heap) = state.arenas.first().and_then(|main| main.heaps.last())
-        && let Some(mapping) = space.mapping_at(heap.start)
-    {
-        places.push(heap.start.saturating_sub(size).max(mapping.range.start)..heap.start);
-    }
 
     // From the top down, as the loader's mappings are among the highest.
     for mapping in space.debuggee().mappings().iter().rev() {
         let Range { start, end } = mapping.range;
-        if mapping.writable && mapping.file.is_none() && state.heap_at(end - 1).is_none() {
+        if mapping.writable && mapping.file.is_none() {
             let head_end = end.min(start.saturating_add(size));
-            places.push(end.saturating_sub(size).max(head_end)..end);
-            places.push(start..head_end);
+            if state.heap_at(end - 1).is_none() {
+                places.push(end.saturating_sub(size).max(head_end)..end);
+            }
+            if state.heap_at(start.saturating_add(PAGE)).is_none() {
+                places.push(start..head_end);
+            }
+        }
+    }
+    for heap in state.heaps() {
+        if let Some(mapping) = space.mapping_at(heap.start) {
+            places.push(heap.start.saturating_sub(size).max(mapping.range.start)..heap.start);
         }
     }
     places.retain(|place| !place.is_empty());
     places
+}
+
+/// The ends of the mappings that may be stacks.
+pub fn tops_of_stacks(state: &State) -> impl Iterator<Item = Range<u64>> {
+    let size = state.thread_local_reach + CONTROL_BLOCK_ROOM;
+    let may_be_stack = move |mapping: &&Mapping| {
+        let Range { start, end } = mapping.range;
+        let is_large = end - start > size;
+        is_large && mapping.writable && mapping.file.is_none() && state.heap_at(end - 1).is_none()
+    };
+    let stacks = state.chunks.space.debuggee().mappings().iter().rev().filter(may_be_stack);
+    stacks.take(MAX_STACKS).map(move |stack| stack.range.end - size..stack.range.end)
 }
 
 /// An arena's first block, read as a cache. Up to glibc 2.41 the thread that makes an arena puts

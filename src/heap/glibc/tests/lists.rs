@@ -4,6 +4,7 @@ use super::*;
 use crate::heap::Unchecked;
 use crate::heap::glibc::bulk::Bulk;
 use crate::heap::glibc::chunk::{Chunks, Field};
+use crate::testing::Access;
 
 fn assert_list_is_read(list: List, version: GlibcVersion) {
     for arch in ARCHES {
@@ -127,6 +128,20 @@ fn an_arena_that_was_never_used_is_no_damage() {
 
     assert_eq!(heap.unreadable(), Some(Unchecked::NoState));
     assert!(!heap.free_blocks().is_partial);
+}
+
+#[test]
+fn two_pointers_among_the_bins_do_not_make_a_ring_of_arenas() {
+    let malloc = GlibcBuilder::new(X86_64);
+    // Where `next` would be in an arena that ended with the first bin, and in one at `other`.
+    let guess = GlibcBuilder::MAIN_ARENA - 126 * 16;
+    let other = GlibcBuilder::MAIN_ARENA + 0x100;
+    let next_offset = malloc.top_field() - GlibcBuilder::MAIN_ARENA + 256 * 8 + 16;
+    let mut program = program_with(X86_64, &malloc);
+    program.map(guess & !0xfff..GlibcBuilder::MAIN_ARENA & !0xfff, Access::ReadWrite);
+    program.write_word(guess + next_offset, other).write_word(other + next_offset, guess);
+
+    assert_eq!(heap_of(&program.build()).regions().count(), 1);
 }
 
 #[test]
