@@ -54,7 +54,7 @@ class Debugger(ABC):
 
     @abstractmethod
     def threads(self, registers: list[str]) -> list[Json]:
-        """Each stopped thread's id, signal and innermost values of these registers, the selected first."""
+        """Each stopped thread's id, signal and innermost registers, the selected thread first."""
 
     @abstractmethod
     def read(self, address: int, size: int) -> str:

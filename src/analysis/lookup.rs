@@ -8,7 +8,7 @@ use super::limits::limits;
 use crate::abi::Program;
 use crate::names::spelling::canonical;
 use crate::names::{components, shorten, stem};
-use crate::report::refusal::{ClassRefusal, NotFound};
+use crate::report::refusal::{ClassRefusal, NameError};
 use crate::runtime::library::{has_cxx11_abi, mentions_standard_class};
 
 const MAX_SUGGESTIONS: usize = 4;
@@ -117,10 +117,10 @@ impl Query {
 }
 
 /// Adds what may have hidden a name to the refusal of it. Call it once every module is searched.
-pub fn not_found<Refusal>(program: &Program, refusal: Refusal) -> NotFound<Refusal> {
+pub fn not_found<Refusal>(program: &Program, refusal: Refusal) -> NameError<Refusal> {
     let mut missing_files = limits(program).missing_files;
     missing_files.sort_by_key(|file| !file.is_executable);
-    NotFound {
+    NameError {
         refusal,
         missing_files,
         caveats: program.space.caveats(),

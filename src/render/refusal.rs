@@ -6,7 +6,7 @@ use std::fmt;
 use super::sources::missing_file;
 use crate::names::shorten;
 use crate::report::notes::Caveat;
-use crate::report::refusal::{CallRefusal, ClassRefusal, NotFound};
+use crate::report::refusal::{CallRefusal, ClassRefusal, NameError};
 
 const MAX_CANDIDATES: usize = 8;
 /// A candidate has a line to itself, and its template arguments may be what tells it apart.
@@ -16,9 +16,9 @@ const SUGGESTION_WIDTH: usize = 60;
 /// A core from another machine can lack a hundred libraries.
 const MAX_MISSING_FILES: usize = 4;
 
-impl<Refusal: Error> Error for NotFound<Refusal> {}
+impl<Refusal: Error> Error for NameError<Refusal> {}
 
-impl<Refusal: fmt::Display> fmt::Display for NotFound<Refusal> {
+impl<Refusal: fmt::Display> fmt::Display for NameError<Refusal> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut causes: Vec<_> =
             self.missing_files.iter().take(MAX_MISSING_FILES).map(missing_file).collect();

@@ -3,14 +3,21 @@
 use super::MissingFile;
 use super::notes::Caveat;
 
-/// A name that was not found, with all that may have hidden it.
+/// Why a name was refused and, if it was not found, all that may have hidden it.
 #[derive(Debug)]
-pub struct NotFound<Refusal> {
+pub struct NameError<Refusal> {
     pub refusal: Refusal,
     pub missing_files: Vec<MissingFile>,
     pub caveats: Vec<Caveat>,
     /// False if a dump does not say which files were loaded.
     pub knows_files: bool,
+}
+
+impl<Refusal> From<Refusal> for NameError<Refusal> {
+    /// For a refusal that no file or dump has a part in.
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, missing_files: Vec::new(), caveats: Vec::new(), knows_files: true }
+    }
 }
 
 /// Why a name does not lead to one class.

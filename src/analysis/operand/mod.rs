@@ -5,13 +5,12 @@ mod global;
 
 use std::path::Path;
 
-use anyhow::Result;
-
 pub use address::plain_address;
 
 use super::lookup::not_found;
 use crate::abi::Program;
 use crate::report::operand::OperandError;
+use crate::report::refusal::NameError;
 
 #[derive(Clone, Debug, Default)]
 pub struct Operand {
@@ -52,7 +51,7 @@ impl Operand {
 }
 
 /// Reads an address as people paste it, or finds a global by name.
-pub fn resolve(program: &Program, text: &str) -> Result<Operand> {
+pub fn resolve(program: &Program, text: &str) -> Result<Operand, NameError<OperandError>> {
     let text = text.trim();
     if let Some(address) = address::pasted(text)? {
         return Ok(Operand::at(address));
@@ -68,6 +67,6 @@ pub fn resolve(program: &Program, text: &str) -> Result<Operand> {
     if Path::new(text).is_file() {
         Err(OperandError::IsFile(text.to_owned()).into())
     } else {
-        Err(not_found(program, OperandError::NotFound(text.to_owned())).into())
+        Err(not_found(program, OperandError::NotFound(text.to_owned())))
     }
 }
