@@ -77,6 +77,15 @@ fn the_one_name_that_folding_leaves_is_not_given_to_another_function() {
 }
 
 #[test]
+fn a_function_that_is_left_with_the_name_of_its_thunk_is_not_taken_for_one() {
+    let lab = Lab::built(&format!("clang++-19 -g {FOLDING} -fuse-ld=lld"), "slots.cpp");
+    lab.run("objcopy -N _ZN5Empty4nextEv program");
+
+    assert_eq!(each(&slots(&lab, "Empty", ""), "kind"), json!(["thunk", "function"]));
+    assert_fields(&slots(&lab, "Empty", "--no-dwarf")[1], json!({"kind": "unknown"}));
+}
+
+#[test]
 fn a_base_that_only_debug_info_names_is_spelt_as_its_symbols_are() {
     let lab = Lab::built("g++ -O1 -g -fno-rtti", "slots.cpp");
     let base = "(anonymous namespace)::Spelt<unsigned long, (char)120>";

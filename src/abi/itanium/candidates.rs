@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::code::{Callee, Code};
 use super::thunks::thunk_from;
-use crate::abi::{Class, ClassLayout, Thunk};
+use crate::abi::{CallOffset, Class, ClassLayout, Thunk};
 use crate::image::AddressSpace;
 use crate::names::spelling::canonical;
 use crate::names::{Special, stem};
@@ -93,7 +93,11 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn adjusts_result(&self) -> bool {
-        self.thunk.is_some_and(|thunk| thunk.result.is_some())
+        self.result().is_some()
+    }
+
+    fn result(&self) -> Option<CallOffset> {
+        self.thunk?.result
     }
 }
 
@@ -173,7 +177,7 @@ impl<'a> Candidates<'a> {
         self.require(Dropped::Overridden, |candidate| derivedness(candidate) == most_derived);
 
         // Whether the result is adjusted does not follow from where `this` arrives.
-        if self.agree_on(|candidate| candidate.thunk.and_then(|thunk| thunk.result)) {
+        if self.agree_on(|candidate| candidate.result()) {
             self.prefer(Dropped::FunctionItselfFits, |candidate| candidate.thunk.is_none());
             self.prefer(Dropped::VirtualThunkFits, |candidate| {
                 candidate.thunk.is_some_and(|thunk| thunk.vcall.is_some())
@@ -276,15 +280,31 @@ pub(super) fn separate_covariant_thunks(table: &mut [Candidates]) {
     }
 }
 
+/// What no two slots of a table have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    signature: String,
+    is_deleting_destructor: bool,
+    result: Option<CallOffset>,
+}
+
+impl Claim {
+    fn of(candidate: &Candidate) -> Self {
+        Self {
+            signature: candidate.signature(),
+            is_deleting_destructor: candidate.is_deleting_destructor(),
+            result: candidate.result(),
+        }
+    }
+}
+
 /// The slots that claim the same function as another. That is what is left where a linker folds
 /// two methods and keeps the name of only one.
 pub(super) fn slots_with_one_name(table: &[Candidates]) -> Vec<usize> {
-    let mut claimants = BTreeMap::<_, Vec<usize>>::new();
+    let mut claimants = BTreeMap::<Claim, Vec<usize>>::new();
     for (index, slot) in table.iter().enumerate() {
-        if slot.is_decided() && !slot.left.iter().any(Candidate::adjusts_result) {
-            let function = slot.left[0];
-            let claim = (function.signature(), function.is_deleting_destructor());
-            claimants.entry(claim).or_default().push(index);
+        if slot.is_decided() && slot.agree_on(|candidate| candidate.result()) {
+            claimants.entry(Claim::of(&slot.left[0])).or_default().push(index);
         }
     }
     claimants.into_values().filter(|slots| slots.len() > 1).flatten().collect()

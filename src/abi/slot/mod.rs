@@ -89,7 +89,7 @@ impl Thunk {
 }
 
 /// What a thunk adds to a pointer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CallOffset {
     pub fixed: i64,
     /// Where, from the object's vptr, a second amount is stored.
