@@ -2,6 +2,5 @@
 
 pub mod control_block;
 pub mod library;
-pub mod payload;
 pub mod smart_pointer;
 pub mod wrapper;

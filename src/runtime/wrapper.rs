@@ -1,4 +1,4 @@
-//! The layouts of `std::optional` and `std::variant`, as a debugger describes them.
+//! The layouts of `std::optional` and `std::variant`, as debug info or a debugger describes them.
 //!
 //! Each is a union beside a flag or an index, somewhere among its bases. The bytes of what it held
 //! before stay in the union, so only that number says what is there now.
@@ -10,19 +10,19 @@ use crate::names::stem;
 
 /// The members that lead on to the others, as bases and anonymous unions do.
 const INNER_PARTS: [&str; 3] = ["_M_payload", "__impl", "__impl_"];
-const ENGAGED_FLAG: [&str; 2] = ["_M_engaged", "__engaged_"];
+pub const ENGAGED_FLAG: [&str; 2] = ["_M_engaged", "__engaged_"];
 const OPTIONAL_VALUE: [&str; 2] = ["_M_value", "__val_"];
-const INDEX: [&str; 2] = ["_M_index", "__index"];
+pub const INDEX: [&str; 2] = ["_M_index", "__index"];
 /// A variant's union has its first alternative, and another union with the rest.
-const ALTERNATIVES: [&str; 2] = ["_M_u", "__data"];
-const FIRST_ALTERNATIVE: [&str; 2] = ["_M_first", "__head"];
-const OTHER_ALTERNATIVES: [&str; 2] = ["_M_rest", "__tail"];
+pub const ALTERNATIVES: [&str; 2] = ["_M_u", "__data"];
+pub const FIRST_ALTERNATIVE: [&str; 2] = ["_M_first", "__head"];
+pub const OTHER_ALTERNATIVES: [&str; 2] = ["_M_rest", "__tail"];
 const LIBCXX_ALTERNATIVE_VALUE: [&str; 1] = ["__value"];
 
 /// The real layouts have a dozen parts. Damaged debug info may make a class its own base.
 const MAX_PARTS: usize = 64;
 /// Clang's limit on the depth of templates, which bounds the number of alternatives.
-const MAX_ALTERNATIVES: u64 = 1024;
+pub const MAX_ALTERNATIVES: u64 = 1024;
 /// A variant whose assignment threw holds nothing. Its index is then -1, in 1, 2 or 4 bytes.
 const VALUELESS_INDICES: [u64; 3] = [u8::MAX as u64, u16::MAX as u64, u32::MAX as u64];
 

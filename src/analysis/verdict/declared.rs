@@ -10,15 +10,13 @@ use crate::debuginfo::Placement;
 use crate::image::Module;
 use crate::memory::instance::{Instance, holder_of};
 use crate::names::spelling::may_be_same;
-use crate::runtime::payload::{
-    ENGAGED_FLAG, FIRST_ALTERNATIVE, OTHER_ALTERNATIVES, VARIANT_INDEX, VARIANT_UNION,
-    is_optional_or_variant,
+use crate::runtime::wrapper::{
+    ALTERNATIVES, ENGAGED_FLAG, FIRST_ALTERNATIVE, INDEX, MAX_ALTERNATIVES, OTHER_ALTERNATIVES,
+    Wrapper,
 };
 
 /// How many members within members are followed. In damaged debug info a class can hold itself.
 const MAX_DEPTH: usize = 32;
-/// A variant's index is followed only this far. Compilers give up on templates nested deeper.
-const MAX_ALTERNATIVES: u64 = 1024;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Declared {
@@ -125,7 +123,7 @@ impl Walk<'_> {
             if let Some(declared) = self.as_class_or_base(&place) {
                 return declared;
             }
-            if is_optional_or_variant(&place.class.class.name) {
+            if Wrapper::of_class(&place.class.class.name).is_some() {
                 wrapper = Some(place.class.class.name.clone());
             }
             place = match (self.step(&place, wrapper.is_some()), &wrapper) {
@@ -162,7 +160,7 @@ impl Walk<'_> {
     fn step(&self, place: &Place, is_in_wrapper: bool) -> Step {
         let fields: Vec<Field> = fields_of_class(self.program, &place.class).collect();
         if is_in_wrapper {
-            if let Some(index) = named(&fields, &VARIANT_INDEX) {
+            if let Some(index) = named(&fields, &INDEX) {
                 return self.held_alternative(place, &fields, index).unwrap_or(Step::Lost);
             }
             if let Some(flag) = named(&fields, &ENGAGED_FLAG)
@@ -199,7 +197,7 @@ impl Walk<'_> {
 
     /// The alternative that a variant holds. `None` if its description or index cannot be followed.
     fn held_alternative(&self, place: &Place, fields: &[Field], index: &Field) -> Option<Step> {
-        let storage = named(fields, &VARIANT_UNION)?;
+        let storage = named(fields, &ALTERNATIVES)?;
         let position = self.value_of(place, index)?;
         // An exception has left it without a value.
         if position == -1 {
