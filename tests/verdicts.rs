@@ -143,5 +143,5 @@ fn a_corrupt_heap_is_not_vouched_for() {
 
     let census = dump.vtbl("census --json").report();
     assert_fields(&census, json!({"partial": true}));
-    assert_contains(&census["notes"].to_string(), "corrupt");
+    assert_contains(&census["notes"].to_string(), "lists are damaged");
 }
