@@ -121,7 +121,9 @@ fn a_file_with_rtti_gives_only_what_it_has_evidence_for() {
     let offsets = &tables_of(&lab, "Box")[0]["offsets"];
     assert_eq!(each(offsets, "value"), json!([12, 16]));
 
-    let listed = each(&lab.vtbl("class --json --exe program").report()["classes"], "type");
+    let list = lab.vtbl("class --json --exe program").report();
+    assert_fields(&list, json!({"may_lack_classes": true}));
+    let listed = each(&list["classes"], "type");
     assert!(items(&listed).contains(&json!("File")), "{listed}");
     assert!(!items(&listed).contains(&json!("Stream")), "{listed}");
     assert_fields(&tables_of(&lab, "File")[0], json!({"classes": ["File", "Stream"]}));

@@ -31,7 +31,10 @@ pub fn list(program: &Program) -> ClassList {
     };
     let mut classes: Vec<_> = Catalog::of(program).vtables.iter().map(listed).collect();
     classes.sort_by(|left, right| left.class.cmp(&right.class));
-    ClassList { schema: SCHEMA, classes, limits: limits(program) }
+
+    let main_file = program.space.search_order().next().and_then(Module::image);
+    let may_lack_classes = main_file.is_some_and(|image| !image.has_all_symbols());
+    ClassList { schema: SCHEMA, classes, may_lack_classes, limits: limits(program) }
 }
 
 /// The class that a name means; several where anonymous namespaces each have one of that name.

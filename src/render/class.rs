@@ -55,6 +55,11 @@ pub fn list(text: &mut Text, list: &ClassList) {
     }
     text.gap();
     text.line(Line::plain(format!("{} with a vtable.", count(list.classes.len(), "class"))));
+    if list.may_lack_classes {
+        let remark =
+            "The file is stripped, so vtables that have no RTTI or are relative are not found.";
+        text.paragraph(0, FAINT, remark);
+    }
     in_doubt(text, &list.classes);
     limits(text, &list.limits);
 }

@@ -48,6 +48,8 @@ pub struct ClassList {
     pub schema: Schema,
     /// By name.
     pub classes: Vec<Listed>,
+    /// The main file is stripped, so vtables that have no RTTI or are relative are not found.
+    pub may_lack_classes: bool,
     #[serde(flatten)]
     pub limits: Limits,
 }
