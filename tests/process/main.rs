@@ -14,10 +14,11 @@ use nix::libc;
 use nix::sys::ptrace;
 use support::*;
 
-/// Thread states in `/proc`: stopped by a signal, stopped by a tracer, and waiting.
+/// Thread states in `/proc`: stopped by a signal, stopped by a tracer, waiting, and ended.
 const STOPPED: char = 'T';
 const TRACE_STOPPED: char = 't';
 const ASLEEP: char = 'S';
+const EXITED: char = 'Z';
 
 /// The state of each thread. One that ends meanwhile is left out.
 fn thread_states(process: &Process) -> Vec<char> {
@@ -53,6 +54,16 @@ fn wait_until_running(process: &mut Process) {
     });
 }
 
+/// A stop is so short that it can be missed.
+fn wait_until_traced_or_done(process: &Process, reader: &Process) {
+    let status = format!("/proc/{}/status", process.pid());
+    while fs::read_to_string(&status).unwrap().contains("TracerPid:\t0\n")
+        && thread_states(reader) != [EXITED]
+    {
+        thread::sleep(Duration::from_micros(100));
+    }
+}
+
 #[test]
 fn a_busy_process_loses_no_signal_however_vtbl_ends() {
     let lab = Lab::built("g++", "busy.cpp");
@@ -64,6 +75,7 @@ fn a_busy_process_loses_no_signal_however_vtbl_ends() {
     let endings = [None, Some(libc::SIGKILL), Some(libc::SIGINT)];
     for ending in endings.into_iter().cycle().take(repetitions("VTBL_ROUNDS", 60) as usize) {
         let reader = Process::start(vtbl_command().args(show));
+        wait_until_traced_or_done(&busy, &reader);
         // Real-time signals are queued and never merged, so each one must arrive.
         for _ in 0..random.u32(1..30) {
             busy.signal(libc::SIGRTMIN());

@@ -6,18 +6,18 @@ use std::time::Duration;
 use nix::libc;
 
 use crate::support::*;
-use crate::{thread_states, wait_until_asleep, wait_until_running, wait_until_stopped};
+use crate::{wait_until_asleep, wait_until_running, wait_until_stopped, wait_until_traced_or_done};
 
 /// `process_waits.cpp`, with every thread in its call.
 struct Sleeper {
     running: Running,
-    _lab: Lab,
+    lab: Lab,
 }
 
 impl Sleeper {
     fn start(compiler: &str) -> Self {
         let lab = Lab::built(compiler, "process_waits.cpp");
-        let mut sleeper = Self { running: lab.start("./program"), _lab: lab };
+        let mut sleeper = Self { running: lab.start("./program"), lab };
         sleeper.settle();
         sleeper
     }
@@ -98,14 +98,17 @@ fn only_a_signal_with_a_handler_interrupts_a_call_however_vtbl_is_asked_to_end()
     assert_eq!(sleeper.returned(), "");
 }
 
-/// A stop is so short that it can be missed.
-fn wait_until_traced_or_done(process: &Process, reader: &Process) {
-    let status = format!("/proc/{}/status", process.pid());
-    while std::fs::read_to_string(&status).unwrap().contains("TracerPid:\t0\n")
-        && thread_states(reader) != ['Z']
-    {
-        thread::sleep(Duration::from_micros(100));
-    }
+#[test]
+fn the_repairs_hold_if_vtbl_is_killed_during_the_stop() {
+    let mut sleeper = Sleeper::start("g++");
+    let pid = sleeper.running.process.pid();
+    let script = format!("exec env VTBL_LOG=debug {VTBL} census --pid {pid} 2>&1");
+    let mut reader = sleeper.lab.shell(&script);
+    reader.read_until("stopped the process");
+    reader.signal(libc::SIGKILL);
+    reader.finish();
+
+    assert_eq!(sleeper.returned(), "");
 }
 
 #[test]
