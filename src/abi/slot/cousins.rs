@@ -26,9 +26,9 @@ pub(super) fn most_slots(
 ) -> Option<usize> {
     let layout = &group.layout;
     let base = &layout.subobjects[sharer].class;
-    let outer_sharers =
+    let mut outer_sharers =
         table.sharers.iter().filter(|&&outer| outer != sharer && layout.contains(outer, sharer));
-    let nearest = &layout.subobjects[*outer_sharers.last()?].class;
+    let nearest = &layout.subobjects[*outer_sharers.next_back()?].class;
 
     let module = program.space.module_at(layout.prefix.vptr - 1)?;
     let most = catalog::vtables_in(program, module)
