@@ -82,7 +82,7 @@ fn shared_frozen_and_thread_local_objects_are_counted_and_unreadable_ones_are_no
 #[test]
 fn destroyed_objects_outside_the_heaps_are_leftovers() {
     let lab = lab();
-    for (place, class) in [("expired", "Big"), ("returned", "Job")] {
+    for (place, class) in [("expired", "Big"), ("expired", "Job"), ("returned", "Job")] {
         let census = count_of(&lab.dump(&format!("./program {place}")), class);
         assert_fields(&census, json!({"total_live": 0}));
         assert!(number(&census["classes"][0]["freed"]) >= 1, "no leftover in {census}");

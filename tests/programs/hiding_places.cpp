@@ -29,7 +29,9 @@ struct Table {
 };
 struct Big {
   virtual void run() {}
-  char bytes[1 << 20];
+  char before[4000];
+  Job member;
+  char after[1 << 20];
 };
 
 constexpr size_t PAGE = 4096, POOL = 1 << 20, VAST = size_t{1} << 30;

@@ -7,9 +7,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::judge::{Judge, Judgement, Region, has_own_vptrs, is_roomy};
-use super::nesting::{Cover, nest};
-use super::row::{Listed, Row};
+use super::expiry::Expiry;
+use super::judge::{Judge, Judgement, Region, has_own_vptrs};
+use super::nesting::{Cover, each_inner, last_outermost};
+use super::row::Row;
 use super::tally::Listing;
 use super::vptrs::{Classes, Recogniser, Vptr, Word};
 use crate::abi::Program;
@@ -31,6 +32,8 @@ pub(super) struct Sheet {
     hits: Vec<Hit>,
     /// The addresses of those hits that the first step has found reason to doubt, in order.
     doubted: Vec<u64>,
+    /// The indices of the live hits that start no block, in order.
+    inner: Vec<usize>,
 }
 
 pub(super) struct Counter<'a> {
@@ -62,12 +65,16 @@ impl<'a> Counter<'a> {
         self.count_hits(sheet, piece, &region);
 
         let rows = &mut sheet.classes.rows;
-        let last = nest(rows, &sheet.hits, |rows, kind, holder| {
-            if let Some(holder) = holder {
-                let layout = rows[holder].layout.clone();
-                rows[kind].counts.nested.note(&layout);
-            }
-        });
+        let around_last_inner =
+            each_inner(rows, &sheet.hits, &sheet.inner, |rows, kind, holder| {
+                // No object holds one of its own class, though the first of an array may seem to.
+                if let Some(holder) = holder
+                    && let Ok([row, holder]) = rows.get_disjoint_mut([kind, holder])
+                {
+                    row.counts.nested.note(&holder.layout);
+                }
+            });
+        let last = last_outermost(rows, &sheet.hits).unwrap_or(around_last_inner);
         let piece_end = piece.range().end;
         if last.end > piece_end {
             let layout = rows[last.kind].layout.clone();
@@ -81,7 +88,7 @@ impl<'a> Counter<'a> {
         let region = self.region_of(piece);
         if self.find_hits(sheet, piece, &region) {
             self.count_hits(sheet, piece, &region);
-            nest(&mut sheet.classes.rows, &sheet.hits, |rows, kind, holder| {
+            each_inner(&mut sheet.classes.rows, &sheet.hits, &sheet.inner, |rows, kind, holder| {
                 if holder.is_none() {
                     rows[kind].counts.nested.note(&cover.layout);
                 }
@@ -102,6 +109,7 @@ impl<'a> Counter<'a> {
     fn find_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) -> bool {
         sheet.hits.clear();
         sheet.doubted.clear();
+        sheet.inner.clear();
         self.collect_hits(sheet, piece, region);
         if sheet.hits.is_empty() {
             return false;
@@ -173,36 +181,38 @@ impl<'a> Counter<'a> {
     /// Counts the hits, and leaves [`Placement::Leftover`] on those that are not live.
     #[inline(never)]
     fn count_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) {
-        let rows = &mut sheet.classes.rows[..];
+        let Sheet { classes, hits, doubted, inner, .. } = sheet;
+        let rows = &mut classes.rows[..];
         for row in &mut *rows {
             row.usual_block = u64::MAX;
         }
+        let mut expiry = Expiry::new(self.program, piece, &classes.by_row);
         // The last live object, if the way to the next is needed to estimate its size.
-        let mut unmeasured: Option<Hit> = None;
+        let mut unmeasured: Option<&Hit> = None;
 
-        for hit in &mut sheet.hits {
+        for (index, hit) in hits.iter_mut().enumerate() {
             let row = &mut rows[hit.kind];
-            let mut is_doubtful = match hit.placement {
-                Placement::StartsUsualBlock => is_roomy(row.usual_block, row),
-                _ => match self.judge.by_placement(piece, region, row, hit) {
+            let mut is_doubtful = row.is_usual_block_roomy;
+            if hit.placement != Placement::StartsUsualBlock {
+                match self.judge.by_placement(&expiry, region, row, hit) {
                     Judgement::NotLive => continue,
-                    judgement => judgement == Judgement::Doubtful,
-                },
-            };
-            is_doubtful |= sheet.doubted.binary_search(&hit.address).is_ok();
-
-            row.counts.live += 1;
-            row.counts.doubtful += u64::from(is_doubtful);
-            if row.counts.listed.len() < row.max_listed {
-                row.counts.listed.push(Listed { address: hit.address, is_doubtful });
+                    judgement => is_doubtful = judgement == Judgement::Doubtful,
+                }
+                if hit.placement == Placement::Inside {
+                    inner.push(index);
+                }
             }
+            if row.is_control_block {
+                expiry.note_control_block(hit, row.size);
+            }
+            row.count_live(hit.address, is_doubtful || doubted.binary_search(&hit.address).is_ok());
 
             let needs_gap = row.size.is_none() && !region.is_global;
             if let Some(earlier) = unmeasured.take() {
                 rows[earlier.kind].counts.note_gap(hit.address - earlier.address);
             }
             if needs_gap {
-                unmeasured = Some(*hit);
+                unmeasured = Some(hit);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Whether one object is live, by where it lies and by its other vptrs.
 
+use super::expiry::Expiry;
 use super::row::{Block, Row};
 use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
@@ -7,11 +8,7 @@ use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Fault, ranges};
 use crate::heap::{Hit, Piece, Placement};
 use crate::memory::Memory;
-use crate::memory::instance::{Instance, disagreement, has_expired};
-
-/// Stands for an unreadable word where a control block might be. It is no vptr, and no count
-/// that says that the owners have gone.
-const NO_CONTROL_BLOCK: u64 = 1;
+use crate::memory::instance::{Instance, disagreement};
 
 /// An allocator rounds a size up, and adds any remainder that is too small to keep. A block with
 /// more room than this is an array or a buffer, which can outlive the object at its start.
@@ -112,13 +109,12 @@ impl Judge<'_> {
     #[inline(never)]
     pub fn by_placement(
         &self,
-        piece: &Piece,
+        expiry: &Expiry,
         region: &Region,
         row: &mut Row,
         hit: &mut Hit,
     ) -> Judgement {
-        let word_at = |address| piece.word(address).unwrap_or(NO_CONTROL_BLOCK);
-        if hit.placement == Placement::Leftover || has_expired(self.program, hit.address, word_at) {
+        if hit.placement == Placement::Leftover || expiry.has_expired(hit.address) {
             hit.placement = Placement::Leftover;
             row.counts.freed += 1;
             return Judgement::NotLive;
@@ -128,6 +124,7 @@ impl Judge<'_> {
             let size = u64::from(usable);
             row.counts.note_block(Block { size, start: hit.address });
             row.usual_block = row.usual_block.min(size);
+            row.is_usual_block_roomy = is_roomy(row.usual_block, row);
             return if is_roomy(size, row) { Judgement::Doubtful } else { Judgement::Whole };
         }
         if region.is_global {
@@ -140,7 +137,7 @@ impl Judge<'_> {
 
 /// Whether a block is known to be more than one object's.
 #[inline]
-pub(super) fn is_roomy(usable: u64, row: &Row) -> bool {
+fn is_roomy(usable: u64, row: &Row) -> bool {
     let rounding = if usable >= LEAST_LARGE_BLOCK { PAGE } else { 0 };
     row.size.is_some_and(|size| usable.saturating_sub(size) > MAX_SPARE_BYTES + rounding)
 }

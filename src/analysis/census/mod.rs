@@ -6,6 +6,7 @@
 mod classes;
 mod counter;
 mod coverage;
+mod expiry;
 mod find;
 mod holder;
 mod judge;

@@ -46,41 +46,51 @@ pub(super) struct Outermost {
     pub end: u64,
 }
 
-/// Calls `visit` with the kind of each live and wanted hit that starts no block, and with that of
-/// the outermost hit around it.
-pub(super) fn nest(
+impl Outermost {
+    /// `None` for a hit that starts no block, is not live or is not wanted.
+    fn starting_block(rows: &[Row], hit: &Hit) -> Option<Self> {
+        let row = &rows[hit.kind];
+        let block = match hit.placement {
+            Placement::StartsBlock { usable } if row.is_wanted => usable.into(),
+            Placement::StartsUsualBlock if row.is_wanted => row.usual_block,
+            _ => return None,
+        };
+        Some(Self { kind: hit.kind, end: hit.address.saturating_add(row.size.unwrap_or(block)) })
+    }
+}
+
+/// Calls `visit` with the kind of each wanted hit that `inner` lists, and with that of the
+/// outermost hit around it. Returns the outermost one at the last of them.
+pub(super) fn each_inner(
     rows: &mut [Row],
     hits: &[Hit],
+    inner: &[usize],
     mut visit: impl FnMut(&mut [Row], usize, Option<usize>),
 ) -> Outermost {
-    // Nothing is nested before the block that holds the first hit which starts none.
-    let first_inside = hits.iter().position(|hit| hit.placement == Placement::Inside);
-    let start = first_inside.unwrap_or(hits.len()).saturating_sub(1);
-
     let mut outermost = Outermost::default();
-    for hit in &hits[start..] {
-        let row = &rows[hit.kind];
-        if !row.is_wanted {
+    for &index in inner {
+        if let Some(first_in_block) = last_outermost(rows, &hits[..index]) {
+            outermost = first_in_block;
+        }
+        let Hit { address, kind, .. } = hits[index];
+        if !rows[kind].is_wanted {
             continue;
         }
-        let size = row.size;
-        let block = match hit.placement {
-            Placement::Leftover => continue,
-            Placement::StartsBlock { usable } => usable.into(),
-            Placement::StartsUsualBlock => row.usual_block,
-            Placement::Inside if hit.address < outermost.end => {
-                visit(rows, hit.kind, Some(outermost.kind));
-                continue;
-            }
-            Placement::Inside => {
-                visit(rows, hit.kind, None);
-                0
-            }
-        };
-        let end = hit.address.saturating_add(size.unwrap_or(block));
-        outermost = Outermost { kind: hit.kind, end };
+        if address < outermost.end {
+            visit(rows, kind, Some(outermost.kind));
+        } else {
+            visit(rows, kind, None);
+            outermost =
+                Outermost { kind, end: address.saturating_add(rows[kind].size.unwrap_or(0)) };
+        }
     }
     outermost
+}
+
+/// The last of some hits, if it starts a block.
+#[inline]
+pub(super) fn last_outermost(rows: &[Row], hits: &[Hit]) -> Option<Outermost> {
+    Outermost::starting_block(rows, hits.last()?)
 }
 
 /// Of covers that reach past their piece, keeps those that no earlier one contains.

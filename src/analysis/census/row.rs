@@ -25,6 +25,10 @@ pub(super) struct Row {
     pub max_listed: usize,
     /// The usable bytes of the smallest block that one has started in the piece in hand.
     pub usual_block: u64,
+    /// That block is more than one object's.
+    pub is_usual_block_roomy: bool,
+    /// It is the control block of a `make_shared`.
+    pub is_control_block: bool,
 }
 
 #[derive(Default)]
@@ -90,6 +94,17 @@ impl Counts {
 }
 
 impl Row {
+    #[inline(always)]
+    pub fn count_live(&mut self, address: u64, is_doubtful: bool) {
+        self.counts.live += 1;
+        if is_doubtful {
+            self.counts.doubtful += 1;
+        }
+        if self.counts.listed.len() < self.max_listed {
+            self.counts.listed.push(Listed { address, is_doubtful });
+        }
+    }
+
     /// That of its blocks if it mostly has its own, and otherwise the way to its neighbours.
     pub fn estimated_size(&self, space: &AddressSpace, own_blocks: Option<u64>) -> u64 {
         let gap = self.counts.shortest_gap.filter(|gap| *gap < MAX_TELLING_GAP);

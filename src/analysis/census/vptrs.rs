@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::expiry::as_control_block;
 use super::row::{Counts, Row};
 use super::tally::Listing;
-use crate::abi::{ClassLayout, NoVtable, Program};
+use crate::abi::{Class, ClassLayout, NoVtable, Program};
 use crate::memory::instance::may_be_vptr;
 use crate::report::census::Unjudged;
 
@@ -49,6 +50,8 @@ pub(super) struct Classes {
     pub rows: Vec<Row>,
     /// The size of each row, in the form that allocators take.
     pub sizes: Vec<Option<u64>>,
+    /// The class of each row, to be borrowed while the rows change.
+    pub by_row: Vec<Arc<Class>>,
     row_by_first_vptr: FxHashMap<u64, u32>,
     values: FxHashMap<u64, Word>,
     recent: [Recent; RECENT_VALUES],
@@ -59,6 +62,7 @@ impl Default for Classes {
         Self {
             rows: Vec::new(),
             sizes: Vec::new(),
+            by_row: Vec::new(),
             row_by_first_vptr: FxHashMap::default(),
             values: FxHashMap::default(),
             recent: [Recent::default(); RECENT_VALUES],
@@ -173,13 +177,16 @@ impl<'a> Recogniser<'a> {
         let size = self.program.size(&layout);
         let is_wanted = (self.listing.is_wanted)(&layout);
         classes.sizes.push(size);
+        classes.by_row.push(layout.class().clone());
         classes.rows.push(Row {
+            is_control_block: as_control_block(layout.class()).is_some(),
             layout,
             size,
             counts: Counts::default(),
             is_wanted,
             max_listed: if is_wanted { self.listing.limit } else { 0 },
             usual_block: 0,
+            is_usual_block_roomy: false,
         });
         row
     }
