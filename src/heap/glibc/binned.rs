@@ -36,6 +36,7 @@ pub fn block_at(chunks: &Chunks, arena: &Arena, address: u64) -> Result<Option<F
     };
 
     for turn in 0.. {
+        let origin = search.origin();
         if let Some(block) = search.follow_bins() {
             return Ok(Some(block));
         }
@@ -45,7 +46,10 @@ pub fn block_at(chunks: &Chunks, arena: &Arena, address: u64) -> Result<Option<F
         if search.bins.is_empty() {
             break;
         }
-        if let Some(answer) = search.walk_on() {
+        // While a bin itself leads towards the address, walking ahead of it would be wasted.
+        if search.origin() == origin
+            && let Some(answer) = search.walk_on()
+        {
             return Ok(answer);
         }
     }
@@ -130,6 +134,10 @@ impl BinSearch<'_> {
             }
             _ => true,
         });
+    }
+
+    fn origin(&self) -> Option<u64> {
+        self.walk.as_ref().map(|walk| walk.origin)
     }
 
     /// `Some` once the walk has an answer.

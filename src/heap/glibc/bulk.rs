@@ -102,23 +102,23 @@ impl Bulk {
             return digest;
         }
 
-        let arch = chunks.space.arch();
-        let word = chunks.word as usize;
         let header_size = chunks.smallest() as usize;
         for part in chunks.space.debuggee().held(piece.clone()) {
             let start = chunks.aligned(part.start.max(piece.start));
             let bytes = chunks.space.bytes(start..part.end.min(piece.end));
+            let words = crate::heap::Piece::new(chunks.space, start, &bytes);
             let ends = (header_size..=bytes.len()).step_by(chunks.alignment as usize);
 
-            for offset in ends.map(|end| end - header_size) {
-                let chunk = start + offset as u64;
-                let read = |field| arch.unsigned(&bytes[offset + field as usize * word..][..word]);
-                let size = read(Field::Size);
-                if chunks.size_in(size).is_some()
-                    && self.may_be_link(chunks, chunk, read(Field::Forward))
+            for chunk in ends.map(|end| start + (end - header_size) as u64) {
+                let read = |field| words.word(chunk + field as u64 * chunks.word);
+                if let Ok(size) = read(Field::Size)
+                    && chunks.size_in(size).is_some()
+                    && let Ok(forward) = read(Field::Forward)
+                    && self.may_be_link(chunks, chunk, forward)
+                    && let Ok(backward) = read(Field::Backward)
                 {
-                    let place = (chunk - piece.start) / chunks.alignment;
-                    digest.push(place, [size, read(Field::Forward), read(Field::Backward)]);
+                    digest
+                        .push((chunk - piece.start) / chunks.alignment, [size, forward, backward]);
                 }
             }
         }
