@@ -60,7 +60,12 @@ impl SlotCheck<'_> {
         let case = self.table.case;
         self.expect(json!({"kind": "pure", "thunk": null}));
         if !case.build.has_debug_info() {
-            self.expect(json!({"function": null}));
+            // Related classes may tell the method, with or without its class.
+            if let Some(shown) = self.shown["function"].as_str() {
+                let name = self.name();
+                let is_right = shown == name || name.ends_with(&format!("::{shown}"));
+                assert!(is_right, "wanted {name} in {}", self.shown);
+            }
             return;
         }
 
