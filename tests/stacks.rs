@@ -93,5 +93,5 @@ fn where_frames_cannot_be_followed_nothing_is_claimed_of_them() {
     assert_eq!(dump.show("dead_of_ended")["verdict"], "freed");
     let in_doubt = dump.show("dead_in_main");
     assert_ne!(in_doubt["verdict"], "freed", "{in_doubt}");
-    assert!(in_doubt["notes"].to_string().contains("stack pointer"), "{in_doubt}");
+    assert!(in_doubt["notes"].to_string().contains("has returned"), "{in_doubt}");
 }

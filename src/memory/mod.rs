@@ -7,7 +7,7 @@ mod thread_locals;
 
 use std::sync::OnceLock;
 
-pub use stacks::{Stack, StackUse, Stacks};
+pub use stacks::{StackUse, Stacks};
 
 use crate::debuggee::Thread;
 use crate::heap::Heap;

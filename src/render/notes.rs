@@ -62,10 +62,10 @@ impl fmt::Display for Doubt {
                 "Not checked whether a shared_ptr has destroyed it: the words before it are not \
                  in the dump."
             ),
-            Self::BelowStackPointer => write!(
+            Self::FramesNotFollowed => write!(
                 out,
-                "Not checked whether its function has returned: it is below the stack pointer, \
-                 but the frames cannot be followed, and a suspended fibre may own it."
+                "Not checked whether its function has returned: the frames on its stack cannot all \
+                 be followed, and a suspended one may own it."
             ),
             Self::MayBeProtected => write!(
                 out,

@@ -40,8 +40,8 @@ pub enum Doubt {
     StorageUnchecked(Unchecked),
     /// The words where a `make_shared` block's counts would be are not in the dump.
     ControlBlockNotDumped,
-    /// It is below a stack pointer, where a suspended fibre may have its frames.
-    BelowStackPointer,
+    /// It is on a stack whose frames cannot all be followed, and none of the known ones reaches it.
+    FramesNotFollowed,
     /// The dump may not tell a read-only page from one that cannot be read at all.
     MayBeProtected,
     /// It lies in the middle of a heap block, and nothing shows what that block holds.

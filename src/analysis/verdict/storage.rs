@@ -101,7 +101,7 @@ pub(super) fn ownership_at(program: &Program, memory: &Memory, address: u64) -> 
             ownership.storage = Storage::Stack;
             match stack.use_at(address) {
                 StackUse::InUse => {}
-                StackUse::InDoubt => ownership.doubts.push(Doubt::BelowStackPointer),
+                StackUse::InDoubt => ownership.doubts.push(Doubt::FramesNotFollowed),
                 StackUse::Unused => {
                     ownership.released = Some(Released::WithFrame { thread: stack.thread });
                 }

@@ -29,7 +29,6 @@ pub fn lowest_in_use(
     registers: &Registers,
     stack: &Range<u64>,
 ) -> Option<u64> {
-    let cpu = space.arch().cpu;
     let frames = cpu::frames(space, registers);
     if !is_first_frame(space, frames.last()?, stack) {
         debug!(
