@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::inputs::is_system_module;
-use crate::abi::{Program, VtablePrefix};
+use crate::abi::{Program, TableEnd, VtablePrefix};
 use crate::analysis::catalog::Catalog;
 use crate::debuginfo::Reach;
 use crate::image::Module;
@@ -130,9 +130,7 @@ impl Version {
 
         let is_own_vtable = subobject == 0;
         if is_own_vtable {
-            // An abstract class's table may end in null slots, which only a symbol's size shows.
-            let is_length_known = layout.prefix.symbol.is_some() || !group.is_abstract;
-            self.slot_count = is_length_known.then_some(table.slots.len());
+            self.slot_count = (table.end == TableEnd::Exact).then_some(table.slots.len());
             self.own.extend(named);
         }
     }

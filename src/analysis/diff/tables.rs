@@ -1,6 +1,6 @@
 //! Comparing the old and the new tables of one class.
 
-use crate::abi::{Slot, SlotKind, VirtualTable, VtableGroup};
+use crate::abi::{Slot, SlotKind, TableEnd, VirtualTable, VtableGroup};
 use crate::names::Special;
 use crate::report::defect::{Defect, Reached};
 use crate::report::findings::Finding;
@@ -90,6 +90,8 @@ struct TablePair<'a> {
     new: &'a [Slot],
     old_keys: Vec<Option<SlotKey>>,
     new_keys: Vec<Option<SlotKey>>,
+    /// The old table may seem longer than it is, or the new one shorter.
+    may_only_seem_shorter: bool,
 }
 
 impl<'a> TablePair<'a> {
@@ -106,6 +108,8 @@ impl<'a> TablePair<'a> {
             new: &new.slots,
             old_keys: slot_keys(old),
             new_keys: slot_keys(new),
+            may_only_seem_shorter: old.end == TableEnd::Unknown
+                || new.end == TableEnd::NullsMayFollow,
         }
     }
 
@@ -115,7 +119,7 @@ impl<'a> TablePair<'a> {
         let has_removal =
             findings.iter().any(|finding| matches!(finding.defect, Defect::SlotRemoved { .. }));
         findings.extend(self.additions());
-        if !has_removal {
+        if !has_removal && !self.may_only_seem_shorter {
             findings.extend(self.shrinkage());
         }
         findings
