@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::cli::args::Common;
+use crate::host::tracer::before_slow_work;
 use crate::render;
 use crate::render::escape::json_line;
 use crate::render::text::Text;
@@ -28,6 +29,8 @@ impl Answer {
         reports: &[R],
         view: fn(&mut Text, &R),
     ) -> Result<Self> {
+        // The reports are complete, so a process need not stay stopped while they are worded.
+        before_slow_work("rendering");
         if common.json {
             return Ok(Self::plain(reports.iter().map(json_line).collect::<Result<_, _>>()?));
         }
