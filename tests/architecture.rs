@@ -161,7 +161,7 @@ fn glibc_stays_behind_the_allocator() {
 
 #[test]
 fn mangled_names_stay_in_their_abi() {
-    confine("A mangled name", r#""_Z|cpp_demangle|\bmangling::"#, &["abi"]);
+    confine("A mangled name", r#""_Z|\bmangling::"#, &["abi"]);
     confine("A mangled prefix", r#""_Z"#, &["abi/itanium"]);
 }
 

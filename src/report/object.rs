@@ -102,7 +102,8 @@ pub struct Slot {
     /// What the slot points at. For a file on its own, 0 where another file defines that.
     pub address: Address,
     pub kind: SlotKind,
-    /// What finally runs, as c++filt spells it. For a pure or deleted slot, the method.
+    /// What finally runs, as c++filt spells it. For a pure or deleted slot, the method; only its
+    /// signature where its class is not known.
     pub function: Option<String>,
     pub destructor: Option<Destructor>,
     pub thunk: Option<Thunk>,
@@ -115,7 +116,7 @@ pub struct Slot {
     pub function_place: Option<ModuleOffset>,
     pub source: Option<SourceLine>,
     pub origin: Option<Origin>,
-    /// The base's function that `function` overrides.
+    /// The base's function that `function` overrides. Null also where that base is not known.
     pub overrides: Option<String>,
     /// Other names of the same code. If `function` is null, nothing chooses among them.
     pub other_names: Vec<String>,
@@ -129,7 +130,7 @@ pub enum SlotKind {
     Pure,
     Deleted,
     Null,
-    /// Code that has no name and could not be told from a thunk.
+    /// Code that could not be told from a thunk, for lack of a name of its own.
     Unknown,
 }
 
