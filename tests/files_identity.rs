@@ -95,3 +95,24 @@ fn an_error_about_a_global_names_the_file_that_was_refused() {
     lab.run("rm program");
     dump.vtbl("door").assert_refused("was not found");
 }
+
+#[test]
+fn an_error_about_a_class_says_what_could_not_be_read() {
+    let lab = Lab::built("g++ -g", "door.cpp");
+    let dump = lab.dump("./program");
+    rebuild(&lab, "g++ -O1");
+    for question in ["class Door", "find Door", "census --base Door"] {
+        dump.vtbl(question).assert_refused("is another build");
+    }
+
+    lab.run("truncate --size -8192 dump0");
+    dump.vtbl("class Window").assert_refused("cut short");
+}
+
+#[test]
+fn a_file_that_cannot_be_verified_is_said_to_be_so() {
+    let lab = Lab::built(NO_BUILD_ID, "door.cpp");
+    let report = lab.dump("./program").show("door");
+    assert_is_named_door(&report);
+    assert_contains(&report["notes"].to_string(), "program cannot be verified");
+}

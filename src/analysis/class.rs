@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::catalog::{Catalog, Vtable};
 use super::describe;
 use super::limits::limits;
-use super::lookup::Query;
+use super::lookup::{Query, not_found};
 use crate::abi::{
     Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program, VtablePrefix,
 };
@@ -41,7 +41,7 @@ pub fn list(program: &Program) -> ClassList {
 pub fn named(program: &Program, typed: &str) -> Result<Vec<ClassReport>> {
     let catalog = Catalog::of(program);
     let query = Query::new(typed);
-    let meant = query.choose(catalog.names())?;
+    let meant = query.choose(catalog.names()).map_err(|refusal| not_found(program, refusal))?;
     // A template's name is too little here, where each specialisation would get a whole view.
     if meant.iter().any(|name| canonical(name) != canonical(&meant[0])) {
         return Err(query.ambiguous(meant).into());
@@ -51,7 +51,8 @@ pub fn named(program: &Program, typed: &str) -> Result<Vec<ClassReport>> {
     if found.is_empty() {
         let class = meant[0].clone();
         let derived = derived_from(program, &catalog, |base| base.name.as_ref() == Some(&class));
-        return Err(ClassRefusal::NoOwnVtable { class, derived: derived.into_iter().next() }.into());
+        let refusal = ClassRefusal::NoOwnVtable { class, derived: derived.into_iter().next() };
+        return Err(not_found(program, refusal).into());
     }
     Ok(found.iter().map(|(module, layout)| report(program, &catalog, module, layout)).collect())
 }

@@ -29,7 +29,7 @@ pub(super) fn wanting_modules(program: &Program) -> Vec<u64> {
 
 /// Those on the source come first, then those on its files, and then those on their debug info.
 fn notes(program: &Program, modules: &[&Module]) -> Vec<Note> {
-    let caveats = program.space.debuggee().caveats();
+    let caveats = program.space.caveats();
     let mut notes: Vec<_> = caveats.into_iter().map(Note::Source).collect();
     if program.space.modules().is_empty() {
         notes.push(Note::FilesNotListed);

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-
 use super::limits::limits;
 use crate::abi::Program;
 use crate::names::spelling::canonical;
@@ -46,12 +44,12 @@ impl Query {
     }
 
     /// The one class that is meant, or all the specialisations of the one template.
-    pub fn choose(&self, names: impl Iterator<Item = String>) -> Result<Vec<String>> {
+    pub fn choose(&self, names: impl Iterator<Item = String>) -> Result<Vec<String>, ClassRefusal> {
         let names: BTreeSet<_> = names.collect();
         let fitting: Vec<_> =
             names.iter().filter_map(|name| Some((self.fit(name)?, name))).collect();
         let Some(best) = fitting.iter().map(|(fit, _)| *fit).min() else {
-            return Err(self.unknown(&names).into());
+            return Err(self.unknown(&names));
         };
 
         // libstdc++ has two classes of many names, one for each of its ABIs.
@@ -62,13 +60,13 @@ impl Query {
             .map(|(_, name)| name.clone())
             .collect();
         if meant.is_empty() {
-            return Err(self.unknown(&names).into());
+            return Err(self.unknown(&names));
         }
         meant.sort_by_key(|name| *name != self.typed);
 
         let distinct: BTreeSet<_> = meant.iter().map(|name| identity(name, best)).collect();
         if distinct.len() > 1 && best != Fit::Whole {
-            return Err(self.ambiguous(distinct.into_iter().collect()).into());
+            return Err(self.ambiguous(distinct.into_iter().collect()));
         }
         Ok(meant)
     }
@@ -157,8 +155,7 @@ mod tests {
 
     fn choose(typed: &str) -> Result<Vec<String>, ClassRefusal> {
         let names = ["net::Socket", "disk::File", "mock::File", "Box<int>", "Box<char const*>"];
-        let chosen = Query::new(typed).choose(names.into_iter().map(String::from));
-        chosen.map_err(|error| error.downcast().unwrap())
+        Query::new(typed).choose(names.into_iter().map(String::from))
     }
 
     #[test]

@@ -12,7 +12,7 @@ use memchr::memmem::find;
 use tracing::debug;
 
 use super::launch::DebuggerKind;
-use crate::host::exec::rewrite;
+use crate::host::rewrite;
 
 const BEGIN: &str = "# >>> vtbl setup >>>";
 const END: &str = "# <<< vtbl setup <<<";

@@ -19,7 +19,7 @@ mod unix;
 #[cfg(target_os = "linux")]
 pub use linux::{process, tracer};
 #[cfg(unix)]
-pub use unix::{exec, socket};
+pub use unix::{exec, rewrite, socket};
 
 #[cfg(target_os = "linux")]
 use linux::pages;

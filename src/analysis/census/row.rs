@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::nesting::Nested;
 use crate::abi::{ClassLayout, Program};
 use crate::analysis::catalog::Catalog;
-use crate::analysis::lookup::Query;
+use crate::analysis::lookup::{Query, not_found};
 use crate::heap::Heap;
 use crate::image::AddressSpace;
 
@@ -134,8 +134,9 @@ pub(super) fn classes_meant(program: &Program, query: &Query, rows: &[Row]) -> R
     let met = || rows.iter().flat_map(|row| class_names(&row.layout));
     let owned = met().map(String::from);
     if met().any(|name| query.matches(name)) {
-        query.choose(owned)
+        Ok(query.choose(owned)?)
     } else {
-        query.choose(owned.chain(Catalog::of(program).names()))
+        let chosen = query.choose(owned.chain(Catalog::of(program).names()));
+        Ok(chosen.map_err(|refusal| not_found(program, refusal))?)
     }
 }

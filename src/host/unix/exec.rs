@@ -1,8 +1,5 @@
 //! Handing this process over to another program.
 
-#[path = "rewrite.rs"]
-pub mod rewrite;
-
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
