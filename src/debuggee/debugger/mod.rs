@@ -122,6 +122,10 @@ impl Debuggee for Debugged {
             if self.is_dump() || !may_hold_breakpoint(direct.mappings(), address) {
                 return Ok(());
             }
+            // A page that was never touched has no breakpoint either.
+            if direct.held(address..address.saturating_add(buffer.len() as u64)).is_empty() {
+                return Ok(());
+            }
         }
         if self.pages.read(&*self.link, address, buffer) {
             Ok(())
