@@ -103,7 +103,11 @@ pub(super) fn declared_slot_count(
     let mut slots = BTreeSet::new();
     let mut has_destructor = false;
     for &part in parts.iter().filter(|&&part| group.is_dynamic[part] != Some(false)) {
-        let methods = &program.definition(layout, part)?.class.methods;
+        let class = &program.definition(layout, part)?.class;
+        if class.is_partly_read {
+            return None;
+        }
+        let methods = &class.methods;
         has_destructor |= methods.iter().any(|method| method.is_virtual && method.is_destructor());
         if table.sharers.contains(&part) {
             slots.extend(methods.iter().filter_map(|method| method.slot));
