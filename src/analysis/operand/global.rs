@@ -99,5 +99,14 @@ fn globals_named<'a>(module: &'a Module, name: &str) -> Vec<Symbol<'a>> {
 
 /// The qualified name as the source has it, without what the compiler adds.
 fn source_name(symbol: &Symbol) -> String {
-    readable(without_clone_suffix(symbol.name)).replace(ABI_TAG, "")
+    let name = readable(without_clone_suffix(symbol.name)).replace(ABI_TAG, "");
+    // A name that is attached to a C++20 module is followed by `@` and the module's.
+    let parts: Vec<_> = components(&name)
+        .into_iter()
+        .map(|part| match part.split_once('@') {
+            Some((own, module)) if !module.contains(['<', '>', '(']) => own,
+            _ => part,
+        })
+        .collect();
+    parts.join("::")
 }
