@@ -80,6 +80,9 @@ fn unreadable(out: &mut Formatter, address: Address, reason: Unreadable) -> fmt:
         Unreadable::NearNull => write!(out, "The pointer is {address}, just past null."),
         Unreadable::Unmapped { .. } => write!(out, "Nothing is mapped at {address}."),
         Unreadable::Protected { .. } => write!(out, "The program may not read {address}."),
+        Unreadable::NotPagedIn => {
+            write!(out, "{address} is mapped, but cannot be read without disturbing the process.")
+        }
         Unreadable::NotDumped => {
             write!(out, "{address} was mapped, but its bytes are not in the dump.")
         }

@@ -79,6 +79,8 @@ pub enum Unreadable {
         fill: Option<Fill>,
     },
     NotDumped,
+    /// A live process has no page there yet, and reading would make it fetch one.
+    NotPagedIn,
 }
 
 /// A position in an object.

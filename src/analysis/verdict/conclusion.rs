@@ -10,7 +10,7 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
         Evidence::Unreadable { reason, .. } => match reason {
             Unreadable::Null | Unreadable::NearNull => Verdict::Null,
             Unreadable::Unmapped { .. } | Unreadable::Protected { .. } => Verdict::Unmapped,
-            Unreadable::NotDumped => Verdict::NotDumped,
+            Unreadable::NotDumped | Unreadable::NotPagedIn => Verdict::NotDumped,
         },
         Evidence::Freed { .. }
         | Evidence::Returned { .. }
@@ -90,6 +90,7 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
                 Some(fill.map_or(LikelyCause::GarbagePointer, LikelyCause::PointerIsFill))
             }
             Unreadable::NotDumped => Some(LikelyCause::IncompleteDump),
+            Unreadable::NotPagedIn => None,
         },
         Evidence::Freed { .. } | Evidence::Reused { .. } => Some(LikelyCause::UseAfterFree),
         Evidence::Returned { thread: Some(_), .. } => Some(LikelyCause::PointerToLocal),

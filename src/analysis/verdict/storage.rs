@@ -55,7 +55,8 @@ pub(super) fn word_for_program(space: &AddressSpace, address: u64) -> Result<u64
 /// The evidence for an address whose read failed.
 pub(super) fn unreadable(program: &Program, address: u64, fault: Fault) -> Evidence {
     let reason = match fault {
-        Fault::NotDumped => Unreadable::NotDumped,
+        Fault::NotDumped if program.space.debuggee().is_dump() => Unreadable::NotDumped,
+        Fault::NotDumped => Unreadable::NotPagedIn,
         Fault::Unmapped if address == 0 => Unreadable::Null,
         Fault::Unmapped if address < NEAR_NULL => Unreadable::NearNull,
         Fault::Unmapped => {
