@@ -29,8 +29,7 @@ pub(super) struct MemoryImage {
 
 impl MemoryImage {
     pub fn new(module: &ModuleBuilder, debuggee: &MemoryDebuggee) -> Self {
-        let mut plan =
-            LoadPlan { thread_local_size: module.thread_local_size, ..LoadPlan::default() };
+        let mut plan = LoadPlan::default();
         let mut data = Vec::new();
         for mapping in &module.segments {
             let range = in_file(module, &mapping.range);

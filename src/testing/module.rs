@@ -31,7 +31,6 @@ pub struct ModuleBuilder {
     pub(super) imports: Vec<NamedRange>,
     pub(super) functions: Vec<Range<u64>>,
     pub(super) used_by_code: Vec<u64>,
-    pub(super) thread_local_size: u64,
     has_file: bool,
 }
 
@@ -47,7 +46,6 @@ impl ModuleBuilder {
             imports: Vec::new(),
             functions: Vec::new(),
             used_by_code: Vec::new(),
-            thread_local_size: 0,
             has_file: true,
         }
     }
@@ -102,11 +100,6 @@ impl ModuleBuilder {
     /// Says that an instruction forms this address of a constant, as a constructor does.
     pub fn used_by_code(&mut self, address: u64) -> &mut Self {
         self.used_by_code.push(address);
-        self
-    }
-
-    pub fn thread_local_size(&mut self, size: u64) -> &mut Self {
-        self.thread_local_size = size;
         self
     }
 
