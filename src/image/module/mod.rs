@@ -17,6 +17,7 @@ pub(super) use self::identity::Identity;
 use super::finder::Found;
 use super::plan::{LoadPlan, Segment};
 use super::{Finder, Image, Missing, formats};
+use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Arch, Debuggee, LoadedModule};
 
 /// Code reaches the rest of its module by 32-bit displacements, so no part lies further away.
@@ -173,6 +174,17 @@ impl Module {
     /// Whether an address is in one of its segments, rather than in a gap between two.
     pub(super) fn is_loaded(&self, address: u64) -> bool {
         self.segments().iter().any(|segment| self.segment_contains(segment, address))
+    }
+
+    /// Whether an address is on a page of one of its segments. Where those are far apart, the
+    /// kernel may put other mappings between them.
+    pub(super) fn has_page_at(&self, address: u64) -> bool {
+        let page = self.to_file(address) / PAGE;
+        let has_page = |segment: &Segment| {
+            (segment.range.start / PAGE..segment.range.end.div_ceil(PAGE)).contains(&page)
+        };
+        let segments = self.segments();
+        self.range().contains(&address) && (segments.is_empty() || segments.iter().any(has_page))
     }
 
     pub fn writable_segments(&self) -> impl Iterator<Item = Range<u64>> {

@@ -123,7 +123,7 @@ impl AddressSpace {
     pub fn module_at(&self, address: u64) -> Option<&Module> {
         let address = self.arch.untagged(address);
         let after = self.modules.partition_point(|module| module.base() <= address);
-        self.modules[..after].last().filter(|module| module.range().contains(&address))
+        self.modules[..after].last().filter(|module| module.has_page_at(address))
     }
 
     pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {
