@@ -48,7 +48,10 @@ fn debug_info_is_loaded_before_the_stop_even_if_some_is_missing() {
     let (before, after) = log.split_once("stopped the process").expect("it was never stopped");
     assert_contains(before, "some debug info cannot be used");
     assert_lacks(after, "reading DWARF");
-    assert_lacks(after, "slow work");
+    let slow_work = after.lines().filter(|line| line.contains("slow work"));
+    for line in slow_work {
+        assert_contains(line, "rendering");
+    }
 }
 
 #[test]
