@@ -13,7 +13,7 @@ impl fmt::Display for ScanGap {
             Self::FreedMemoryUnknown(reason) => write!(
                 out,
                 "Freed memory cannot be told from live memory, since {reason}, so stale objects \
-                 are included."
+                 may be included."
             ),
             Self::FreeListsUnread => write!(
                 out,
