@@ -14,6 +14,8 @@ use crate::host::exec;
 
 const CLIENT_SOURCE: &str = include_str!("../../scripts/vtbl_client.py");
 const GDB_SOURCE: &str = include_str!("../../scripts/vtbl_gdb.py");
+const GDB_VALUES_SOURCE: &str = include_str!("../../scripts/vtbl_gdb_values.py");
+const LLDB_VALUES_SOURCE: &str = include_str!("../../scripts/vtbl_lldb_values.py");
 const LLDB_SOURCE: &str = include_str!("../../scripts/vtbl_lldb.py");
 
 /// Debian and Ubuntu install lldb under a name such as `lldb-19`. These versions are looked for.
@@ -60,6 +62,10 @@ impl DebuggerKind {
         let path = own_path_literal()?;
         let usage = python_literal(usage);
         let client = python_literal(CLIENT_SOURCE);
+        let values = python_literal(match self {
+            Self::Gdb => GDB_VALUES_SOURCE,
+            Self::Lldb => LLDB_VALUES_SOURCE,
+        });
         let source = python_literal(match self {
             Self::Gdb => GDB_SOURCE,
             Self::Lldb => LLDB_SOURCE,
@@ -82,7 +88,8 @@ impl DebuggerKind {
         found = '%d.%d' % tuple(sys.version_info[:2])
         sys.stderr.write('vtbl needs Python {OLDEST_PYTHON} or later, and this {name} has %s.\n' % found)
         return
-    for name, source in (('vtbl_client', {client}), ('vtbl_{name}', {source})):
+    names = ('vtbl_client', 'vtbl_{name}_values', 'vtbl_{name}')
+    for name, source in zip(names, ({client}, {values}, {source})):
         module = sys.modules[name] = types.ModuleType(name)
         eval(compile(source, name + '.py', 'exec'), module.__dict__)
     module.register({path}, {usage}, session)
