@@ -7,7 +7,7 @@ mod thread_locals;
 
 use std::sync::OnceLock;
 
-pub use stacks::{StackUse, Stacks};
+pub use stacks::{LEAST_STACK_SIZE, Stack, StackUse, Stacks};
 
 use crate::debuggee::Thread;
 use crate::heap::Heap;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::threads;
+use super::{stacks, threads};
 use crate::debuggee::Thread;
 use crate::debuggee::headers::PAGE;
 use crate::image::AddressSpace;
@@ -31,6 +31,11 @@ pub fn areas(space: &AddressSpace) -> Vec<Range<u64>> {
             Some(pointer) if pointer != 0 => areas.extend(around(space, pointer, size)),
             _ => areas.extend(above_stack(space, &thread, size)),
         }
+    }
+
+    // lldb leaves some threads out of a minidump, but the C library's own lists have them all.
+    for block in stacks::blocks_of_running_threads(space) {
+        areas.push(block.end.saturating_sub(size + PAGE).max(block.start)..block.end);
     }
     areas
 }

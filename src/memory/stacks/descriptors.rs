@@ -31,7 +31,7 @@ const FIRST_KEY_BLOCK_WORDS: usize = 64;
 /// `tcbhead_t` comes before the links. It is largest on x86-64, with 704 bytes.
 const MAX_HEADER_SIZE: u64 = 1024;
 /// `PTHREAD_STACK_MIN` is at least this.
-const LEAST_STACK_SIZE: u64 = 16 << 10;
+pub const LEAST_STACK_SIZE: u64 = 16 << 10;
 
 pub struct Descriptor {
     /// The kernel's id of the thread. `None` once it has ended.
@@ -56,6 +56,12 @@ pub fn find(space: &AddressSpace) -> Vec<Descriptor> {
     }
     debug!("{} thread descriptors were found", descriptors.len());
     descriptors
+}
+
+/// The [`Descriptor::block`] of each thread that has not ended, whether or not the source lists it.
+pub fn blocks_of_running_threads(space: &AddressSpace) -> Vec<Range<u64>> {
+    let running = find(space).into_iter().filter(|descriptor| descriptor.thread.is_some());
+    running.filter_map(|descriptor| descriptor.block).collect()
 }
 
 fn owners_of_lists(space: &AddressSpace) -> impl Iterator<Item = &Module> {

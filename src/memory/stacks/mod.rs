@@ -8,6 +8,8 @@ mod returned;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+pub use descriptors::LEAST_STACK_SIZE;
+pub(super) use descriptors::blocks_of_running_threads;
 pub(super) use find::find;
 
 use crate::debuggee::Registers;
@@ -75,6 +77,11 @@ impl<'a> Stacks<'a> {
 }
 
 impl Stack<'_> {
+    /// Whether its range is only a guess from the frames of a fibre or a signal handler.
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.state, State::Borrowed { .. })
+    }
+
     /// Whether an address is proved to be among the remains of calls that have returned.
     pub fn is_unused_at(&self, address: u64) -> bool {
         self.range.contains(&address) && self.use_at(address) == StackUse::Unused

@@ -117,7 +117,7 @@ impl Finder<'_> {
         }
         if threads.is_empty() {
             Err(Unchecked::ThreadsNotListed)
-        } else if has_read_all {
+        } else if has_read_all && self.has_all_users() {
             Ok(())
         } else {
             Err(Unchecked::CacheNotFound)

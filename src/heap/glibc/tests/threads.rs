@@ -49,6 +49,18 @@ fn a_second_threads_cache_is_found_with_and_without_its_thread_pointer() {
 }
 
 #[test]
+fn the_cache_of_a_thread_that_a_dump_does_not_list_is_found_or_missed_aloud() {
+    let TwoThreads { malloc, freed, .. } = TwoThreads::new(X86_64, GlibcVersion::V2_36);
+    let mut program = program_with(X86_64, &malloc);
+    program.add_thread(0, &[("tp", GlibcBuilder::thread_pointer(0))], None);
+    assert_eq!(heap_of(&program.build()).storage(freed), free_on(List::Tcache, &malloc, freed));
+
+    let pointer = GlibcBuilder::thread_pointer(1);
+    let space = program.leave_out_of_dump(pointer - 2048..pointer + 2048).build();
+    assert_eq!(heap_of(&space).storage(freed), Storage::Unchecked(Unchecked::CacheNotFound));
+}
+
+#[test]
 fn a_thread_whose_variables_are_not_dumped_leaves_storage_unchecked() {
     let TwoThreads { malloc, freed, .. } = TwoThreads::new(X86_64, GlibcVersion::V2_36);
     let pointer = GlibcBuilder::thread_pointer(1);
