@@ -139,3 +139,19 @@ fn a_tcache_is_no_holder_of_what_it_has() {
         }
     }
 }
+
+#[test]
+fn a_vast_bin_is_followed_in_a_core_but_keeps_no_process_waiting() {
+    let lab = built("");
+    let dump = lab.dump("./program vast");
+    assert_fields(&dump.show("freed"), json!({"storage": {"kind": "free"}}));
+
+    let running = lab.start("./program vast wait");
+    let line =
+        format!("show --json {} {}", running.printed.get("freed"), running.printed.get("live"));
+    let reports = running.vtbl(&line).exactly(2);
+    assert_eq!(reports[0]["storage"]["kind"], "unchecked", "{}", reports[0]);
+    assert!(text(&reports[0]["storage"]["reason"]).contains("too long"), "{}", reports[0]);
+    assert_eq!(reports[1]["storage"]["kind"], "heap", "{}", reports[1]);
+    assert!(reports[1]["notes"].to_string().contains("too long"), "{}", reports[1]);
+}

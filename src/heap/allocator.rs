@@ -32,6 +32,10 @@ pub(super) trait Allocator: Sync {
     /// The usable bytes of the block around an address, which may lie outside its regions.
     fn block_at(&self, address: u64) -> Option<Range<u64>>;
 
+    /// Whether [`Self::free_blocks`] would keep a live process waiting. Until a scan has asked for
+    /// those all the same, [`Self::block_at`] does without them, and knows fewer blocks.
+    fn is_too_slow_to_list(&self) -> bool;
+
     fn free_blocks(&self) -> &FreeBlocks;
 
     /// Whether an address holds its own bookkeeping.

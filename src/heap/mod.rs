@@ -56,6 +56,8 @@ pub enum Unchecked {
     ArenaLocked,
     /// A free list is damaged, or leads into memory that is not at hand.
     BrokenLists,
+    /// The free lists are too long to follow while a live process waits.
+    ListsTooLong,
     /// No list leads to this address, and it is not known which memory the allocator manages.
     HeapsNotListed,
     /// No allocator manages this address.
@@ -148,6 +150,11 @@ impl<'a> Heap<'a> {
     /// The usable bytes of the block around an address, be it free or in use, if they are known.
     pub fn block_at(&self, address: u64) -> Option<Range<u64>> {
         self.allocators.iter().find_map(|allocator| allocator.block_at(address))
+    }
+
+    /// Whether [`Self::block_at`] gives up on some blocks, so as not to keep a live process waiting.
+    pub fn may_skip_blocks(&self) -> bool {
+        self.allocators.iter().any(|allocator| allocator.is_too_slow_to_list())
     }
 
     /// Every free block. The first call follows all free lists.

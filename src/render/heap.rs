@@ -25,6 +25,10 @@ impl fmt::Display for Unchecked {
             Self::CacheNotFound => write!(out, "a thread's malloc cache was not found"),
             Self::ArenaLocked => write!(out, "a thread was in the middle of malloc or free"),
             Self::BrokenLists => write!(out, "malloc's lists are damaged or not dumped"),
+            Self::ListsTooLong => write!(
+                out,
+                "malloc's lists are too long to follow while the process waits; a core of it will tell"
+            ),
             Self::HeapsNotListed => {
                 write!(out, "malloc's main heap is in pieces that nothing lists, as when brk fails")
             }

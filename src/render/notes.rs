@@ -6,7 +6,7 @@ use super::sources::missing_file;
 use super::text::{STRONG, Text, WRONG};
 use crate::report::Limits;
 use crate::report::evidence::RunningOn;
-use crate::report::notes::{DebugInfoProblem, Doubt, Note};
+use crate::report::notes::{DebugInfoProblem, Doubt, Note, Unchecked};
 
 /// The lines that end every view.
 pub fn limits(text: &mut Text, limits: &Limits) {
@@ -57,6 +57,11 @@ impl fmt::Display for Doubt {
             Self::StorageUnchecked(reason) => {
                 write!(out, "Not checked whether this storage was freed: {reason}.")
             }
+            Self::BlockNotSought => write!(
+                out,
+                "Not checked whether it starts its heap block and fits in it: {}.",
+                Unchecked::ListsTooLong
+            ),
             Self::ControlBlockNotDumped => write!(
                 out,
                 "Not checked whether a shared_ptr has destroyed it: the words before it are not \

@@ -40,6 +40,8 @@ pub enum Doubt {
     StorageUnchecked(Unchecked),
     /// The words where a `make_shared` block's counts would be are not in the dump.
     ControlBlockNotDumped,
+    /// Its heap block is in use, but finding the bounds would keep a live process waiting.
+    BlockNotSought,
     /// It is on a stack whose frames cannot all be followed, and none of the known ones reaches it.
     FramesNotFollowed,
     /// The dump may not tell a read-only page from one that cannot be read at all.

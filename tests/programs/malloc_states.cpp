@@ -1,5 +1,6 @@
 // `malloc_states MODE [wait]` puts malloc into some state, and prints "live ADDRESS" or "freed
 // ADDRESS" for each object. It needs nothing but libc, so that it links with any version of that.
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <atomic>
@@ -133,10 +134,25 @@ void long_lists() {
   for (int i = 0; i < count; i += count / 4) say("freed", blocks[i]);
 }
 
+// The middle of one bin is further from both of its ends than a live process is made to wait for.
+void vast_bin() {
+  const int count = 600000;
+  static void* blocks[count];
+  mallopt(M_MXFAST, 0);
+  for (int i = 0; i < count; i++) {
+    blocks[i] = i == count / 2 ? make(2000) : malloc(8);
+    opaque(malloc(8));
+    if (i == count - 100) say("live", make(56));
+  }
+  for (void* block : blocks) free(block);
+  say("freed", (char*)blocks[count / 2]);
+}
+
 int main(int argc, char** argv) {
   setvbuf(stdout, output, _IOFBF, sizeof output);
   if (!strcmp(argv[1], "threads")) threads();
   if (!strcmp(argv[1], "forked")) forked();
   if (!strcmp(argv[1], "long")) long_lists();
+  if (!strcmp(argv[1], "vast")) vast_bin();
   finish(argc - 1);
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::arena::Arena;
 use super::chunk::{Chunks, Field, PREVIOUS_IN_USE};
-use super::lists::{self, Broken, Direction, Walk};
+use super::lists::{self, Direction, Unsettled, Walk};
 use crate::heap::{FreeBlock, List};
 
 /// The steps of one turn along each bin in each direction, and of one turn of the walk.
@@ -24,8 +24,12 @@ const MAX_LAST_TURNS: usize = 1 << 14;
 /// A long bin whose chunks are no larger is followed only if one of them could have the address.
 const MAX_LOOK_BACK: u64 = 64 << 10;
 
-/// It is an error if there is no such chunk, but the bins may have lost it.
-pub fn block_at(chunks: &Chunks, arena: &Arena, address: u64) -> Result<Option<FreeBlock>, Broken> {
+/// It is an error if there is no such chunk, but the bins may have lost it or are too long.
+pub fn block_at(
+    chunks: &Chunks,
+    arena: &Arena,
+    address: u64,
+) -> Result<Option<FreeBlock>, Unsettled> {
     let mut search = BinSearch {
         chunks,
         address,
@@ -35,7 +39,14 @@ pub fn block_at(chunks: &Chunks, arena: &Arena, address: u64) -> Result<Option<F
         may_have_lost_chunks: arena.is_locked,
     };
 
+    let link_limit = chunks.link_limit();
+    let mut links = 0;
     for turn in 0.. {
+        links += search.bins.len() * 2 * LINKS_PER_TURN;
+        if link_limit.is_some_and(|limit| links > limit) {
+            return Err(Unsettled::TooLong);
+        }
+
         let origin = search.origin();
         if let Some(block) = search.follow_bins() {
             return Ok(Some(block));
@@ -57,7 +68,7 @@ pub fn block_at(chunks: &Chunks, arena: &Arena, address: u64) -> Result<Option<F
     if !search.may_have_lost_chunks {
         return Ok(None);
     }
-    (0..MAX_LAST_TURNS).find_map(|_| search.walk_on()).ok_or(Broken)
+    (0..MAX_LAST_TURNS).find_map(|_| search.walk_on()).ok_or(Unsettled::Broken)
 }
 
 struct BinSearch<'a> {

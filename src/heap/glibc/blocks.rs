@@ -44,7 +44,8 @@ impl Landmarks {
     }
 }
 
-/// Which walk answers depends only on the address and on the memory.
+/// Which walk answers depends only on the address and on the memory. None does where that would
+/// keep a live process waiting.
 pub fn block_at(glibc: &Glibc, address: u64) -> Option<Range<u64>> {
     if let Some(heap) = glibc.heap_at(address)
         && address - heap.start < SHORT_WALK
@@ -52,6 +53,9 @@ pub fn block_at(glibc: &Glibc, address: u64) -> Option<Range<u64>> {
         && is_followed_by_chunk(glibc, heap, &block)
     {
         return Some(block);
+    }
+    if glibc.manages(address) && glibc.is_too_slow_to_list() {
+        return None;
     }
     block_by_free_lists(glibc, address)
 }

@@ -22,6 +22,9 @@ const MAX_SIZE: u64 = 1 << 46;
 /// `MALLOC_ALIGNMENT` on i386 since glibc 2.26. Elsewhere it is two words.
 const I386_ALIGNMENT: u64 = 16;
 
+/// A live process waits while its lists are followed, and this many links take about 0.1 s.
+const MAX_LINKS_WHILE_LIVE: usize = 1 << 19;
+
 /// The words of a `malloc_chunk`, by their index.
 #[derive(Clone, Copy)]
 pub enum Field {
@@ -54,6 +57,11 @@ impl<'a> Chunks<'a> {
         let arch = space.arch();
         let alignment = if arch.cpu == Cpu::X86 { I386_ALIGNMENT } else { 2 * arch.word };
         Self { space, word: arch.word, alignment, bulk: None }
+    }
+
+    /// How many links may be followed for a question about one address. `None` for any number.
+    pub fn link_limit(&self) -> Option<usize> {
+        if self.space.debuggee().is_dump() { None } else { Some(MAX_LINKS_WHILE_LIVE) }
     }
 
     /// The word with this index in a struct or an array.

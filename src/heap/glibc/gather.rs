@@ -44,6 +44,15 @@ pub fn free_blocks(chunks: &Chunks, arenas: &[Arena], tcaches: &[Tcache]) -> Fre
     parts.into_iter().fold(Unsorted::default(), Unsorted::joined).sorted()
 }
 
+/// Whether the fast bins and the bins have more chunks than this in all. Tcaches are short.
+pub fn has_more_chunks_than(chunks: &Chunks, arenas: &[Arena], count: usize) -> bool {
+    let lists = arenas.iter().filter(|arena| !arena.is_unused).flat_map(|arena| {
+        let fast_bins = arena.fast_bins(chunks).map(|head| Walk::fast_bin(chunks, head));
+        fast_bins.chain(arena.bins().map(|bin| Walk::bin(chunks, bin, Direction::Forward)))
+    });
+    lists.flatten().nth(count).is_some()
+}
+
 impl FreeList<'_> {
     fn blocks(&self, chunks: &Chunks) -> Unsorted {
         let blocks = match *self {

@@ -17,6 +17,14 @@ const MANGLING_SHIFT: u32 = 12;
 #[derive(Clone, Copy, Debug)]
 pub struct Broken;
 
+/// Why a search that has not found an address on the lists cannot say that it is on none.
+#[derive(Clone, Copy, Debug)]
+pub enum Unsettled {
+    Broken,
+    /// It has reached [`Chunks::link_limit`].
+    TooLong,
+}
+
 pub type Step = Result<FreeBlock, Broken>;
 
 /// A way along a bin, which is a ring with links in both directions.

@@ -27,7 +27,7 @@ use std::sync::OnceLock;
 use arena::Arena;
 use blocks::Landmarks;
 use chunk::Chunks;
-use lists::Broken;
+use lists::Unsettled;
 use state::State;
 use tcache::Tcaches;
 
@@ -40,6 +40,7 @@ pub(super) struct Glibc<'a> {
     state: OnceLock<State<'a>>,
     tcaches: OnceLock<Tcaches>,
     free_blocks: OnceLock<FreeBlocks>,
+    has_too_many_links: OnceLock<bool>,
     landmarks: Landmarks,
 }
 
@@ -51,6 +52,7 @@ impl<'a> Glibc<'a> {
             state: OnceLock::new(),
             tcaches: OnceLock::new(),
             free_blocks: OnceLock::new(),
+            has_too_many_links: OnceLock::new(),
             landmarks: Landmarks::default(),
         }
     }
@@ -77,18 +79,19 @@ impl<'a> Glibc<'a> {
 
     fn storage_in(&self, arena: &Arena, address: u64) -> Storage {
         match search::free_block_at(self.chunks(), arena, self.tcaches(), address) {
-            Err(Broken) if arena.is_locked => Storage::Unchecked(Unchecked::ArenaLocked),
+            Err(Unsettled::Broken) if arena.is_locked => Storage::Unchecked(Unchecked::ArenaLocked),
             found => self.storage_from(found),
         }
     }
 
     /// A block is in use only if no list has it, so that takes all the lists.
-    fn storage_from(&self, found: Result<Option<FreeBlock>, Broken>) -> Storage {
+    fn storage_from(&self, found: Result<Option<FreeBlock>, Unsettled>) -> Storage {
         match (found, &self.tcaches().gap) {
             (Ok(Some(block)), _) => Storage::Free(block),
             (_, Some(reason)) => Storage::Unchecked(reason.clone()),
             (Ok(None), None) => Storage::InUse,
-            (Err(Broken), None) => Storage::Unchecked(Unchecked::BrokenLists),
+            (Err(Unsettled::Broken), None) => Storage::Unchecked(Unchecked::BrokenLists),
+            (Err(Unsettled::TooLong), None) => Storage::Unchecked(Unchecked::ListsTooLong),
         }
     }
 }
@@ -150,6 +153,12 @@ impl Allocator for Glibc<'_> {
 
     fn block_at(&self, address: u64) -> Option<Range<u64>> {
         blocks::block_at(self, address)
+    }
+
+    fn is_too_slow_to_list(&self) -> bool {
+        let Some(limit) = self.chunks().link_limit() else { return false };
+        let count = || gather::has_more_chunks_than(self.chunks(), self.arenas(), limit);
+        self.free_blocks.get().is_none() && *self.has_too_many_links.get_or_init(count)
     }
 
     fn free_blocks(&self) -> &FreeBlocks {

@@ -3,7 +3,7 @@
 use super::arena::Arena;
 use super::binned;
 use super::chunk::Chunks;
-use super::lists::{self, Broken, Step, Walk};
+use super::lists::{self, Broken, Step, Unsettled, Walk};
 use super::tcache::{self, Tcaches};
 use crate::debuggee::headers::PAGE;
 use crate::heap::FreeBlock;
@@ -18,19 +18,19 @@ const GLANCE_LINKS: usize = 1 << 17;
 const GLANCE_PAGES: usize = 512;
 
 /// The free block that has this address in it. It is an error if there is none, but a list that it
-/// could be on is broken.
+/// could be on is broken or too long.
 pub fn free_block_at(
     chunks: &Chunks,
     arena: &Arena,
     tcaches: &Tcaches,
     address: u64,
-) -> Result<Option<FreeBlock>, Broken> {
-    let mut search = Search { chunks, tcaches, address, met_damage: false };
+) -> Result<Option<FreeBlock>, Unsettled> {
+    let mut search = Search { chunks, tcaches, address, unsettled: None };
     let found = search
         .among(lists::top(chunks, arena).map(Ok))
         .or_else(|| search.in_lists_of_one_size(arena))
         .or_else(|| search.in_large_classes())
-        .or_else(|| search.among(binned::block_at(chunks, arena, address).transpose()));
+        .or_else(|| search.in_bins(arena));
     search.answer(found)
 }
 
@@ -39,8 +39,8 @@ pub fn free_mapped_block_at(
     chunks: &Chunks,
     tcaches: &Tcaches,
     address: u64,
-) -> Result<Option<FreeBlock>, Broken> {
-    let mut search = Search { chunks, tcaches, address, met_damage: false };
+) -> Result<Option<FreeBlock>, Unsettled> {
+    let mut search = Search { chunks, tcaches, address, unsettled: None };
     let found = search.in_large_classes();
     search.answer(found)
 }
@@ -49,12 +49,15 @@ struct Search<'a> {
     chunks: &'a Chunks<'a>,
     tcaches: &'a Tcaches,
     address: u64,
-    met_damage: bool,
+    unsettled: Option<Unsettled>,
 }
 
 impl Search<'_> {
-    fn answer(&self, found: Option<FreeBlock>) -> Result<Option<FreeBlock>, Broken> {
-        if found.is_none() && self.met_damage { Err(Broken) } else { Ok(found) }
+    fn answer(&self, found: Option<FreeBlock>) -> Result<Option<FreeBlock>, Unsettled> {
+        match (found, self.unsettled) {
+            (None, Some(reason)) => Err(reason),
+            (found, _) => Ok(found),
+        }
     }
 
     fn among(&mut self, steps: impl IntoIterator<Item = Step>) -> Option<FreeBlock> {
@@ -62,7 +65,7 @@ impl Search<'_> {
             match step {
                 Ok(block) if block.range.contains(&self.address) => return Some(block),
                 Ok(_) => {}
-                Err(Broken) => self.met_damage = true,
+                Err(Broken) => self.unsettled = Some(Unsettled::Broken),
             }
         }
         None
@@ -105,14 +108,27 @@ impl Search<'_> {
         let chunks = self.chunks;
         // `fastbin_index`
         let index = (size - chunks.smallest()) / (2 * chunks.word);
-        let list = Walk::fast_bin(chunks, arena.fast_bins(chunks).nth(index as usize)?);
+        let mut list = Walk::fast_bin(chunks, arena.fast_bins(chunks).nth(index as usize)?);
         if !list.could_hold(chunk, size) {
             return self.among(glance(list));
         }
 
         // `malloc_consolidate` empties a fast bin first, and then merges its chunks one by one.
-        self.met_damage |= arena.is_locked;
-        self.among(list)
+        if arena.is_locked {
+            self.unsettled = Some(Unsettled::Broken);
+        }
+        let found = self.among(list.by_ref().take(chunks.link_limit().unwrap_or(usize::MAX)));
+        if found.is_none() && !list.has_ended() {
+            self.unsettled = Some(Unsettled::TooLong);
+        }
+        found
+    }
+
+    fn in_bins(&mut self, arena: &Arena) -> Option<FreeBlock> {
+        binned::block_at(self.chunks, arena, self.address).unwrap_or_else(|reason| {
+            self.unsettled = Some(reason);
+            None
+        })
     }
 }
 
