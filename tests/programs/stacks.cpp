@@ -1,5 +1,6 @@
 // Puts objects on stacks of every kind, prints "label address", and dies in the way that the first
 // argument names. Every Local is on a stack. A label that starts with "dead" is of a leftover.
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -98,7 +99,7 @@ pthread_t start(void* (*function)(void*), size_t size, size_t guard, void* own_s
   if (pthread_create(&thread, &attributes, function, nullptr)) std::exit(1);
   return thread;
 }
-// Stacks with no guard share one mapping. One is of an odd size, and one is the program's own.
+// Stacks with no guard share one mapping. One is of an odd size, and some are the program's own.
 void make_threads() {
   constexpr size_t size = 1 << 20;
   int started = 0;
@@ -110,6 +111,11 @@ void make_threads() {
   add(size + 12288, 0, nullptr);
   add(size, 1 << 17, nullptr);
   add(size, 0, mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  static char global_stack[size];
+  add(size, 0, global_stack);
+  add(size, 0, std::malloc(size));
+  mallopt(M_MMAP_MAX, 0);
+  add(size, 0, std::malloc(size));
   pthread_join(start(end_thread, size, 0), nullptr);
 }
 

@@ -7,11 +7,11 @@ use super::finding::{Finding, Refused};
 use super::running::{self, Use};
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
-use crate::debuggee::Fault;
+use crate::debuggee::{Fault, ranges};
 use crate::heap::{self, FreeBlock};
 use crate::image::AddressSpace;
 use crate::memory::instance::{Instance, expired_storage_at, owner_of_vptr};
-use crate::memory::{Memory, StackUse};
+use crate::memory::{LEAST_STACK_SIZE, Memory, Stack, StackUse};
 use crate::report::Address;
 use crate::report::evidence::{Evidence, Unreadable};
 use crate::report::notes::Doubt;
@@ -74,42 +74,69 @@ pub(super) fn ownership_at(program: &Program, memory: &Memory, address: u64) -> 
     let mut ownership =
         Ownership { storage: Storage::Global, released: None, heap_block: None, doubts: vec![] };
     if program.space.module_at(address).is_some() {
+        let variable = program.space.symbols_containing(address);
+        let size = variable.first().map(|symbol| symbol.size);
+        if let Some(stack) = supplied_stack(memory, address, size) {
+            ownership.place_on(&stack, address);
+        }
         return ownership;
     }
     if may_be_protected(&program.space, address) {
         ownership.doubts.push(Doubt::MayBeProtected);
     }
 
-    match memory.heap.storage(address) {
+    ownership.storage = match memory.heap.storage(address) {
         heap::Storage::Free(block) => {
-            ownership.storage = Storage::Free;
-            ownership.released = Some(Released::ToAllocator(block));
+            let released = Some(Released::ToAllocator(block));
+            return Ownership { storage: Storage::Free, released, ..ownership };
         }
-        heap::Storage::InUse => {
-            ownership.storage = Storage::Heap;
-            ownership.heap_block = memory.heap.block_at(address);
-        }
-        // A block's bounds do not depend on the free lists.
+        heap::Storage::InUse => Storage::Heap,
         heap::Storage::Unchecked(reason) if memory.heap.manages(address) => {
-            ownership.storage = Storage::Unchecked { reason };
-            ownership.heap_block = memory.heap.block_at(address);
+            Storage::Unchecked { reason }
         }
         heap::Storage::Unchecked(reason) => {
-            let mut stacks = memory.stacks().iter();
-            let Some(stack) = stacks.find(|stack| stack.range.contains(&address)) else {
-                return Ownership { storage: Storage::Unchecked { reason }, ..ownership };
-            };
-            ownership.storage = Storage::Stack;
-            match stack.use_at(address) {
-                StackUse::InUse => {}
-                StackUse::InDoubt => ownership.doubts.push(Doubt::FramesNotFollowed),
-                StackUse::Unused => {
-                    ownership.released = Some(Released::WithFrame { thread: stack.thread });
-                }
+            match memory.stacks().iter().find(|stack| stack.range.contains(&address)) {
+                Some(stack) => ownership.place_on(&stack, address),
+                None => ownership.storage = Storage::Unchecked { reason },
             }
+            return ownership;
+        }
+    };
+
+    // A block's bounds do not depend on whether it is free.
+    let block = memory.heap.block_at(address);
+    if let Some(stack) = supplied_stack(memory, address, block.as_ref().map(ranges::size)) {
+        ownership.place_on(&stack, address);
+        return ownership;
+    }
+    if block.is_none() && ownership.storage == Storage::Heap && memory.heap.may_skip_blocks() {
+        ownership.doubts.push(Doubt::BlockNotSought);
+    }
+    Ownership { heap_block: block, ..ownership }
+}
+
+impl Ownership {
+    fn place_on(&mut self, stack: &Stack, address: u64) {
+        self.storage = Storage::Stack;
+        match stack.use_at(address) {
+            StackUse::InUse => {}
+            StackUse::InDoubt => self.doubts.push(Doubt::FramesNotFollowed),
+            StackUse::Unused => self.released = Some(Released::WithFrame { thread: stack.thread }),
         }
     }
-    ownership
+}
+
+/// The stack around an address, where the program has given a thread a heap block or a variable to
+/// run on (`pthread_attr_setstack`). Most are too small for that, which spares finding the stacks.
+fn supplied_stack<'a>(
+    memory: &'a Memory,
+    address: u64,
+    storage_size: Option<u64>,
+) -> Option<Stack<'a>> {
+    if storage_size.is_some_and(|size| size < LEAST_STACK_SIZE) {
+        return None;
+    }
+    memory.stacks().iter().find(|stack| !stack.is_borrowed() && stack.range.contains(&address))
 }
 
 /// `gcore` marks every page as readable, so one that the program may not touch looks read-only.
@@ -156,6 +183,11 @@ pub(super) fn expired(
         Ok(Some(start)) => start,
         _ if operand.is_expired => top,
         Ok(None) => return Err(Refused("no control block without owners is shown to reach it")),
+        Err(_) if ownership.storage == Storage::Stack => {
+            return Err(Refused(
+                "a dump may start a stack at its stack pointer, below which no block lives",
+            ));
+        }
         Err(_) => {
             ownership.doubts.push(Doubt::ControlBlockNotDumped);
             return Err(Refused("not checked, since the words before it are not dumped"));

@@ -188,6 +188,20 @@ fn counts_that_are_not_dumped_are_said_to_be_unchecked() {
 }
 
 #[test]
+fn no_counts_are_missed_below_a_stack_pointer() {
+    let (mut cxx, shapes) = with_shapes();
+    let stack_pointer = OBJECTS.start + 0x1000;
+    let object = stack_pointer + 0x10;
+    cxx.write_instance(object, &shapes.circle_vtable);
+    cxx.memory.leave_out_of_dump(OBJECTS.start..stack_pointer);
+    cxx.memory.add_thread(1, &[("rsp", stack_pointer)], None);
+
+    let report = report_on(&cxx, &Operand::at(object));
+    assert_eq!(report.storage, Some(Storage::Stack));
+    assert!(report.limits.notes.is_empty(), "{:?}", report.limits.notes);
+}
+
+#[test]
 fn an_empty_wrapper_outweighs_an_intact_vptr() {
     let (mut cxx, shapes) = with_shapes();
     let wrapper = "std::optional<Circle>".to_owned();
