@@ -117,6 +117,39 @@ fn find_calls_live_only_what_is_known_to_be() {
 }
 
 #[test]
+fn an_object_that_a_shared_ptr_owns_is_not_in_doubt() {
+    let lab = lab();
+    let dump = lab.dump("./program owned");
+    let found = dump.vtbl("find Job --json").report();
+    let sound = json!({"address": dump.printed.get("sound"), "may_be_stale": false});
+    assert_fields(&found, json!({"objects": [sound, {"may_be_stale": true}]}));
+}
+
+#[test]
+fn what_cannot_be_a_vtable_does_not_make_a_count_partial() {
+    let lab = Lab::new();
+    lab.write("table.c", C_TABLE);
+    lab.write("main.cpp", USER_OF_C_TABLE);
+    lab.run("gcc -shared -fPIC -s table.c -o libtable.so");
+    lab.run("g++ -fno-pie -no-pie main.cpp -L. -ltable -Wl,-rpath,. -o program");
+    let census = lab.dump("./program").vtbl("census --json").report();
+    assert_fields(&census, json!({"partial": false, "notes": []}));
+}
+
+/// Its function pointer follows two zeros, as the first slot does in a vtable without RTTI.
+const C_TABLE: &str = "
+    static void run(void) {}
+    static const struct { long zeros[2]; void (*run)(void); } table = {{0, 0}, run};
+    const void* operations(void) { return &table.run; }";
+
+/// `_IO_stdin_used` is the first constant, so a prefix before the next word starts in no segment.
+const USER_OF_C_TABLE: &str = r#"
+    #include <cstdlib>
+    extern "C" const void* operations();
+    extern "C" const char _IO_stdin_used[];
+    int main() { new const void*[2]{operations(), _IO_stdin_used + 8}; std::abort(); }"#;
+
+#[test]
 fn classes_that_cannot_be_read_are_not_dropped_in_silence() {
     let nameless = Lab::built("g++ -std=c++17 -fno-rtti -s", "hiding_places.cpp");
     let census = nameless.dump("./program shared").vtbl("census --json");

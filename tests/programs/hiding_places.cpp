@@ -91,6 +91,12 @@ int main(int, char **arguments) {
       std::abort();
     }).join();
   }
+  if (place == "owned") {
+    static auto owned = std::make_shared<Job>();
+    static auto wrapper = std::make_shared<std::optional<Job>>(std::in_place);
+    wrapper->reset();
+    std::printf("sound %p\n", owned.get());
+  }
   if (place == "stale") {
     kept = new Job;
     jobs.resize(20);

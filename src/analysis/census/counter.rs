@@ -194,7 +194,7 @@ impl<'a> Counter<'a> {
             let row = &mut rows[hit.kind];
             let mut is_doubtful = row.is_usual_block_roomy;
             if hit.placement != Placement::StartsUsualBlock {
-                match self.judge.by_placement(&expiry, region, row, hit) {
+                match self.judge.by_placement(&mut expiry, region, row, hit) {
                     Judgement::NotLive => continue,
                     judgement => is_doubtful = judgement == Judgement::Doubtful,
                 }
@@ -204,6 +204,9 @@ impl<'a> Counter<'a> {
             }
             if row.is_control_block {
                 expiry.note_control_block(hit, row.size);
+                if !is_doubtful {
+                    expiry.trust_last_block();
+                }
             }
             row.count_live(hit.address, is_doubtful || doubted.binary_search(&hit.address).is_ok());
 

@@ -38,6 +38,10 @@ pub(super) struct Expiry<'a> {
     last_dead_payload: u64,
     /// Where that one ends, if debug info tells. Its object's members have gone too.
     last_dead_end: u64,
+    /// The payload of the last control block that has owners and is itself beyond doubt.
+    last_owned_payload: Option<u64>,
+    /// A kind of object that the last kind of control block is known to be made for.
+    payload_kind: Option<usize>,
 }
 
 impl<'a> Expiry<'a> {
@@ -49,6 +53,8 @@ impl<'a> Expiry<'a> {
             last_kind: None,
             last_payload: None,
             last_dead_end: 0,
+            last_owned_payload: None,
+            payload_kind: None,
             last_dead_payload: piece.range().start,
         }
     }
@@ -60,6 +66,9 @@ impl<'a> Expiry<'a> {
             return;
         };
         self.last_kind = Some((hit.kind, block));
+        if known.is_none() {
+            self.payload_kind = None;
+        }
 
         let arch = self.piece.arch();
         let payload = hit.address.saturating_add(block.header_size(arch));
@@ -68,6 +77,29 @@ impl<'a> Expiry<'a> {
             self.last_dead_payload = payload;
             self.last_dead_end = hit.address.saturating_add(size.unwrap_or(0));
         }
+    }
+
+    /// Says that the control block that was noted last is no leftover.
+    #[inline]
+    pub fn trust_last_block(&mut self) {
+        self.last_owned_payload =
+            self.last_payload.filter(|payload| *payload != self.last_dead_payload);
+    }
+
+    /// Whether a hit is the very object that some `shared_ptr` owns. What only starts that object,
+    /// as an `optional`'s value does, may have been destroyed.
+    #[inline]
+    pub fn is_owned(&mut self, hit: &Hit) -> bool {
+        if self.last_owned_payload != Some(hit.address) {
+            return false;
+        }
+        if self.payload_kind != Some(hit.kind)
+            && let Some((_, block)) = self.last_kind
+            && self.classes[hit.kind].name.as_deref().is_some_and(|class| block.is_for(class))
+        {
+            self.payload_kind = Some(hit.kind);
+        }
+        self.payload_kind == Some(hit.kind)
     }
 
     #[inline]

@@ -109,7 +109,7 @@ impl Judge<'_> {
     #[inline(never)]
     pub fn by_placement(
         &self,
-        expiry: &Expiry,
+        expiry: &mut Expiry,
         region: &Region,
         row: &mut Row,
         hit: &mut Hit,
@@ -131,7 +131,7 @@ impl Judge<'_> {
             return Judgement::Whole;
         }
         row.counts.embedded += 1;
-        Judgement::Doubtful
+        if expiry.is_owned(hit) { Judgement::Whole } else { Judgement::Doubtful }
     }
 }
 

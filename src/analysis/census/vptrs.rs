@@ -18,6 +18,11 @@ const RECENT_VALUES: usize = 256;
 /// Every vtable is aligned to this, even one with 32-bit entries.
 const VTABLE_ALIGNMENT: u64 = 4;
 
+/// A library with C++ in it links some name with one of these: a mangled one, the runtime's file, or
+/// the function with which even a hidden copy of the runtime registers its destructors.
+const SIGNS_OF_CXX: [&str; 8] =
+    ["_ZN", "_ZS", "_ZT", "_Zd", "_Zn", "c++", "__cxa_pure_virtual", "__cxa_atexit"];
+
 /// A vptr that is worth counting.
 #[derive(Clone, Copy)]
 pub(super) struct Vptr {
@@ -152,16 +157,29 @@ impl<'a> Recogniser<'a> {
     fn unjudged(&self, value: u64, refusal: NoVtable) -> Option<Unjudged> {
         match refusal {
             NoVtable::TooLarge => Some(Unjudged::PastLimit),
-            NoVtable::Nameless => Some(Unjudged::Nameless),
+            NoVtable::Nameless if self.may_point_into_cxx(value) => Some(Unjudged::Nameless),
             NoVtable::NotDumped if self.may_point_at_vtable(value) => Some(Unjudged::TableAbsent),
             _ => None,
         }
+    }
+
+    /// A C library's structs of function pointers look like vtables without RTTI. An executable
+    /// may be static, and then its names tell nothing.
+    fn may_point_into_cxx(&self, value: u64) -> bool {
+        let Some(module) = self.program.space.module_at(value - 1) else { return false };
+        let Some(image) = module.image() else { return true };
+        module.is_executable || SIGNS_OF_CXX.iter().any(|sign| image.links_name_containing(sign))
     }
 
     /// A module that can move keeps its vtables apart from its strings and code, to relocate them.
     fn may_point_at_vtable(&self, value: u64) -> bool {
         let in_prefix = value - 1;
         let Some(module) = self.program.space.module_at(in_prefix) else { return false };
+        // Nothing is in the padding between two segments, so no prefix starts there.
+        let word = self.program.space.arch().word;
+        if module.is_constant(in_prefix) && !module.is_constant(value.wrapping_sub(2 * word)) {
+            return false;
+        }
         let ranges = module.vtable_ranges();
         let has_moved = module.to_file(value) != value;
         !has_moved || ranges.is_empty() || ranges.iter().any(|range| range.contains(&in_prefix))
