@@ -86,6 +86,10 @@ pub(super) struct Memos {
     primaries_of_secondaries: Memo<u64, Option<u64>>,
     /// By the address of the first instruction.
     code: Memo<u64, Arc<Code>>,
+    /// The names of all vtable symbols, by the module's base.
+    vtable_names: Memo<u64, Arc<[String]>>,
+    /// By the module's base and the class's name.
+    vtable_names_by_class: Memo<(u64, String), Option<String>>,
     /// By the module's base.
     links_runtime: Memo<u64, bool>,
 }

@@ -6,7 +6,7 @@ use crate::abi::itanium::mangling::{
     class_of_metadata, identifier_as_mangled, is_vtable, vtable_symbol_of,
 };
 use crate::abi::{ClassLayout, Program};
-use crate::image::{Module, Symbol, SymbolKind};
+use crate::image::{Module, Symbol, SymbolKind, without_clone_suffix};
 use crate::names::spelling::canonical;
 use crate::names::{components, is_internal, is_word_character, stem};
 
@@ -25,7 +25,7 @@ impl Program {
         });
 
         for module in std::iter::once(home).chain(others) {
-            if let Some(symbol) = vtable_symbol(module, class, &identifier)
+            if let Some(symbol) = vtable_symbol(self, module, class)
                 && let Some(primary) =
                     primary_in_symbol(self, symbol.name, symbol.address..symbol.end())
             {
@@ -36,19 +36,33 @@ impl Program {
     }
 }
 
-fn vtable_symbol<'a>(module: &'a Module, class: &str, identifier: &str) -> Option<Symbol<'a>> {
-    if let Some(mangled) = mangle_plain_name(class) {
-        return module.symbols_named(&vtable_symbol_of(&mangled), SymbolKind::Data).pop();
-    }
-
-    let spelling = canonical(class);
-    let is_wanted = |symbol: &str| {
-        is_vtable(symbol)
-            && symbol.contains(identifier)
-            && class_of_metadata(symbol).is_some_and(|own| canonical(&own) == spelling)
+fn vtable_symbol<'a>(program: &Program, module: &'a Module, class: &str) -> Option<Symbol<'a>> {
+    let name = match mangle_plain_name(class) {
+        Some(mangled) => vtable_symbol_of(&mangled),
+        None => {
+            let key = (module.base(), class.to_owned());
+            let search = || search_vtable_names(program, module, class);
+            program.itanium.vtable_names_by_class.get_or_make(key, search)?
+        }
     };
-    match module.symbols_where(SymbolKind::Data, is_wanted)[..] {
-        [symbol] => Some(symbol),
+    module.symbols_named(&name, SymbolKind::Data).pop()
+}
+
+/// The name of the one vtable symbol in a module that is demangled to this class.
+fn search_vtable_names(program: &Program, module: &Module, class: &str) -> Option<String> {
+    let names = program.itanium.vtable_names.get_or_make(module.base(), || {
+        let symbols = module.symbols_where(SymbolKind::Data, is_vtable);
+        symbols.iter().map(|symbol| symbol.name.to_owned()).collect()
+    });
+
+    let identifier = identifier_as_mangled(stem(class));
+    let spelling = canonical(class);
+    let mut matches = names.iter().filter(|name| {
+        name.contains(&identifier)
+            && class_of_metadata(name).is_some_and(|own| canonical(&own) == spelling)
+    });
+    match (matches.next(), matches.next()) {
+        (Some(name), None) => Some(without_clone_suffix(name).to_owned()),
         _ => None,
     }
 }
