@@ -106,7 +106,7 @@ pub(super) fn declaration<'a>(dwarf: &'a Dwarf, name: &str) -> Option<Die<'a>> {
     for unit in dwarf.units.all() {
         for offset in unit.declared_classes() {
             let class = Die::new(dwarf, unit.clone(), offset);
-            if class.name().is_some_and(|own| stem(&own) == wanted.stem)
+            if class.name().is_some_and(|own| wanted.is_stem_of(&own))
                 && canonical(&class.qualified_name()) == wanted.spelling
             {
                 debug!(?name, ?unit, "declaration accepted");
@@ -175,6 +175,11 @@ impl<'a> WantedName<'a> {
 
     fn new(full: &'a str) -> Self {
         Self { full, stem: stem(full), spelling: canonical(full) }
+    }
+
+    /// `own` has no scope, so its first letters rule out nearly all without its being parsed.
+    fn is_stem_of(&self, own: &str) -> bool {
+        own.starts_with(self.stem) && stem(own) == self.stem
     }
 
     fn is_name_of(&self, class: &Die) -> bool {
