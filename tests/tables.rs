@@ -168,3 +168,12 @@ fn an_array_of_functions_after_a_nameless_table_is_not_more_slots() {
         assert_fields(table, json!({"end": end}));
     }
 }
+
+#[test]
+fn a_zero_offset_is_no_null_slot_where_no_primary_base_was_lost() {
+    let lab = Lab::built("g++ -s", "tables_virtual_base.cpp");
+    let primary = json!({"end": "exact", "slots": [{"index": 0}]});
+    let of_base = json!({"end": "exact", "offsets": [{"kind": "vcall", "value": 0}]});
+    let report = lab.vtbl("class Derived --exe program --json").report();
+    assert_fields(&report["object"]["vtables"], json!([primary, of_base]));
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::address_points::class_typeinfo;
 use super::entries::{Entries, Format, PREFIX_ENTRIES, module_of_table};
 use super::split::module_if_splittable;
-use super::vbases::may_be_virtual_primary;
+use super::vbases::{may_be_virtual_primary, may_have_lost_primary};
 use crate::abi::{Program, Slot, SlotKind, TableEnd, VirtualTable, VtableGroup};
 
 /// A virtual destructor has a complete and a deleting variant.
@@ -80,7 +80,8 @@ pub(super) fn may_end_in_null(group: &VtableGroup, table: &VirtualTable) -> bool
         || layout.prefix.format == Format::Relative
         || !layout.is_whole
         || group.slots().any(|slot| slot.kind == SlotKind::Null)
-        || table.sharers.iter().any(|&sharer| layout.has_virtual_bases(sharer))
+        || (table.sharers.iter().any(|&sharer| layout.has_virtual_bases(sharer))
+            && may_have_lost_primary(layout))
 }
 
 /// How many slots debug info gives a table. It records no slot for a destructor, which takes the
