@@ -109,3 +109,18 @@ fn a_base_without_rtti_is_found_in_the_debug_info_of_its_own_library() {
         json!({"overrides": "app::Root::get"}),
     );
 }
+
+#[test]
+fn names_are_doubted_where_a_slot_shows_that_folding_has_dropped_some() {
+    let lab = Lab::built(&format!("clang++-19 -g {FOLDING} -fuse-ld=lld"), "slots_lost_names.cpp");
+    let assert_doubted = |options: &str, wanted: Value| {
+        let report = lab.vtbl(&format!("class Derived --exe program --json {options}")).report();
+        assert_fields(&report["object"], json!({"has_lost_names": wanted}));
+    };
+    assert_doubted("--no-dwarf", json!(false));
+
+    lab.run("objcopy -N _ZN7Derived4sameEv -N _ZN7Derived5otherEv program");
+    assert_doubted("", json!(false));
+    assert_doubted("--no-dwarf", json!(true));
+    lab.vtbl("class Derived --exe program --no-dwarf").assert_prints("kept only one name");
+}

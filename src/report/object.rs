@@ -26,6 +26,9 @@ pub struct Object {
     /// Set where `type` is null because the compiler may have merged the vtables of other classes
     /// into the one of this class.
     pub vtable_of: Option<String>,
+    /// True where a slot shows that folded functions have kept only one of their names. Any slot may
+    /// then have the name of another function with the same code, and an override seem inherited.
+    pub has_lost_names: bool,
     /// One for each vptr, by offset.
     pub vtables: Vec<Vtable>,
 }

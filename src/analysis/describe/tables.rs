@@ -23,6 +23,7 @@ pub fn object(program: &Program, group: &VtableGroup, top: Option<u64>) -> Objec
         bases_known: layout.is_whole,
         may_be_base: may_be_base(layout),
         vtable_of: merged_into(layout),
+        has_lost_names: program.has_lost_names(group),
         vtables,
     }
 }

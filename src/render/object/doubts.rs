@@ -35,6 +35,13 @@ pub(super) fn notes(text: &mut Text, object: &Object) {
              built or destroyed. Nothing here tells the two apart."
         ));
     }
+    if object.has_lost_names {
+        notes.push(
+            "Functions with the same code were folded here, and kept only one name. A slot may be \
+             named for another such function, and one shown as inherited may be an override."
+                .into(),
+        );
+    }
     if let Some(tables) = tables_ending(object, TableEnd::Unknown) {
         notes.push(format!(
             "Nothing marks the end of {tables}, so the last slots may belong to something else."

@@ -16,7 +16,7 @@ use crate::abi::itanium::code::{Code, code_at};
 use crate::abi::itanium::entries::module_of_table;
 use crate::abi::itanium::thunks::resolved_slot;
 use crate::abi::slot::{fill_same_slot, own_group};
-use crate::abi::{Program, Slot, SlotKind, VirtualTable, VtableGroup};
+use crate::abi::{Program, Slot, SlotKind, TableEnd, VirtualTable, VtableGroup};
 use crate::image::{Module, SymbolKind};
 use crate::names::{MemberName, stem};
 
@@ -43,6 +43,24 @@ impl Program {
             return resolved_slot(self, group, table.point.offset, &revised);
         }
         revised
+    }
+
+    /// Whether a slot shows that functions were folded and lost their names: its code has just one
+    /// name, and that is of a method which does not belong there. The other slots' names may then
+    /// be those of other functions too, unless debug info has checked them.
+    pub fn has_lost_names(&self, group: &VtableGroup) -> bool {
+        let is_misnamed = |table: &VirtualTable, index: usize| {
+            let code = code_at(self, table.slots[index].address);
+            matches!(&code.callees[..], [only] if only.thunk.is_none())
+                && code.symbols.len() == 1
+                && self.settled_slot(group, table, index).function.is_none()
+        };
+        // What lies past a table's true end is no evidence.
+        let mut bounded = group.tables.iter().filter(|table| table.end != TableEnd::Unknown);
+        bounded.any(|table| {
+            !is_described_by_one_module(self, &group.layout, table.point.offset)
+                && (0..table.slots.len()).any(|index| is_misnamed(table, index))
+        })
     }
 }
 
