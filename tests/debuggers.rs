@@ -74,7 +74,8 @@ fn check_expressions(compiler: &str, setup: &[&str], run: impl FnOnce(&[&str]) -
         assert_fields(report, json!({"verdict": expression.verdict, "object": object}));
     }
     output.assert_prints("Plain has no vptr");
-    assert_contains(&output.stdout.replace('*', ""), "2 objects of Pipe");
+    let listing = output.stdout.replace('*', "").replace("live objects", "objects");
+    assert_contains(&listing, "2 objects of Pipe");
 }
 
 #[test]
