@@ -1,5 +1,9 @@
 //! Telling the runtime's own code and classes from the program's.
 
+/// Parts of the names that C++ code links even if none is mangled: the runtime's file, and the
+/// function with which even a hidden copy of the runtime registers its destructors.
+pub const SIGNS_OF_RUNTIME: [&str; 3] = ["c++", "__cxa_pure_virtual", "__cxa_atexit"];
+
 /// The starts of the file names of the libraries in which an abort or a throw ends.
 const RUNTIME_FILES: [&str; 4] = ["libc.so", "libstdc++", "libc++", "libgcc_s"];
 const RUNTIME_NAMESPACES: [&str; 3] = ["std::", "__gnu_cxx::", "__cxxabiv1::"];

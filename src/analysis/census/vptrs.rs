@@ -8,20 +8,17 @@ use rustc_hash::FxHashMap;
 use super::expiry::as_control_block;
 use super::row::{Counts, Row};
 use super::tally::Listing;
+use crate::abi::symbol::COMMON_MANGLED_STARTS;
 use crate::abi::{Class, ClassLayout, NoVtable, Program};
 use crate::memory::instance::may_be_vptr;
 use crate::report::census::Unjudged;
+use crate::runtime::library::SIGNS_OF_RUNTIME;
 
 /// How many values are remembered in front of the map of all.
 const RECENT_VALUES: usize = 256;
 
 /// Every vtable is aligned to this, even one with 32-bit entries.
 const VTABLE_ALIGNMENT: u64 = 4;
-
-/// A library with C++ in it links some name with one of these: a mangled one, the runtime's file, or
-/// the function with which even a hidden copy of the runtime registers its destructors.
-const SIGNS_OF_CXX: [&str; 8] =
-    ["_ZN", "_ZS", "_ZT", "_Zd", "_Zn", "c++", "__cxa_pure_virtual", "__cxa_atexit"];
 
 /// A vptr that is worth counting.
 #[derive(Clone, Copy)]
@@ -168,7 +165,8 @@ impl<'a> Recogniser<'a> {
     fn may_point_into_cxx(&self, value: u64) -> bool {
         let Some(module) = self.program.space.module_at(value - 1) else { return false };
         let Some(image) = module.image() else { return true };
-        module.is_executable || SIGNS_OF_CXX.iter().any(|sign| image.links_name_containing(sign))
+        let mut signs = COMMON_MANGLED_STARTS.iter().chain(&SIGNS_OF_RUNTIME);
+        module.is_executable || signs.any(|sign| image.links_name_containing(sign))
     }
 
     /// A module that can move keeps its vtables apart from its strings and code, to relocate them.

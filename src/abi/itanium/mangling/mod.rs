@@ -18,7 +18,7 @@ pub(super) use symbol::{
     vtable_symbol_of, vtt_symbol_of,
 };
 pub use symbol::{
-    class_of_metadata, identifier_as_mangled, is_compiler_data, is_mangled, is_type_metadata,
-    is_vtable,
+    COMMON_MANGLED_STARTS, class_of_metadata, identifier_as_mangled, is_compiler_data, is_mangled,
+    is_type_metadata, is_vtable,
 };
 pub use thunk::ThunkName;

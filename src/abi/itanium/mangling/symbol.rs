@@ -17,6 +17,10 @@ pub const CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv117__class_type_infoE"
 pub const SI_CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv120__si_class_type_infoE";
 pub const VMI_CLASS_TYPE_INFO_VTABLE: &str = "_ZTVN10__cxxabiv121__vmi_class_type_infoE";
 
+/// How the names start that nearly all C++ code links: nested ones, those of `std`, tables, and
+/// `operator delete` and `new`. The bare prefix is also found within many a name in C.
+pub const COMMON_MANGLED_STARTS: [&str; 5] = ["_ZN", "_ZS", "_ZT", "_Zd", "_Zn"];
+
 /// Whether it is a C++ name, rather than a C one.
 pub fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with(MANGLED)
