@@ -11,6 +11,7 @@ pub enum Caveat {
     BlockedThreads(Vec<u32>),
     /// A debugger lets these threads run, so their registers are unknown and memory may change.
     RunningThreads(Vec<u64>),
-    /// The source has neither a build id nor all the code to check this file against.
-    UnprovenFile(PathBuf),
+    /// The source has neither a build id nor all the code to check this file against, nor so many
+    /// others.
+    UnprovenFiles { first: PathBuf, others: usize },
 }

@@ -33,7 +33,7 @@ impl<Refusal: fmt::Display> fmt::Display for NameError<Refusal> {
                 Caveat::CutShort { .. } => causes.push(format!(
                     "{caveat} Copy it again, or raise `ulimit -c` for the next one."
                 )),
-                Caveat::UnprovenFile(_) => causes.push(caveat.to_string()),
+                Caveat::UnprovenFiles { .. } => causes.push(caveat.to_string()),
                 // The others hide no name.
                 _ => {}
             }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::text::count;
 use crate::image::Difference;
 use crate::report::MissingFile;
 use crate::report::notes::{Caveat, Missing};
@@ -39,13 +40,17 @@ impl fmt::Display for Caveat {
                      stops them all."
                 )
             }
-            Self::UnprovenFile(path) => write!(
-                out,
-                "{} cannot be verified: no build id is known for it, and its code could not be \
-                 compared. If it was rebuilt since, the names here may be wrong. Link with \
-                 -Wl,--build-id.",
-                path.display()
-            ),
+            Self::UnprovenFiles { first, others } => {
+                write!(out, "{} cannot be verified", first.display())?;
+                if *others > 0 {
+                    write!(out, ", nor can {}", count(*others, "other file"))?;
+                }
+                write!(
+                    out,
+                    ": no build id is recorded, and the code could not be compared. After a \
+                     rebuild, the names here may be wrong."
+                )
+            }
             Self::BlockedThreads(ids) => {
                 let ids: Vec<_> = ids.iter().map(u32::to_string).collect();
                 let ids = ids.join(", ");

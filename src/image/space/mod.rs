@@ -100,11 +100,15 @@ impl AddressSpace {
         &*self.debuggee
     }
 
-    /// Those of the debuggee, and one for each file in use that may be another build.
+    /// Those of the debuggee, and one for the files in use that may be other builds.
     pub fn caveats(&self) -> Vec<Caveat> {
         let mut caveats = self.debuggee.caveats();
-        let unproven = self.modules.iter().filter_map(Module::unproven_file);
-        caveats.extend(unproven.map(|path| Caveat::UnprovenFile(path.to_owned())));
+        // A core from qemu-user has no build id at all, so there may be dozens.
+        let mut unproven = self.search_order().filter_map(Module::unproven_file);
+        if let Some(first) = unproven.next() {
+            caveats
+                .push(Caveat::UnprovenFiles { first: first.to_owned(), others: unproven.count() });
+        }
         caveats
     }
 
