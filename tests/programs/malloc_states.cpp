@@ -140,7 +140,8 @@ void vast_bin() {
   static void* blocks[count];
   mallopt(M_MXFAST, 0);
   for (int i = 0; i < count; i++) {
-    blocks[i] = i == count / 2 ? make(2000) : malloc(8);
+    // All have one size, since glibc 2.41 puts small chunks straight into the bin of theirs.
+    blocks[i] = i == count / 2 ? make(56) : malloc(56);
     opaque(malloc(8));
     if (i == count - 100) say("live", make(56));
   }
