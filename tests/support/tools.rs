@@ -23,6 +23,7 @@ fn package_of(tool: &str) -> String {
         CLANG => "clang-19",
         "debuginfod-find" => "debuginfod",
         "dot" => "graphviz",
+        "llvm-bolt-19" => "bolt-19",
         "xz" => "xz-utils",
         "ip" => "iproute2",
         "unshare" => "util-linux",
