@@ -110,6 +110,11 @@ pub trait ImageFormat: Send + Sync {
     /// The function around an address, by the unwind tables.
     fn function_range(&self, address: u64) -> Option<Range<u64>>;
 
+    /// Where exceptions land in the function around an address, in the order of its calls.
+    fn landing_pads(&self, _address: u64) -> Vec<LandingPad> {
+        Vec::new()
+    }
+
     /// The caller of a frame that is running the instruction at `address`.
     fn unwind_step(
         &self,
@@ -139,6 +144,14 @@ pub struct LinkSymbol {
     pub is_defined: bool,
     /// Weak or local: another file may define the name too.
     pub is_weak: bool,
+}
+
+/// The code that runs when a call throws: a `catch`, or the destructors of local variables.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LandingPad {
+    /// The instructions whose exceptions land here. Not all of them are calls.
+    pub calls: Range<u64>,
+    pub pad: u64,
 }
 
 /// Reads a word of the program's memory.

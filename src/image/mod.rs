@@ -25,7 +25,7 @@ pub use contents::Contents;
 pub use debug_file::{DebugFile, Supplement};
 pub use file::{Image, link_symbols};
 pub use finder::{Finder, ImageCache, Missing};
-pub use format::{LinkSymbol, Restored};
+pub use format::{LandingPad, LinkSymbol, Restored};
 pub use formats::open_link_input;
 pub use module::{Difference, Module};
 pub use space::AddressSpace;

@@ -16,7 +16,9 @@ use super::{debug_files, identity, object_file, plan, references, symbols, unloa
 use crate::debuggee::{Arch, Registers};
 use crate::image::DebugFile;
 use crate::image::debug_search::DebugSearch;
-use crate::image::format::{ImageFormat, ImageKind, LinkSymbol, OwnPointer, ReadWord, UnwindStep};
+use crate::image::format::{
+    ImageFormat, ImageKind, LandingPad, LinkSymbol, OwnPointer, ReadWord, UnwindStep,
+};
 use crate::image::plan::LoadPlan;
 use crate::image::references::References;
 use crate::image::symbols::SymbolTable;
@@ -213,6 +215,10 @@ impl ImageFormat for ElfImage {
 
     fn function_range(&self, address: u64) -> Option<Range<u64>> {
         unwind::function_range(&self.file, address)
+    }
+
+    fn landing_pads(&self, address: u64) -> Vec<LandingPad> {
+        unwind::landing_pads(&self.file, address)
     }
 
     fn unwind_step(

@@ -5,6 +5,7 @@ mod debug_files;
 mod file;
 mod identity;
 mod image;
+mod landing_pads;
 mod link_map;
 mod object_file;
 mod plan;

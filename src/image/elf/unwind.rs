@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, EvaluationResult,
-    FrameDescriptionEntry, Register, RegisterRule, RunTimeEndian, UnwindContext, UnwindExpression,
-    UnwindSection, Value,
+    FrameDescriptionEntry, Pointer, Register, RegisterRule, RunTimeEndian, UnwindContext,
+    UnwindExpression, UnwindSection, Value,
 };
 
 use super::file::Elf;
+use super::landing_pads::DataArea;
 use crate::debuggee::{Cpu, Registers};
-use crate::image::format::{ReadWord, Restored, UnwindStep};
+use crate::image::format::{LandingPad, ReadWord, Restored, UnwindStep};
 
 /// An expression can loop. Real ones, as in a PLT or a signal frame, take about ten operations.
 const MAX_OPERATIONS: u32 = 256;
@@ -52,6 +53,25 @@ pub(super) fn function_range(file: &Elf, address: u64) -> Option<Range<u64>> {
     Some(entry.initial_address()..entry.end_address())
 }
 
+pub(super) fn landing_pads(file: &Elf, address: u64) -> Vec<LandingPad> {
+    let pads = Description::of(file, address).and_then(|Description { entry, .. }| {
+        let Some(Pointer::Direct(area)) = entry.lsda() else { return Err(Failure::NotDescribed) };
+        let bytes = file.bytes_at(area).ok_or(gimli::Error::OffsetOutOfBounds(area))?;
+        let area = DataArea {
+            bytes: Slice::new(bytes, endian(file)),
+            address: area,
+            word_size: file.arch().word as u8,
+            function: entry.initial_address()..entry.end_address(),
+        };
+        Ok(area.landing_pads()?)
+    });
+    answer(pads, file, address).unwrap_or_default()
+}
+
+fn endian(file: &Elf) -> RunTimeEndian {
+    if file.arch().big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
+}
+
 pub(super) fn step(
     file: &Elf,
     address: u64,
@@ -73,7 +93,7 @@ struct Description<'a> {
 impl<'a> Description<'a> {
     fn of(file: &'a Elf, address: u64) -> Result<Self, Failure> {
         let arch = file.arch();
-        let endian = if arch.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
+        let endian = endian(file);
         let frames = file.section(".eh_frame").ok_or(Failure::NotDescribed)?;
         let mut section = EhFrame::new(&frames.data, endian);
         section.set_address_size(arch.word as u8);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Module;
 use crate::debuggee::Registers;
-use crate::image::format::{ReadWord, UnwindStep};
+use crate::image::format::{LandingPad, ReadWord, UnwindStep};
 
 impl Module {
     pub fn is_code(&self, address: u64) -> bool {
@@ -30,6 +30,17 @@ impl Module {
     pub fn described_function(&self, address: u64) -> Option<Range<u64>> {
         let range = self.image()?.format.function_range(self.to_file(address))?;
         Some(self.range_to_runtime(&range))
+    }
+
+    /// Where exceptions land in the function around an address, in the order of its calls. The
+    /// cold part of a function has a list of its own. Empty too if the file is missing or damaged.
+    pub fn landing_pads(&self, address: u64) -> Vec<LandingPad> {
+        let Some(image) = self.image() else { return Vec::new() };
+        let to_runtime = |LandingPad { calls, pad }| LandingPad {
+            calls: self.range_to_runtime(&calls),
+            pad: self.to_runtime(pad),
+        };
+        image.format.landing_pads(self.to_file(address)).into_iter().map(to_runtime).collect()
     }
 
     /// The caller of a frame that is running the instruction at `address`.
