@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 pub use cache::DebugInfoCache;
 pub use model::{
-    BaseInfo, ClassInfo, EntryId, Function, Location, Member, Method, Placement, Problem, Reach,
-    SourceFrame, Variable,
+    BaseInfo, ClassInfo, EntryId, Function, Home, Local, Location, Member, Method, Placement,
+    Problem, Reach, Shape, SourceFrame, Variable,
 };
 
 use crate::image::Image;
@@ -88,6 +88,26 @@ pub trait DebugInfo: Send + Sync {
 
     /// The function around an instruction, and those inlined there, innermost first.
     fn frames(&self, address: u64) -> Vec<SourceFrame>;
+
+    /// The arguments and variables in scope at an instruction, of the function and of those inlined
+    /// there: innermost scope first, and within a function `this` first. Those with no location
+    /// there, or one that [`Home`] cannot say, are left out.
+    ///
+    /// A class that is in registers or in pieces comes once for each piece that is a whole word.
+    fn locals(&self, address: u64) -> Vec<Local>;
+
+    /// What a type is, behind typedefs and qualifiers.
+    fn shape(&self, of_type: EntryId) -> Shape;
+
+    /// In bytes.
+    fn size_of(&self, of_type: EntryId, reach: Reach) -> Option<u64>;
+
+    /// The type that the function that starts at an address returns.
+    fn result_type(&self, function: u64) -> Option<EntryId>;
+
+    /// Whether the code at an address was compiled from C. Inlined code goes by its own source.
+    /// `None` where no unit covers it, or none tells its language.
+    fn is_c_code(&self, address: u64) -> Option<bool>;
 
     /// The class behind the argument in one register of the function at an address.
     fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId>;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::names::MemberName;
 
-/// A class or a method within one [`super::DebugInfo`]. It means nothing to another.
+/// A type or a method within one [`super::DebugInfo`]. It means nothing to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EntryId {
     pub(super) unit: UnitId,
@@ -128,6 +128,8 @@ pub struct Member {
     pub name: Option<String>,
     /// What cannot be read of the type is spelt `?`.
     pub type_name: String,
+    /// As declared. `None` if it cannot be read.
+    pub of_type: Option<EntryId>,
     /// From the start of the class that declares it.
     pub bit_offset: u64,
     /// `None` if its type is only declared, or cannot be read.
@@ -145,10 +147,49 @@ pub struct Member {
 pub struct Variable {
     /// Without its scope.
     pub name: Option<String>,
+    /// As declared.
+    pub of_type: Option<EntryId>,
     pub start: u64,
     pub size: u64,
     /// Set for an array.
     pub element_size: Option<u64>,
     /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
     pub class: Option<EntryId>,
+}
+
+/// An argument or a local variable, or one word of one that the optimiser has taken apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Local {
+    /// For one word of a variable, that of the whole variable.
+    pub name: Option<String>,
+    /// For one word of a variable, that of the innermost member there.
+    pub of_type: EntryId,
+    pub home: Home,
+}
+
+/// Where a local is at one instruction. Registers are DWARF numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// Its value is `register + offset`.
+    Value { register: usize, offset: i64 },
+    /// Its value is `offset` plus what the register held when the function was entered. That is
+    /// the function that has the stack frame, not one that is inlined in it.
+    EntryValue { register: usize, offset: i64 },
+    /// It lies in memory at `register + offset`.
+    AtRegister { register: usize, offset: i64 },
+    /// It lies in memory this far from the canonical frame address.
+    AtFrame { offset: i64 },
+}
+
+/// What a type is, behind typedefs and qualifiers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Perhaps only a declaration.
+    Class(EntryId),
+    /// A pointer or a reference to this type.
+    Pointer(EntryId),
+    /// With several dimensions, these are its innermost elements.
+    Array { element: EntryId, element_size: u64 },
+    /// A number, a `void*`, a function, or what cannot be read.
+    Other,
 }

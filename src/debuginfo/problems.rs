@@ -59,10 +59,6 @@ impl DamageLog {
         self.problems.record(Problem::Damaged { file, error: format!("{error:#}") });
     }
 
-    pub fn is_of_same_file(&self, other: &Self) -> bool {
-        self.file == other.file
-    }
-
     /// The value, or `None` once the error is recorded. Use this where `.ok()` would lose it.
     pub fn checked<T>(&self, result: Result<T, impl Display>) -> Option<T> {
         match result {

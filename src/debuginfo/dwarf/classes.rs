@@ -184,7 +184,7 @@ fn read_method(class: &Die, function: &Die) -> Result<Option<Method>, Unreadable
 }
 
 /// Of a base or a method (2.10).
-fn is_virtual(die: &Die) -> bool {
+pub(super) fn is_virtual(die: &Die) -> bool {
     let not_virtual = u64::from(gimli::DW_VIRTUALITY_none.0);
     die.number(gimli::DW_AT_virtuality).is_some_and(|virtuality| virtuality != not_virtual)
 }

@@ -1,4 +1,4 @@
-//! Finding a function's entry, and what its arguments are (3.3).
+//! Finding a function's entry, its language, and what its arguments and its result are (3.3).
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use gimli::AttributeValue;
 
 use super::die::Die;
 use super::units::{Unit, is_class};
-use super::{Dwarf, types};
+use super::{Dwarf, scopes, types};
 use crate::debuginfo::{Function, Reach};
 use crate::names::{MemberName, stem};
 
@@ -70,6 +70,35 @@ pub(super) fn argument_pointee(dwarf: &Dwarf, address: u64, position: usize) -> 
         return None;
     }
     Some(pointee)
+}
+
+/// `None` for `void`, and where functions were folded, since theirs may differ.
+pub(super) fn result_type(dwarf: &Dwarf, address: u64) -> Option<Die<'_>> {
+    let scopes = scopes::at(dwarf, address).filter(|scopes| !scopes.is_folded)?;
+    let function = &scopes.functions.last()?.entry;
+    let starts_here = scopes.unit.functions_at(address).any(|start| start == function.offset);
+    if !starts_here {
+        return None;
+    }
+    types::of_declared(function)
+}
+
+/// A link-time optimiser mixes languages in one unit, but each function refers to the unit of its
+/// source. A partial unit, into which dwz may have moved that entry, need not tell a language.
+pub(super) fn is_c_code(dwarf: &Dwarf, address: u64) -> Option<bool> {
+    let scopes = scopes::at(dwarf, address)?;
+    let origins =
+        scopes.functions.first().into_iter().flat_map(|function| function.entry.origins());
+    let of_source = origins.filter_map(|origin| origin.unit.language()).last();
+    let language = of_source.or_else(|| scopes.unit.language())?;
+    Some(matches!(
+        language,
+        gimli::DW_LANG_C
+            | gimli::DW_LANG_C89
+            | gimli::DW_LANG_C99
+            | gimli::DW_LANG_C11
+            | gimli::DW_LANG_C17
+    ))
 }
 
 fn may_return_class(function: &Die) -> bool {

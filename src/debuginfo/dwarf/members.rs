@@ -5,7 +5,7 @@ use super::units::is_class;
 use super::{UNREADABLE_NAME, type_names, types};
 use crate::debuginfo::{Member, Reach};
 
-const BITS_PER_BYTE: u64 = 8;
+pub(super) const BITS_PER_BYTE: u64 = 8;
 
 /// The members that can be placed. [`can_place_all`] tells whether there are others.
 pub(super) fn of_class(class: &Die, reach: Reach) -> Vec<Member> {
@@ -29,7 +29,9 @@ pub(super) fn is_vptr(member: &Die) -> bool {
 }
 
 /// Leaves out the vptr, and static members, which before DWARF 5 are declarations among the rest.
-fn fields<'list, 'a>(children: &'list Children<'a>) -> impl Iterator<Item = &'list Die<'a>> {
+pub(super) fn fields<'list, 'a>(
+    children: &'list Children<'a>,
+) -> impl Iterator<Item = &'list Die<'a>> {
     let members = children.tagged(gimli::DW_TAG_member);
     members.filter(|member| !member.has(gimli::DW_AT_declaration) && !is_vptr(member))
 }
@@ -39,6 +41,7 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
     let mut member = Member {
         name: field.name(),
         type_name: UNREADABLE_NAME.to_owned(),
+        of_type: None,
         bit_offset,
         bit_size: width,
         is_bit_field: width.is_some(),
@@ -49,6 +52,7 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
     // A member whose type is lost still takes up room, so it stays in the list.
     let Some(of_type) = types::type_of(field) else { return member };
 
+    member.of_type = Some(of_type.id());
     member.type_name = type_names::as_written(&of_type);
     if width.is_none() {
         let size = types::size_of(&of_type, reach);
@@ -66,7 +70,7 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
 }
 
 /// From the start of the class. A union's members have no location, and start at 0.
-fn bit_offset(field: &Die) -> Result<u64, Unreadable> {
+pub(super) fn bit_offset(field: &Die) -> Result<u64, Unreadable> {
     let byte_offset = field.constant(gimli::DW_AT_data_member_location)?.unwrap_or(0);
     let start = byte_offset
         .checked_mul(BITS_PER_BYTE)

@@ -7,6 +7,8 @@
 //! - `die` is a handle to one entry, and `declarations` tells its name, scope and source line.
 //!   `spelling` makes that name the demangler's.
 //! - `classes`, `members`, `types`, `type_names`, `functions` and `frames` read each kind of thing.
+//! - `scopes` finds the functions and blocks around an instruction, for `frames` and `locals`.
+//!   `homes` reads where a local is, and `pieces` what one word of it holds.
 //! - `search` finds a class by its name, and `variables` a variable by its address.
 //!
 //! Every parse error goes to the `DamageLog` of its file before it becomes a `None`.
@@ -16,8 +18,12 @@ mod declarations;
 mod die;
 mod frames;
 mod functions;
+mod homes;
+mod locals;
 mod members;
 mod memo;
+mod pieces;
+mod scopes;
 mod search;
 mod sections;
 mod spelling;
@@ -32,13 +38,12 @@ use gimli::UnitOffset;
 use tracing::debug;
 
 use super::{
-    ClassInfo, DebugInfo, Demangler, EntryId, Function, Location, Member, Method, Problem, Reach,
-    SourceFrame, Variable,
+    ClassInfo, DebugInfo, Demangler, EntryId, Function, Local, Location, Member, Method, Problem,
+    Reach, Shape, SourceFrame, Variable,
 };
 use crate::image::Image;
 use crate::names::MemberName;
 use die::Die;
-use frames::FrameIndex;
 use memo::Memo;
 use units::Units;
 use variables::VariableIndex;
@@ -56,7 +61,6 @@ pub(super) struct Dwarf {
     /// The size of a pointer, in bytes.
     word_size: u64,
     is_big_endian: bool,
-    frame_index: FrameIndex,
     variables: VariableIndex,
     /// `None` for an entry that defines no class.
     classes: Memo<EntryId, Option<Arc<ClassInfo>>>,
@@ -75,9 +79,8 @@ impl Dwarf {
             demangler,
             word_size: file.arch().word,
             is_big_endian: file.arch().big_endian,
-            variables: VariableIndex::new(file.clone()),
+            variables: VariableIndex::default(),
             units: Units::open(image.clone(), file),
-            frame_index: FrameIndex::default(),
             classes: Memo::default(),
         })
     }
@@ -173,7 +176,27 @@ impl DebugInfo for Dwarf {
     }
 
     fn frames(&self, address: u64) -> Vec<SourceFrame> {
-        self.frame_index.frames_at(&self.units, address)
+        frames::at(self, address)
+    }
+
+    fn locals(&self, address: u64) -> Vec<Local> {
+        locals::at(self, address)
+    }
+
+    fn shape(&self, of_type: EntryId) -> Shape {
+        self.die(of_type).and_then(|of_type| types::shape(&of_type)).unwrap_or(Shape::Other)
+    }
+
+    fn size_of(&self, of_type: EntryId, reach: Reach) -> Option<u64> {
+        types::size_of(&self.die(of_type)?, reach)
+    }
+
+    fn result_type(&self, function: u64) -> Option<EntryId> {
+        Some(functions::result_type(self, function)?.id())
+    }
+
+    fn is_c_code(&self, address: u64) -> Option<bool> {
+        functions::is_c_code(self, address)
     }
 
     fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -11,7 +11,8 @@ use gimli::{Reader as _, RunTimeEndian, SectionId};
 use crate::debuginfo::problems::{DamageLog, Problems};
 use crate::image::{Contents, DebugFile};
 
-/// The sections that are read. Location lists, which are often the largest, are not.
+/// The sections that are read. Location lists, which are often the largest, are left to
+/// [`ListSections`].
 const NEEDED: [SectionId; 13] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
@@ -28,7 +29,7 @@ const NEEDED: [SectionId; 13] = [
     SectionId::DebugTypes,
 ];
 
-/// These are never read either. But gimli cuts a unit's part out of each section that a package's
+/// gimli cuts a unit's part out of each section that a package's
 /// index lists, and refuses the unit if one is not there.
 const NEEDED_IN_PACKAGE: [SectionId; 4] =
     [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacinfo, SectionId::DebugMacro];
@@ -87,10 +88,20 @@ pub(super) enum FileKind {
     Package,
 }
 
+impl FileKind {
+    fn name_of(self, section: SectionId) -> Option<&'static str> {
+        match self {
+            Self::Plain => Some(section.name()),
+            Self::Split | Self::Package => section.dwo_name(),
+        }
+    }
+}
+
 pub(super) struct Sections {
     contents: HashMap<SectionId, Contents>,
     endian: RunTimeEndian,
     pub damage: DamageLog,
+    pub lists: Arc<ListSections>,
 }
 
 impl Sections {
@@ -100,7 +111,15 @@ impl Sections {
         let contents = damage.checked(needed_contents(file, kind)).unwrap_or_default();
         let endian =
             if file.arch().big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
-        Self { contents, endian, damage }
+        let lists = Arc::new(ListSections {
+            file: file.clone(),
+            kind,
+            endian,
+            damage: damage.clone(),
+            before_version_5: OnceLock::new(),
+            since_version_5: OnceLock::new(),
+        });
+        Self { contents, endian, damage, lists }
     }
 
     /// A section's size once it is inflated.
@@ -117,10 +136,7 @@ impl Sections {
         let Some(contents) = self.contents.get(&id) else {
             return Ok(self.empty_reader());
         };
-        let mut bytes = contents.prefix(length)?;
-        // Earlier reads may have inflated more. No answer may depend on that.
-        bytes.truncate(length);
-        Ok(reader(bytes, self.endian))
+        exact_prefix(contents, length, self.endian)
     }
 
     pub fn whole(&self, id: SectionId) -> Result<Reader> {
@@ -163,6 +179,38 @@ impl Sections {
     }
 }
 
+/// A file's location lists (2.6.2). A section is not even opened until a list in it is wanted.
+pub(super) struct ListSections {
+    file: DebugFile,
+    kind: FileKind,
+    endian: RunTimeEndian,
+    damage: DamageLog,
+    before_version_5: OnceLock<Option<Contents>>,
+    since_version_5: OnceLock<Option<Contents>>,
+}
+
+impl ListSections {
+    /// The first `length` bytes of the section that units of this version use.
+    pub fn prefix(&self, version: u16, length: usize) -> Option<gimli::LocationLists<Reader>> {
+        let (id, contents) = match version {
+            ..5 => (SectionId::DebugLoc, &self.before_version_5),
+            5.. => (SectionId::DebugLocLists, &self.since_version_5),
+        };
+        let open = || self.damage.checked(self.file.section(self.kind.name_of(id)?));
+        let contents = contents.get_or_init(open).as_ref()?;
+        let bytes = self.damage.checked(exact_prefix(contents, length, self.endian))?;
+        // gimli picks one of the two by the same version.
+        Some(gimli::LocationLists::new(bytes.clone().into(), bytes.into()))
+    }
+}
+
+fn exact_prefix(contents: &Contents, length: usize, endian: RunTimeEndian) -> Result<Reader> {
+    let mut bytes = contents.prefix(length)?;
+    // Earlier reads may have inflated more. No answer may depend on that.
+    bytes.truncate(length);
+    Ok(reader(bytes, endian))
+}
+
 fn needed_contents(file: &DebugFile, kind: FileKind) -> Result<HashMap<SectionId, Contents>> {
     let mut needed = NEEDED.to_vec();
     if kind == FileKind::Package {
@@ -171,11 +219,7 @@ fn needed_contents(file: &DebugFile, kind: FileKind) -> Result<HashMap<SectionId
 
     let mut contents = HashMap::new();
     for id in needed {
-        let name = match kind {
-            FileKind::Plain => Some(id.name()),
-            FileKind::Split | FileKind::Package => id.dwo_name(),
-        };
-        if let Some(name) = name {
+        if let Some(name) = kind.name_of(id) {
             contents.insert(id, file.section(name)?);
         }
     }

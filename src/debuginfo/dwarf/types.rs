@@ -7,11 +7,32 @@ use gimli::DwTag;
 use super::die::{Die, Unreadable};
 use super::units::is_class;
 use super::{MAX_DEPTH, search};
-use crate::debuginfo::Reach;
+use crate::debuginfo::{Reach, Shape};
 
 /// The type of a member or a parameter, the result of a function, or what a type is made from.
 pub(super) fn type_of<'a>(die: &Die<'a>) -> Option<Die<'a>> {
     die.reference(gimli::DW_AT_type)
+}
+
+/// Like [`type_of`], for a variable or function that may leave its type to its declaration.
+pub(super) fn of_declared<'a>(die: &Die<'a>) -> Option<Die<'a>> {
+    type_of(&die.origins().find(|origin| origin.has(gimli::DW_AT_type))?)
+}
+
+/// `None` for what [`Shape`] has no name for.
+pub(super) fn shape(of_type: &Die) -> Option<Shape> {
+    let of_type = underlying(of_type)?;
+    match of_type.tag() {
+        gimli::DW_TAG_array_type => Some(Shape::Array {
+            element: element_type(&of_type)?.id(),
+            element_size: element_size(&of_type, Reach::Quick)?,
+        }),
+        tag if is_class(tag) => Some(Shape::Class(of_type.id())),
+        tag if is_pointer_or_reference(tag) => {
+            Some(Shape::Pointer(underlying_type_of(&of_type)?.id()))
+        }
+        _ => None,
+    }
 }
 
 /// The type behind typedefs and qualifiers (5.3, 5.4).

@@ -1,20 +1,18 @@
 //! Finding the global or static variable that lies at an address (4.1).
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use gimli::{AttributeValue, DebugAddr, DebugAddrIndex, Operation, RunTimeEndian, UnitOffset};
+use gimli::{Operation, UnitOffset};
 use rayon::prelude::*;
 use tracing::debug;
 
 use super::die::Die;
 use super::memo::Memo;
 use super::search::MAX_ADDRESSES;
-use super::sections::{Reader, reader};
 use super::units::{Unit, is_class};
 use super::{Dwarf, MAX_DEPTH, types};
 use crate::debuginfo::model::UnitId;
 use crate::debuginfo::{Reach, Variable};
-use crate::image::DebugFile;
 
 /// A variable with a fixed address.
 struct Static {
@@ -23,18 +21,10 @@ struct Static {
 }
 
 /// Each unit's variables, listed on first use.
+#[derive(Default)]
 pub(super) struct VariableIndex {
-    file: DebugFile,
-    /// `.debug_addr`, through which clang gives addresses (7.27).
-    addresses: OnceLock<Option<DebugAddr<Reader>>>,
     /// Sorted by their start.
     by_unit: Memo<UnitId, Arc<[Static]>>,
-}
-
-impl VariableIndex {
-    pub fn new(file: DebugFile) -> Self {
-        Self { file, addresses: OnceLock::new(), by_unit: Memo::default() }
-    }
 }
 
 /// Looks in the units of `nearby` code, and then in all that `reach` allows.
@@ -69,10 +59,11 @@ fn in_unit(dwarf: &Dwarf, unit: &Arc<Unit>, address: u64, reach: Reach) -> Optio
 
 /// `None` if its size is not known.
 fn read(variable: &Die, start: u64, reach: Reach) -> Option<Variable> {
-    let of_type = variable.origins().find_map(|origin| types::type_of(&origin))?;
+    let of_type = types::of_declared(variable)?;
     let element = types::element_type(&of_type)?;
     Some(Variable {
         name: variable.origins().find_map(|origin| origin.name()),
+        of_type: Some(of_type.id()),
         start,
         size: types::size_of(&of_type, reach)?,
         element_size: types::element_size(&of_type, reach),
@@ -82,31 +73,15 @@ fn read(variable: &Die, start: u64, reach: Reach) -> Option<Variable> {
 
 fn statics_of(dwarf: &Dwarf, unit: &Arc<Unit>) -> Arc<[Static]> {
     let mut statics = Vec::new();
-    if let Some(root) = root_of(dwarf, unit) {
-        collect(&root, &root, 0, &mut statics);
+    // Type units and partial units have no source file, and define no variables.
+    if unit.source_name().is_some() {
+        collect(&Die::new(dwarf, unit.clone(), unit.root()), 0, &mut statics);
     }
     statics.sort_by_key(|known| known.start);
     statics.into()
 }
 
-/// The entry that owns all others in a full compilation unit of the main file. It follows the
-/// header (7.5.1.1). Type units and partial units have no source file, and define no variables.
-fn root_of<'a>(dwarf: &'a Dwarf, unit: &Arc<Unit>) -> Option<Die<'a>> {
-    const VERSION_AND_ADDRESS_SIZE: u8 = 3;
-    const FIRST_WITH_UNIT_TYPE: u16 = 5;
-
-    if unit.source_name().is_none() || !unit.damage().is_of_same_file(dwarf.units.damage()) {
-        return None;
-    }
-    let gimli::Encoding { format, version, .. } = unit.encoding();
-    let mut size = format.initial_length_size() + format.word_size() + VERSION_AND_ADDRESS_SIZE;
-    if version >= FIRST_WITH_UNIT_TYPE {
-        size += 1;
-    }
-    Some(Die::new(dwarf, unit.clone(), UnitOffset(size.into())))
-}
-
-fn collect(root: &Die, scope: &Die, depth: usize, statics: &mut Vec<Static>) {
+fn collect(scope: &Die, depth: usize, statics: &mut Vec<Static>) {
     if depth >= MAX_DEPTH {
         return;
     }
@@ -118,28 +93,28 @@ fn collect(root: &Die, scope: &Die, depth: usize, statics: &mut Vec<Static>) {
         let die = scope.neighbour(child.offset);
         match child.tag {
             gimli::DW_TAG_variable => {
-                if let Some(start) = fixed_address(root, &die) {
+                if let Some(start) = fixed_address(&die) {
                     statics.push(Static { start, entry: child.offset });
                 }
             }
             gimli::DW_TAG_namespace | gimli::DW_TAG_subprogram | gimli::DW_TAG_lexical_block => {
-                collect(root, &die, depth + 1, statics);
+                collect(&die, depth + 1, statics);
             }
-            tag if is_class(tag) && is_local => collect(root, &die, depth + 1, statics),
+            tag if is_class(tag) && is_local => collect(&die, depth + 1, statics),
             _ => {}
         }
     }
 }
 
 /// `None` for a variable on a stack, in a register, in pieces, or of which each thread has a copy.
-fn fixed_address(root: &Die, variable: &Die) -> Option<u64> {
+fn fixed_address(variable: &Die) -> Option<u64> {
     let expression = variable.value(gimli::DW_AT_location)?.exprloc_value()?;
     let mut operations = expression.operations(variable.unit.encoding());
 
     // An operation that gimli does not know is a vendor's, and gives no plain address either.
     let mut address = match operations.next().ok()?? {
         Operation::Address { address } => address,
-        Operation::AddressIndex { index } => indexed_address(root, index)?,
+        Operation::AddressIndex { index } => variable.unit.address(index)?,
         _ => return None,
     };
     // The linker moves what it drops to address 0.
@@ -152,19 +127,4 @@ fn fixed_address(root: &Die, variable: &Die) -> Option<u64> {
         address = address.checked_add(value)?;
     }
     Some(address)
-}
-
-fn indexed_address(root: &Die, index: DebugAddrIndex) -> Option<u64> {
-    let AttributeValue::DebugAddrBase(base) = root.value(gimli::DW_AT_addr_base)? else {
-        return None;
-    };
-    let dwarf = root.dwarf;
-    let damage = dwarf.units.damage();
-    let table = dwarf.variables.addresses.get_or_init(|| {
-        let section = dwarf.variables.file.section(gimli::SectionId::DebugAddr.name());
-        let bytes = damage.checked(section.and_then(|contents| contents.whole()))?;
-        let endian = if dwarf.is_big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
-        Some(reader(bytes, endian).into())
-    });
-    damage.checked(table.as_ref()?.get_address(root.unit.encoding().address_size, base, index))
 }

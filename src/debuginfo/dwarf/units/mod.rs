@@ -2,9 +2,12 @@
 //!
 //! This file loads those of the main file and of its dwz supplement, and follows references
 //! between units. `split` and `type_units` load the other kinds, and `coverage` tells which unit
-//! has the code at an address. `unit` and `outline` read the entries of one unit.
+//! has the code at an address. `unit` and `outline` read the entries of one unit, `lines` its line
+//! table, and `locations` its location lists.
 
 mod coverage;
+mod lines;
+mod locations;
 mod outline;
 mod split;
 #[cfg(test)]
@@ -209,7 +212,8 @@ impl Units {
         let view = Arc::new(sections.view(Extent { info: info_end, line: line_end }, supplement)?);
         let parsed = gimli::Unit::new_with_abbreviations(&view, header, Arc::new(abbreviations))?;
         let damage = sections.damage.clone();
-        Ok(self.add(Origin { home: file.home, view, damage, skeleton: None }, parsed))
+        let lists = Some(sections.lists.clone());
+        Ok(self.add(Origin { home: file.home, view, lists, damage, skeleton: None }, parsed))
     }
 
     fn supplement_sections(&self) -> Option<&Sections> {
@@ -217,7 +221,7 @@ impl Units {
     }
 
     /// All of the main file's sections. It is slow if they are large and compressed.
-    pub fn whole_view(&self) -> Option<View> {
+    fn whole_view(&self) -> Option<View> {
         before_slow_work("indexing debug info");
         self.main.sections.inflate_ahead(usize::MAX);
         self.damage().checked(self.main.sections.view(Extent::WHOLE, self.supplement_sections()))

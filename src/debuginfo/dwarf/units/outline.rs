@@ -50,6 +50,8 @@ struct OpenScope {
 struct FunctionStart {
     address: u64,
     function: UnitOffset,
+    /// Of the part that starts here.
+    end: u64,
 }
 
 #[derive(Default)]
@@ -150,20 +152,29 @@ impl Unit {
 
     /// The functions that start at this address, or that have a part that does.
     pub fn functions_at(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
-        let starts = self.outline().function_starts.get_or_init(|| self.index_functions());
+        let starts = self.function_starts();
         let first = starts.partition_point(|start| start.address < address);
         let here = starts[first..].iter().take_while(move |start| start.address == address);
         here.map(|start| start.function)
     }
 
+    /// The functions that have code at this address.
+    pub fn functions_around(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
+        let started = self.function_starts().iter().take_while(move |part| part.address <= address);
+        // The linker moves code that it drops to address 0.
+        let around = started.filter(move |part| part.address != 0 && address < part.end);
+        around.map(|part| part.function)
+    }
+
+    fn function_starts(&self) -> &[FunctionStart] {
+        self.outline().function_starts.get_or_init(|| self.index_functions())
+    }
+
     fn index_functions(&self) -> Vec<FunctionStart> {
         let mut starts = Vec::new();
         for function in self.outlined(|node| node.has_code) {
-            let Some(entry) = self.entry(function) else { continue };
-            let ranges = self.origin.view.die_ranges(&self.parsed, &entry);
-            let Some(mut ranges) = self.damage().checked(ranges) else { continue };
-            for range in self.damage().until_damage(|| ranges.next()) {
-                starts.push(FunctionStart { address: range.begin, function });
+            for range in self.code_ranges(function) {
+                starts.push(FunctionStart { address: range.begin, function, end: range.end });
             }
         }
         starts.sort_unstable();

@@ -11,7 +11,7 @@ use super::type_units::is_type_unit;
 use super::unit::{Home, Origin, Unit};
 use super::{Referent, Units, headers};
 use crate::debuginfo::Problem;
-use crate::debuginfo::dwarf::sections::{Extent, FileKind, Reader, Sections, View};
+use crate::debuginfo::dwarf::sections::{Extent, FileKind, ListSections, Reader, Sections, View};
 use crate::debuginfo::problems::DamageLog;
 use crate::host::file::path_from_bytes;
 use crate::image::DebugFile;
@@ -25,6 +25,7 @@ pub(super) struct Package {
 /// The sections of a `.dwo` file, or one unit's part of those of a package.
 pub(super) struct SplitSections {
     pub view: Arc<View>,
+    pub lists: Option<Arc<ListSections>>,
     pub damage: DamageLog,
 }
 
@@ -32,7 +33,7 @@ impl Package {
     /// Takes the outcome of a look-up in the index.
     fn part(&self, found: gimli::Result<Option<View>>) -> Option<SplitSections> {
         let view = self.damage.checked(found)??;
-        Some(SplitSections { view: Arc::new(view), damage: self.damage.clone() })
+        Some(SplitSections { view: Arc::new(view), lists: None, damage: self.damage.clone() })
     }
 }
 
@@ -40,7 +41,7 @@ impl Units {
     /// `None` if this unit is no skeleton, or its split unit is not at hand.
     pub(super) fn split_unit_of(&self, skeleton: &Arc<Unit>) -> Option<Arc<Unit>> {
         let id = skeleton.parsed.dwo_id?;
-        let SplitSections { view, damage } =
+        let SplitSections { view, lists, damage } =
             self.split_sections(id, &recorded_path(skeleton)?, &skeleton.origin.view)?;
 
         let header = headers(&view, &damage).find(|header| !is_type_unit(header))?;
@@ -48,17 +49,7 @@ impl Units {
         parsed.copy_relocated_attributes(&skeleton.parsed);
 
         let skeleton = Some(skeleton.clone());
-        Some(self.add(Origin { home: Home::Split(id), view, damage, skeleton }, parsed))
-    }
-
-    /// The sections that hold a split unit, for a reader that loads the unit by itself.
-    pub(in crate::debuginfo::dwarf) fn split_view(
-        &self,
-        id: DwoId,
-        recorded: &Path,
-        main: &View,
-    ) -> Option<Arc<View>> {
-        Some(self.split_sections(id, recorded, main)?.view)
+        Some(self.add(Origin { home: Home::Split(id), view, lists, damage, skeleton }, parsed))
     }
 
     /// Looks in the package, and then for the file at the path that the compiler `recorded`.
@@ -97,7 +88,7 @@ impl Units {
         if !has_the_unit {
             return None;
         }
-        Some(SplitSections { view: Arc::new(view), damage })
+        Some(SplitSections { view: Arc::new(view), lists: Some(sections.lists), damage })
     }
 
     /// The part of the package that holds a type unit, for a split unit that refers to it.

@@ -69,7 +69,7 @@ fn load(info: Vec<u8>, problems: &Problems) -> Unit {
     let view = Arc::new(View::load(section).unwrap());
     let parsed = view.unit(view.units().next().unwrap().unwrap()).unwrap();
     let damage = problems.damage_in(Path::new("program"));
-    let origin = Origin { home: Home::Main, view, damage, skeleton: None };
+    let origin = Origin { home: Home::Main, view, lists: None, damage, skeleton: None };
     Unit::new(UnitId { owner: 0, number: 0 }, origin, parsed)
 }
 

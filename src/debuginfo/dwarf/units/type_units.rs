@@ -68,7 +68,8 @@ impl Units {
 
     fn find_type(&self, from: &Unit, signature: DebugTypeSignature) -> Option<Referent> {
         if matches!(from.origin.home, Home::Split(_))
-            && let Some(SplitSections { view, damage }) = self.packaged_type_unit(from, signature)
+            && let Some(SplitSections { view, damage, .. }) =
+                self.packaged_type_unit(from, signature)
         {
             let header = headers(&view, &damage).next()?;
             return self.load_type(Origin { view, damage, ..from.origin.clone() }, header);
@@ -95,7 +96,7 @@ impl Units {
             let origin = if home == Home::Main {
                 // A unit's own view ends with that unit.
                 let view = Arc::new(self.whole_view()?);
-                Origin { home, view, damage: self.damage().clone(), skeleton: None }
+                Origin { home, view, lists: None, damage: self.damage().clone(), skeleton: None }
             } else {
                 unit.origin.clone()
             };

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
-use gimli::{AttributeValue, DwAt, DwTag, DwoId, UnitOffset};
+use gimli::{AttributeValue, DebugAddrIndex, DwAt, DwLang, DwTag, DwoId, Range, UnitOffset};
 
+use super::lines::LineTable;
 use super::outline::Outline;
-use crate::debuginfo::dwarf::sections::{Reader, View};
+use crate::debuginfo::dwarf::sections::{ListSections, Reader, View};
 use crate::debuginfo::model::UnitId;
 use crate::debuginfo::problems::DamageLog;
 
@@ -28,6 +29,8 @@ pub(super) enum Home {
 pub(super) struct Origin {
     pub home: Home,
     pub view: Arc<View>,
+    /// `None` if the view has all the location lists that there are, as that of a package does.
+    pub lists: Option<Arc<ListSections>>,
     pub damage: DamageLog,
     /// What stands for a split unit in the main file (3.1.2).
     pub skeleton: Option<Arc<Unit>>,
@@ -39,6 +42,7 @@ pub struct Unit {
     pub(super) origin: Origin,
     pub(super) parsed: gimli::Unit<Reader>,
     outline: OnceLock<Outline>,
+    pub(super) lines: OnceLock<LineTable>,
 }
 
 /// An entry that another one owns.
@@ -63,7 +67,7 @@ pub fn is_class(tag: DwTag) -> bool {
 
 impl Unit {
     pub(super) fn new(id: UnitId, origin: Origin, parsed: gimli::Unit<Reader>) -> Self {
-        Self { id, origin, parsed, outline: OnceLock::new() }
+        Self { id, origin, parsed, outline: OnceLock::new(), lines: OnceLock::new() }
     }
 
     pub(super) fn outline(&self) -> &Outline {
@@ -81,6 +85,31 @@ impl Unit {
     /// The source file that was compiled.
     pub fn source_name(&self) -> Option<String> {
         self.parsed.name.as_deref().map(lossy)
+    }
+
+    /// The entry that owns all others.
+    pub fn root(&self) -> UnitOffset {
+        self.parsed.header.root_offset()
+    }
+
+    pub fn language(&self) -> Option<DwLang> {
+        match self.value(self.root(), gimli::DW_AT_language)? {
+            AttributeValue::Language(language) => Some(language),
+            _ => None,
+        }
+    }
+
+    /// An address that is given by its place in `.debug_addr` (7.27).
+    pub fn address(&self, index: DebugAddrIndex) -> Option<u64> {
+        self.damage().checked(self.origin.view.address(&self.parsed, index))
+    }
+
+    /// The code of a function or a block (2.17).
+    pub fn code_ranges(&self, offset: UnitOffset) -> Vec<Range> {
+        let Some(entry) = self.entry(offset) else { return Vec::new() };
+        let ranges = self.origin.view.die_ranges(&self.parsed, &entry);
+        let Some(mut ranges) = self.damage().checked(ranges) else { return Vec::new() };
+        self.damage().until_damage(|| ranges.next()).collect()
     }
 
     pub(super) fn entry(&self, offset: UnitOffset) -> Option<Entry> {
