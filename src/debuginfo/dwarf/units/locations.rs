@@ -9,6 +9,9 @@ use crate::debuginfo::dwarf::sections::Reader;
 /// start of one.
 const LIKELY_MAX_LIST_SIZE: usize = 1 << 20;
 
+/// In a split unit of DWARF 4, g++ can write a length of -1 in 32 unsigned bits.
+const MAX_RANGE_LENGTH: u64 = i32::MAX as u64;
+
 impl Unit {
     /// What a location attribute, which is an expression or a list of them, says for an address.
     pub(in crate::debuginfo::dwarf) fn location_at(
@@ -67,7 +70,9 @@ impl Unit {
             // This is how gimli gives the location for wherever no other applies.
             if entry.range.end == u64::MAX {
                 default = Some(entry.data);
-            } else if (entry.range.begin..entry.range.end).contains(&address) {
+            } else if (entry.range.begin..entry.range.end).contains(&address)
+                && entry.range.end - entry.range.begin <= MAX_RANGE_LENGTH
+            {
                 return Ok(Some(entry.data));
             }
         }
