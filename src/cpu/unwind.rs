@@ -1,31 +1,21 @@
 //! Walking a stack, frame by frame.
 
+mod frame_pointer;
+mod signal;
+
 use std::ops::Range;
 
 use tracing::debug;
 
 use super::convention::Convention;
-use crate::debuggee::{Cpu, Fault, Registers};
-use crate::image::{AddressSpace, Restored};
+use crate::debuggee::{AT_SYSINFO, Cpu, Fault, Registers};
+use crate::image::{AddressSpace, Module, Restored};
 
 /// A stack that has overflowed, or that loops, is cut here.
 const MAX_FRAMES: usize = 512;
 
-/// `mov x8, #139`, the number of `rt_sigreturn`.
-const AARCH64_MOV_X8_SIGRETURN: u64 = 0xd280_1168;
-/// `svc #0`
-const AARCH64_SVC: u64 = 0xd400_0001;
-/// The two instructions to which a signal handler returns, read as one word.
-const AARCH64_SIGRETURN: u64 = (AARCH64_SVC << 32) | AARCH64_MOV_X8_SIGRETURN;
-
-// Linux's `struct rt_sigframe` on AArch64 is a `siginfo_t` and then a `ucontext_t`. In that,
-// `uc_mcontext` has the address that faulted, and then x0 to x30, sp and pc.
-const SIGINFO_SIZE: u64 = 128;
-const AARCH64_MCONTEXT_OFFSET: u64 = 176;
-const AARCH64_FAULT_ADDRESS_SIZE: u64 = 8;
-const AARCH64_SAVED_REGISTERS_OFFSET: u64 =
-    SIGINFO_SIZE + AARCH64_MCONTEXT_OFFSET + AARCH64_FAULT_ADDRESS_SIZE;
-const AARCH64_SAVED_REGISTERS_SIZE: usize = size_of::<[u64; 33]>();
+/// The length of `int 0x80`.
+const I386_INT_LENGTH: u64 = 2;
 
 #[derive(Clone)]
 pub struct Frame {
@@ -49,10 +39,9 @@ enum End {
     /// The return address is lost, or is undefined, as it is in a thread's first function.
     NoReturnAddress,
     UnreadableStack(Fault),
-    UnknownStackPointer,
-    /// The code is in no module: it was generated, or the stack is damaged.
-    NoModule,
-    /// The module's file is not at hand, or has no rule for this address that can be followed.
+    /// The function's rules for this address cannot be followed.
+    UnusableUnwindInfo,
+    /// No rules for the code are at hand, and it is not shown to keep a frame pointer.
     NoUnwindInfo,
     UnsupportedCpu,
     TooDeep,
@@ -78,7 +67,7 @@ pub fn frames(space: &AddressSpace, registers: &Registers) -> Vec<Frame> {
 
 /// The function around an address. Stripping leaves this information in place.
 pub fn function_range(space: &AddressSpace, address: u64) -> Option<Range<u64>> {
-    let module = space.module_at(address)?;
+    let module = space.code_module_at(address)?;
     module.described_function(address).or_else(|| {
         module.symbols_containing(address).first().map(|symbol| symbol.address..symbol.end())
     })
@@ -88,27 +77,31 @@ fn caller(space: &AddressSpace, frame: &Frame) -> Result<Frame, End> {
     let cpu = space.arch().cpu;
     let convention = Convention::of(cpu).ok_or(End::UnsupportedCpu)?;
     let own = &frame.registers;
-    let stack = own.general[convention.stack_pointer].ok_or(End::UnknownStackPointer)?;
 
-    if cpu == Cpu::Aarch64 && space.word(own.pc) == Ok(AARCH64_SIGRETURN) {
-        Ok(interrupted_by_aarch64_signal(space, stack))
-    } else if frame.is_interrupted && has_no_frame(space, own.pc) {
-        caller_as_left(space, convention, own, stack)
-    } else {
-        caller_by_unwind_info(space, convention, frame)
+    if let Some(stack) = own.general[convention.stack_pointer] {
+        if let Some(interrupted) = signal::interrupted(space, own, stack) {
+            return Ok(interrupted);
+        }
+        if frame.is_interrupted && has_no_frame(space, own.pc) {
+            return caller_as_left(space, convention, own, stack);
+        }
     }
-}
-
-/// The frame that a signal interrupted. `stack` is where the kernel saved it.
-fn interrupted_by_aarch64_signal(space: &AddressSpace, stack: u64) -> Frame {
-    let address = stack.wrapping_add(AARCH64_SAVED_REGISTERS_OFFSET);
-    let saved = space.read_up_to(address, AARCH64_SAVED_REGISTERS_SIZE);
-    Frame { registers: Registers::from_kernel(space.arch(), &saved), is_interrupted: true }
+    match space.code_module_at(frame.inside()) {
+        Some(module) if module.described_function(frame.inside()).is_some() => {
+            caller_by_unwind_info(space, module, convention, frame)
+        }
+        _ => frame_pointer::caller(space, convention, frame).ok_or(End::NoUnwindInfo),
+    }
 }
 
 /// After a jump to nowhere, and in a PLT stub that has no unwind information, everything is as
 /// the call left it.
 fn has_no_frame(space: &AddressSpace, pc: u64) -> bool {
+    if space.is_in_vdso(pc) && space.arch().cpu == Cpu::X86 && space.word(pc).is_err() {
+        // The vDSO of qemu-user, which is not in its cores. A system call there pushes nothing.
+        return space.debuggee().auxv(AT_SYSINFO).map(|entry| entry.wrapping_add(I386_INT_LENGTH))
+            == Some(pc);
+    }
     if !space.is_code(pc) {
         return true;
     }
@@ -139,16 +132,16 @@ fn caller_as_left(
 
 fn caller_by_unwind_info(
     space: &AddressSpace,
+    module: &Module,
     convention: &Convention,
     frame: &Frame,
 ) -> Result<Frame, End> {
     let arch = space.arch();
-    let module = space.module_at(frame.inside()).ok_or(End::NoModule)?;
     // A register that was saved in a word that cannot be read comes back as lost.
     let read_word = |address| space.word(address).ok();
     let step = module
         .unwind_step(frame.inside(), &frame.registers, &read_word)
-        .ok_or(End::NoUnwindInfo)?;
+        .ok_or(End::UnusableUnwindInfo)?;
 
     let return_address =
         value_in_caller(convention, frame, step.return_address).ok_or(End::NoReturnAddress)?;

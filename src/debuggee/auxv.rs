@@ -4,6 +4,10 @@ use super::Arch;
 
 /// The key of the executable's entry point.
 pub const AT_ENTRY: u64 = 9;
+/// The key of the function in the vDSO through which i386 programs make system calls.
+pub const AT_SYSINFO: u64 = 32;
+/// The key of the address of the vDSO.
+pub const AT_SYSINFO_EHDR: u64 = 33;
 
 /// Keys and values in turn.
 #[derive(Default)]

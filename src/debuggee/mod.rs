@@ -23,7 +23,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use arch::{Arch, Cpu};
-pub use auxv::AT_ENTRY;
+pub use auxv::{AT_ENTRY, AT_SYSINFO, AT_SYSINFO_EHDR};
 pub use caveat::Caveat;
 pub use mappings::{mapping_at, sorted_and_disjoint};
 pub use registers::Registers;

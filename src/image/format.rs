@@ -107,8 +107,8 @@ pub trait ImageFormat: Send + Sync {
     /// False also where the file does not name its compilers.
     fn is_built_by_gcc_alone(&self) -> bool;
 
-    /// The function around an address, by the unwind tables.
-    fn function_range(&self, address: u64) -> Option<Range<u64>>;
+    /// The function around an address, by the unwind tables, which may be in a separate file.
+    fn function_range(&self, address: u64, search: &DebugSearch) -> Option<Range<u64>>;
 
     /// Where exceptions land in the function around an address, in the order of its calls.
     fn landing_pads(&self, _address: u64) -> Vec<LandingPad> {
@@ -121,6 +121,7 @@ pub trait ImageFormat: Send + Sync {
         address: u64,
         registers: &Registers,
         read_word: ReadWord,
+        search: &DebugSearch,
     ) -> Option<UnwindStep>;
 
     /// The file with its DWARF: itself, or a separate one.

@@ -18,8 +18,11 @@ use crate::host::file;
 
 /// Opens an executable, a library or an object file.
 pub(super) fn open_image(path: &Path, search: DebugSearch) -> Result<Image> {
-    let format: Box<dyn ImageFormat> = Box::new(elf::ElfImage::parse(path, map(path)?)?);
-    Ok(Image::new(format, search))
+    Ok(Image::new(parse_image(path, map(path)?)?, search))
+}
+
+pub(super) fn parse_image(path: &Path, data: Bytes) -> Result<Box<dyn ImageFormat>> {
+    Ok(Box::new(elf::ElfImage::parse(path, data)?))
 }
 
 /// Opens a file for the sake of its debug sections alone.

@@ -181,14 +181,20 @@ impl ImageFormat for MemoryImage {
         false
     }
 
-    fn function_range(&self, address: u64) -> Option<Range<u64>> {
+    fn function_range(&self, address: u64, _search: &DebugSearch) -> Option<Range<u64>> {
         let address = self.at_runtime(address);
         let function = self.module.functions.iter().find(|range| range.contains(&address))?;
         Some(in_file(&self.module, function))
     }
 
     /// It has no rules for unwinding, so a stack is walked as it is through code that has none.
-    fn unwind_step(&self, _: u64, _: &Registers, _: ReadWord) -> Option<UnwindStep> {
+    fn unwind_step(
+        &self,
+        _: u64,
+        _: &Registers,
+        _: ReadWord,
+        _: &DebugSearch,
+    ) -> Option<UnwindStep> {
         None
     }
 

@@ -10,8 +10,10 @@ use memchr::memmem;
 use object::elf;
 
 use super::debug_files::Separate;
+use super::debug_frame::DebugFrame;
 use super::file::{Elf, Section};
 use super::relocations::Relocations;
+use super::unwind::Tables;
 use super::{debug_files, identity, object_file, plan, references, symbols, unloaded, unwind};
 use crate::debuggee::{Arch, Registers};
 use crate::image::DebugFile;
@@ -28,6 +30,7 @@ pub struct ElfImage {
     file: Arc<Elf>,
     plan: LoadPlan,
     separate_debug_file: OnceLock<Separate>,
+    debug_frame: OnceLock<Option<DebugFrame>>,
     relocations: OnceLock<Relocations>,
     has_text_relocations: OnceLock<bool>,
 }
@@ -42,6 +45,7 @@ impl ElfImage {
             plan: plan::load_plan(&file.headers),
             file: Arc::new(file),
             separate_debug_file: OnceLock::new(),
+            debug_frame: OnceLock::new(),
             relocations: OnceLock::new(),
             has_text_relocations: OnceLock::new(),
         }
@@ -49,6 +53,16 @@ impl ElfImage {
 
     fn separate(&self, search: &DebugSearch) -> &Separate {
         self.separate_debug_file.get_or_init(|| debug_files::separate_file(&self.file, search))
+    }
+
+    fn debug_frame(&self, search: &DebugSearch) -> Option<&DebugFrame> {
+        let read = || match DebugFrame::read(&self.file, &self.file) {
+            None if !self.file.has_dwarf() => {
+                DebugFrame::read(&self.file, self.separate(search).file.as_ref()?)
+            }
+            own => own,
+        };
+        self.debug_frame.get_or_init(read).as_ref()
     }
 
     fn relocations(&self) -> &Relocations {
@@ -213,8 +227,11 @@ impl ImageFormat for ElfImage {
         self.section_mentions(".comment", "clang") == Some(false)
     }
 
-    fn function_range(&self, address: u64) -> Option<Range<u64>> {
-        unwind::function_range(&self.file, address)
+    fn function_range(&self, address: u64, search: &DebugSearch) -> Option<Range<u64>> {
+        // Data and stubs are not worth a search for a debug file.
+        let is_function = || self.is_code(address) && self.is_import_stub(address) != Some(true);
+        let debug_frame = || if is_function() { self.debug_frame(search) } else { None };
+        Tables { file: &self.file, debug_frame: &debug_frame }.function_range(address)
     }
 
     fn landing_pads(&self, address: u64) -> Vec<LandingPad> {
@@ -226,8 +243,10 @@ impl ImageFormat for ElfImage {
         address: u64,
         registers: &Registers,
         read_word: ReadWord,
+        search: &DebugSearch,
     ) -> Option<UnwindStep> {
-        unwind::step(&self.file, address, registers, read_word)
+        let debug_frame = || self.debug_frame(search);
+        Tables { file: &self.file, debug_frame: &debug_frame }.step(address, registers, read_word)
     }
 
     fn has_debug_file_changed(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod debug_files;
+mod debug_frame;
 mod file;
 mod identity;
 mod image;

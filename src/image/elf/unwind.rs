@@ -1,22 +1,24 @@
-//! One step up a stack, by the call frame information in `.eh_frame` (DWARF 5, section 6.4).
+//! One step up a stack, by the call frame information in `.eh_frame` or `.debug_frame` (DWARF 5,
+//! section 6.4).
 
 use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, EvaluationResult,
     FrameDescriptionEntry, Pointer, Register, RegisterRule, RunTimeEndian, UnwindContext,
-    UnwindExpression, UnwindSection, Value,
+    UnwindExpression, UnwindSection, Value, Vendor,
 };
 
+use super::debug_frame::DebugFrame;
 use super::file::Elf;
 use super::landing_pads::DataArea;
-use crate::debuggee::{Cpu, Registers};
+use crate::debuggee::{Arch, Cpu, Registers};
 use crate::image::format::{LandingPad, ReadWord, Restored, UnwindStep};
 
 /// An expression can loop. Real ones, as in a PLT or a signal frame, take about ten operations.
 const MAX_OPERATIONS: u32 = 256;
 
-type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 /// Why the tables give no answer.
 enum Failure {
@@ -48,9 +50,48 @@ fn answer<T>(result: Result<T, Failure>, file: &Elf, address: u64) -> Option<T> 
     None
 }
 
-pub(super) fn function_range(file: &Elf, address: u64) -> Option<Range<u64>> {
-    let entry = answer(Description::of(file, address), file, address)?.entry;
-    Some(entry.initial_address()..entry.end_address())
+/// A file's `.eh_frame`, and a way to its `.debug_frame`, which is read only if it is needed.
+pub(super) struct Tables<'a> {
+    pub file: &'a Elf,
+    pub debug_frame: &'a dyn Fn() -> Option<&'a DebugFrame>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn function_range(&self, address: u64) -> Option<Range<u64>> {
+        let entry = match answer(Description::of(self.file, address), self.file, address) {
+            Some(description) => description.entry,
+            None => self.in_debug_frame(address)?.entry,
+        };
+        Some(entry.initial_address()..entry.end_address())
+    }
+
+    pub fn step(
+        &self,
+        address: u64,
+        registers: &Registers,
+        read_word: ReadWord,
+    ) -> Option<UnwindStep> {
+        let caller = match answer(Description::of(self.file, address), self.file, address) {
+            Some(description) => Frame { description, registers, read_word }.caller(address),
+            None => {
+                let description = self.in_debug_frame(address)?;
+                Frame { description, registers, read_word }.caller(address)
+            }
+        };
+        answer(caller, self.file, address)
+    }
+
+    fn in_debug_frame(
+        &self,
+        address: u64,
+    ) -> Option<Description<'a, gimli::DebugFrame<Slice<'a>>>> {
+        let frames = (self.debug_frame)()?;
+        let (section, bases) = (frames.section(), BaseAddresses::default());
+        let offset = frames.entry_for(address)?;
+        let entry = section.fde_from_offset(&bases, offset, gimli::DebugFrame::cie_from_offset);
+        let entry = answer(entry.map_err(Failure::from), self.file, address)?;
+        Some(Description { section, bases, entry })
+    }
 }
 
 pub(super) fn landing_pads(file: &Elf, address: u64) -> Vec<LandingPad> {
@@ -58,7 +99,7 @@ pub(super) fn landing_pads(file: &Elf, address: u64) -> Vec<LandingPad> {
         let Some(Pointer::Direct(area)) = entry.lsda() else { return Err(Failure::NotDescribed) };
         let bytes = file.bytes_at(area).ok_or(gimli::Error::OffsetOutOfBounds(area))?;
         let area = DataArea {
-            bytes: Slice::new(bytes, endian(file)),
+            bytes: Slice::new(bytes, endian(file.arch())),
             address: area,
             word_size: file.arch().word as u8,
             function: entry.initial_address()..entry.end_address(),
@@ -68,39 +109,30 @@ pub(super) fn landing_pads(file: &Elf, address: u64) -> Vec<LandingPad> {
     answer(pads, file, address).unwrap_or_default()
 }
 
-fn endian(file: &Elf) -> RunTimeEndian {
-    if file.arch().big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
+pub(super) fn endian(arch: Arch) -> RunTimeEndian {
+    if arch.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
 }
 
-pub(super) fn step(
-    file: &Elf,
-    address: u64,
-    registers: &Registers,
-    read_word: ReadWord,
-) -> Option<UnwindStep> {
-    let caller = Description::of(file, address)
-        .and_then(|description| Frame { description, registers, read_word }.caller(address));
-    answer(caller, file, address)
+/// AArch64 has an operation of its own, which marks a return address as signed.
+pub(super) fn vendor(arch: Arch) -> Vendor {
+    if arch.cpu == Cpu::Aarch64 { Vendor::AArch64 } else { Vendor::Default }
 }
 
 /// The entry for one function, with what is needed to read it.
-struct Description<'a> {
-    section: EhFrame<Slice<'a>>,
+struct Description<'a, Section> {
+    section: Section,
     bases: BaseAddresses,
     entry: FrameDescriptionEntry<Slice<'a>>,
 }
 
-impl<'a> Description<'a> {
+impl<'a> Description<'a, EhFrame<Slice<'a>>> {
     fn of(file: &'a Elf, address: u64) -> Result<Self, Failure> {
         let arch = file.arch();
-        let endian = endian(file);
+        let endian = endian(arch);
         let frames = file.section(".eh_frame").ok_or(Failure::NotDescribed)?;
         let mut section = EhFrame::new(&frames.data, endian);
         section.set_address_size(arch.word as u8);
-        if arch.cpu == Cpu::Aarch64 {
-            // For the operation that marks a return address as signed.
-            section.set_vendor(gimli::Vendor::AArch64);
-        }
+        section.set_vendor(vendor(arch));
 
         let header = file.section(".eh_frame_hdr");
         let bases = BaseAddresses::default()
@@ -121,13 +153,13 @@ impl<'a> Description<'a> {
 }
 
 /// A function that is running, and the state that its rules are applied to.
-struct Frame<'a> {
-    description: Description<'a>,
+struct Frame<'a, 'file, Section> {
+    description: Description<'file, Section>,
     registers: &'a Registers,
     read_word: ReadWord<'a>,
 }
 
-impl Frame<'_> {
+impl<'file, Section: UnwindSection<Slice<'file>>> Frame<'_, 'file, Section> {
     fn caller(&self, address: u64) -> Result<UnwindStep, Failure> {
         let Description { section, bases, entry } = &self.description;
         let mut context = UnwindContext::new();

@@ -28,7 +28,8 @@ impl Module {
 
     /// The function around an address, by the unwind tables, which stripping leaves in place.
     pub fn described_function(&self, address: u64) -> Option<Range<u64>> {
-        let range = self.image()?.format.function_range(self.to_file(address))?;
+        let image = self.image()?;
+        let range = image.format.function_range(self.to_file(address), &image.search)?;
         Some(self.range_to_runtime(&range))
     }
 
@@ -50,7 +51,8 @@ impl Module {
         registers: &Registers,
         read_word: ReadWord,
     ) -> Option<UnwindStep> {
-        self.image()?.format.unwind_step(self.to_file(address), registers, read_word)
+        let image = self.image()?;
+        image.format.unwind_step(self.to_file(address), registers, read_word, &image.search)
     }
 
     /// False also where the file is missing, or does not name its compilers.

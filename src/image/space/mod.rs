@@ -4,8 +4,9 @@ mod read;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod vdso;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 
@@ -24,6 +25,8 @@ pub struct AddressSpace {
     pub knows_modules: bool,
     /// Set for a file that is read on its own, with no process.
     imports: Option<Imports>,
+    /// Read when a stack first leads into it. It is not among the `modules`.
+    vdso: OnceLock<Option<Module>>,
 }
 
 impl AddressSpace {
@@ -61,6 +64,7 @@ impl AddressSpace {
             no_debug_info: false,
             knows_modules: true,
             imports: None,
+            vdso: OnceLock::new(),
         };
         space.add_modules(modules);
         space
