@@ -5,8 +5,8 @@ use std::fmt::{self, Formatter};
 use crate::heap::List;
 use crate::report::Address;
 use crate::report::evidence::{
-    Evidence, FreeBlock, InObject, Part, PureCall, Reading, RunningOn, TransitionSign, Unreadable,
-    VptrConflict, WordRole,
+    Evidence, FreeBlock, InObject, Part, PureCall, Reading, RunningOn, TextHolder, TextStart,
+    TransitionSign, Unreadable, VptrConflict, WordRole,
 };
 use crate::report::show::Transition;
 
@@ -281,9 +281,49 @@ fn word_reading(out: &mut Formatter, reading: &Reading) -> fmt::Result {
             ", where nothing is mapped. It is the vptr of {class} ({vptr}), moved by whole pages."
         ),
         Reading::Fill(_) => write!(out, ", which is a fill pattern."),
-        Reading::Text(text) => write!(out, ", which is the text {text:?}."),
+        Reading::Text { text, start: None } => write!(out, ", which is the text {text:?}."),
+        Reading::Text { text, start: Some(start) } => text_from(out, text, start),
+        Reading::Misaligned { alignment, .. } => write!(
+            out,
+            ". That address is misaligned: unless its class is packed, a vptr is at a multiple \
+             of {alignment}."
+        ),
         Reading::RepeatedByte => write!(out, ", which is one byte repeated."),
         Reading::SmallNumber => write!(out, ", a small number, not an address."),
         Reading::Wild => write!(out, ", where nothing is mapped."),
+    }
+}
+
+fn text_from(out: &mut Formatter, text: &str, start: &TextStart) -> fmt::Result {
+    let TextStart { address, distance, may_be_earlier, holder } = start;
+    match distance {
+        0 => write!(out, ", which is the text {text:?}. That begins at this word")?,
+        _ if *may_be_earlier => write!(
+            out,
+            ", which is part of a text that begins at least {distance} bytes earlier. From \
+             {address} it reads {text:?}"
+        )?,
+        _ => write!(
+            out,
+            ", which is part of a text that starts {text:?}. That begins {distance} {} earlier, \
+             at {address}",
+            if *distance == 1 { "byte" } else { "bytes" }
+        )?,
+    }
+    match holder {
+        Some(TextHolder::Object { within: InObject { class, top, offset }, member }) => {
+            match member {
+                Some(member) => write!(out, ", in the member {member} of a {class} at {top}."),
+                None => write!(out, ", at {offset:+} in a {class} at {top}."),
+            }
+        }
+        Some(TextHolder::Global { place }) => write!(out, ", in the global {place}."),
+        Some(TextHolder::HeapBlock(block)) => write!(
+            out,
+            ", in a heap block of {} bytes at {}.",
+            block.end - block.start,
+            Address(block.start)
+        ),
+        None => write!(out, "."),
     }
 }

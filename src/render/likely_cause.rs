@@ -15,6 +15,9 @@ impl fmt::Display for LikelyCause {
             Self::GarbagePointer => {
                 "the pointer is garbage, or its memory was returned to the system"
             }
+            Self::MisalignedPointer => {
+                "the pointer is damaged or uninitialised, or was computed with a wrong offset"
+            }
             Self::IncompleteDump => {
                 "the dump is cut short, or coredump_filter or MADV_DONTDUMP left this memory out"
             }

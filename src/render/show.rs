@@ -84,7 +84,7 @@ pub fn verdict(text: &mut Text, report: &Show) {
 fn evidence_with_short_names(text: &Text, evidence: &Evidence) -> String {
     let shortened = |prose: &str| text.name_within(prose, usize::MAX);
     let prose = evidence.to_string();
-    if let Evidence::BadWord { reading: Reading::Text(found), .. } = evidence {
+    if let Evidence::BadWord { reading: Reading::Text { text: found, .. }, .. } = evidence {
         let quoted = format!("{found:?}");
         if let Some((before, after)) = prose.split_once(&quoted) {
             return shortened(before) + &quoted + &shortened(after);

@@ -159,6 +159,11 @@ pub enum WordRole {
 /// What a word turns out to be, if it is no vptr of a known class.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reading {
+    /// Its address is no multiple of `alignment`, so its bytes say nothing of an object.
+    Misaligned {
+        alignment: u64,
+        is_zero: bool,
+    },
     /// Zero, between words that are not.
     LoneZero,
     ZeroRun {
@@ -214,11 +219,35 @@ pub enum Reading {
         vptr: Address,
     },
     Fill(Fill),
-    Text(String),
+    /// `text` is quoted from its start, and may be cut off before it reaches the word.
+    Text {
+        text: String,
+        /// `None` if it starts with the word, and nothing is known of that place.
+        start: Option<TextStart>,
+    },
     RepeatedByte,
     SmallNumber,
     /// It could be an address, but nothing is mapped there.
     Wild,
+}
+
+/// Where the text that covers a word begins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextStart {
+    pub address: Address,
+    /// How many bytes before the word.
+    pub distance: u64,
+    /// The text was followed back only so far.
+    pub may_be_earlier: bool,
+    pub holder: Option<TextHolder>,
+}
+
+/// What a text begins in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TextHolder {
+    Object { within: InObject, member: Option<String> },
+    Global { place: String },
+    HeapBlock(Range<u64>),
 }
 
 /// A pattern that marks memory as unused.
@@ -260,6 +289,7 @@ pub enum LikelyCause {
     OffsetFromNull(u64),
     PointerIsFill(Fill),
     GarbagePointer,
+    MisalignedPointer,
     IncompleteDump,
     UseAfterFree,
     PointerToLocal,

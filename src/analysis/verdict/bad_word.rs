@@ -2,11 +2,12 @@
 
 use super::finding::{Refused, consider};
 use super::storage::word_for_program;
-use super::{fill, tables};
+use super::{fill, tables, text_start};
 use crate::abi::{MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program};
 use crate::analysis::describe;
 use crate::debuggee::Fault;
 use crate::image::AddressSpace;
+use crate::memory::Memory;
 use crate::memory::instance::instance_at;
 use crate::report::Address;
 use crate::report::evidence::{Evidence, Reading, WordRole};
@@ -24,7 +25,7 @@ const LIBRARY_REACH_64_BIT: u64 = 16 << 30;
 const LIBRARY_REACH_32_BIT: u64 = 256 << 20;
 
 /// How much of a text is quoted: enough to recognise it by, and to fit on a line.
-const MAX_TEXT: usize = 48;
+pub(super) const MAX_TEXT: usize = 48;
 /// Fewer printable bytes before a NUL happen too often by chance.
 const MIN_SHORT_TEXT: usize = 4;
 
@@ -43,8 +44,17 @@ pub(super) struct BadWord {
 }
 
 impl BadWord {
-    pub(super) fn evidence(&self, program: &Program, role: WordRole) -> Evidence {
-        Evidence::BadWord { role, value: Address(self.value), reading: self.reading(program) }
+    pub(super) fn evidence(&self, program: &Program, memory: &Memory, role: WordRole) -> Evidence {
+        let alignment = program.space.arch().word;
+        // Where another vptr vouches for the place, the object is a packed one.
+        let is_misaligned =
+            matches!(role, WordRole::Asked(_)) && !self.address.is_multiple_of(alignment);
+        let reading = match self.reading(program) {
+            reading if is_misaligned && is_mere_bytes(&reading) => misaligned(program, self.value),
+            Reading::Text { text, .. } => text_start::traced(program, memory, self.address, text),
+            reading => reading,
+        };
+        Evidence::BadWord { role, value: Address(self.value), reading }
     }
 
     fn reading(&self, program: &Program) -> Reading {
@@ -85,6 +95,28 @@ impl BadWord {
             }
         }
     }
+}
+
+pub(super) fn misaligned(program: &Program, word: u64) -> Reading {
+    Reading::Misaligned { alignment: program.space.arch().word, is_zero: word == 0 }
+}
+
+/// Whether a reading has no sign of a table, and so none of a packed object.
+fn is_mere_bytes(reading: &Reading) -> bool {
+    matches!(
+        reading,
+        Reading::LoneZero
+            | Reading::ZeroRun { .. }
+            | Reading::Fill(_)
+            | Reading::Text { .. }
+            | Reading::RepeatedByte
+            | Reading::SmallNumber
+            | Reading::Wild
+    )
+}
+
+pub(super) fn is_printable(byte: &u8) -> bool {
+    byte.is_ascii_graphic() || b" \t\n".contains(byte)
 }
 
 fn zeros_around(space: &AddressSpace, address: u64) -> Reading {
@@ -158,7 +190,6 @@ fn dangling(space: &AddressSpace, pointer: u64) -> Result<Reading, Refused> {
 
 /// Text that fills the word, or a shorter string that ends in it. `bytes` start at the word.
 fn text(bytes: &[u8], word_size: usize, value: u64) -> Result<Reading, Refused> {
-    let is_printable = |byte: &u8| byte.is_ascii_graphic() || b" \t\n".contains(byte);
     let text: String = bytes.iter().copied().take_while(is_printable).map(char::from).collect();
     if text.len() < word_size {
         if text.len() < MIN_SHORT_TEXT || bytes.get(text.len()) != Some(&0) {
@@ -168,7 +199,7 @@ fn text(bytes: &[u8], word_size: usize, value: u64) -> Result<Reading, Refused> 
             return Err(Refused("it is more likely an address in an executable or its heap"));
         }
     }
-    Ok(Reading::Text(text))
+    Ok(Reading::Text { text, start: None })
 }
 
 fn repeated_byte(bytes: &[u8], word_size: usize) -> Result<Reading, Refused> {

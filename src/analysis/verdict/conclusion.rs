@@ -33,7 +33,9 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
 
 fn verdict_of_word(reading: &Reading) -> Verdict {
     match reading {
-        Reading::LoneZero | Reading::ZeroRun { .. } => Verdict::ZeroedVptr,
+        Reading::LoneZero | Reading::ZeroRun { .. } | Reading::Misaligned { is_zero: true, .. } => {
+            Verdict::ZeroedVptr
+        }
         Reading::NotDumped { .. } => Verdict::NotDumped,
         // The object may well be sound: it is its class that cannot be read.
         Reading::ClassTooLarge { .. }
@@ -47,7 +49,8 @@ fn verdict_of_word(reading: &Reading) -> Verdict {
         | Reading::PointerToData { .. }
         | Reading::PointerToHeapOrStack
         | Reading::Fill(_)
-        | Reading::Text(_)
+        | Reading::Text { .. }
+        | Reading::Misaligned { is_zero: false, .. }
         | Reading::RepeatedByte
         | Reading::SmallNumber
         | Reading::Wild => Verdict::NotAVptr,
@@ -130,7 +133,8 @@ fn likely_cause_of_word(reading: &Reading) -> Option<LikelyCause> {
         Reading::Dangling => LikelyCause::LibraryUnloaded,
         Reading::OtherRun { .. } => LikelyCause::SavedOrShared,
         Reading::Fill(fill) => LikelyCause::Filled(*fill),
-        Reading::Text(_) => LikelyCause::StringOverrun,
+        Reading::Misaligned { .. } => LikelyCause::MisalignedPointer,
+        Reading::Text { .. } => LikelyCause::StringOverrun,
         Reading::RepeatedByte => LikelyCause::Memset,
         Reading::SmallNumber | Reading::Wild => LikelyCause::NoObjectOrOverwritten,
     })

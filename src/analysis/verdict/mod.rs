@@ -19,6 +19,7 @@ mod surroundings;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod text_start;
 mod transition;
 mod type_mismatch;
 
@@ -98,7 +99,19 @@ fn readable(
     }
 
     if let Some(released) = ownership.released {
-        return (storage::freed(program, address, released, found.ok()), ownership.storage);
+        let is_stray = found.is_err()
+            && operand.class.as_ref().is_some_and(|class| class.has_vptr == Some(true))
+            && !address.is_multiple_of(program.space.arch().word);
+        let mut finding = storage::freed(program, address, released, found.ok());
+        // No local was ever there: the pointer has only strayed into the unused part of a stack.
+        if is_stray && matches!(finding.evidence, Some(Evidence::Returned { .. })) {
+            finding = Finding::without_object(Evidence::BadWord {
+                role: WordRole::Asked(Address(address)),
+                value: Address(word),
+                reading: bad_word::misaligned(program, word),
+            });
+        }
+        return (finding, ownership.storage);
     }
     let leftover = found.as_ref().ok();
     let emptied = consider("an empty wrapper", storage::empty_wrapper(program, operand, leftover))
@@ -133,14 +146,19 @@ fn with_vptr(surroundings: &Surroundings, instance: Instance) -> Finding {
     }
     if let Some(point) = disagreement(program, &instance) {
         debug!(offset = point.offset, "another vptr is not what the class puts there");
-        return with_disagreeing_vptr(program, instance, point.offset);
+        return with_disagreeing_vptr(program, memory, instance, point.offset);
     }
     debug!("the object's vptrs agree");
     surroundings.judge(instance)
 }
 
 /// One vptr speaks of `instance`, but the word at `offset` in it is not that class's vptr.
-fn with_disagreeing_vptr(program: &Program, instance: Instance, offset: i64) -> Finding {
+fn with_disagreeing_vptr(
+    program: &Program,
+    memory: &Memory,
+    instance: Instance,
+    offset: i64,
+) -> Finding {
     let address = instance.address_of(offset);
     let refusal = match instance_at(program, address) {
         Ok(other) => return transition::with_mixed_vptrs(program, instance, offset, other),
@@ -149,7 +167,7 @@ fn with_disagreeing_vptr(program: &Program, instance: Instance, offset: i64) -> 
     let evidence = match storage::word_for_program(&program.space, address) {
         Ok(value) => {
             let role = WordRole::OtherVptr(in_object(&instance, offset));
-            BadWord { address, value, refusal }.evidence(program, role)
+            BadWord { address, value, refusal }.evidence(program, memory, role)
         }
         Err(fault) => storage::unreadable(program, address, fault),
     };
@@ -164,7 +182,7 @@ fn without_vptr(
     word: &BadWord,
     heap_block: Option<&Range<u64>>,
 ) -> Finding {
-    if let Some(finding) = consider("a lost vptr", lost_vptr(program, operand, word)) {
+    if let Some(finding) = consider("a lost vptr", lost_vptr(program, memory, operand, word)) {
         return finding;
     }
     let inside = interior::check(program, memory, operand, word);
@@ -179,12 +197,17 @@ fn without_vptr(
     let moved = other_run::check(program, operand, word, heap_block);
     Finding::without_object(match consider("a vptr of another run", moved) {
         Some(reading) => Evidence::BadWord { role, value: Address(word.value), reading },
-        None => word.evidence(program, role),
+        None => word.evidence(program, memory, role),
     })
 }
 
 /// An object that should have a vptr in place of the word, going by one that survives.
-fn lost_vptr(program: &Program, operand: &Operand, word: &BadWord) -> Result<Finding, Refused> {
+fn lost_vptr(
+    program: &Program,
+    memory: &Memory,
+    operand: &Operand,
+    word: &BadWord,
+) -> Result<Finding, Refused> {
     let owner = owner_of_vptr(program, word.address)
         .ok_or(Refused("no vptr nearby belongs to an object that has one here"))?;
     if operand.plain_class().is_some() {
@@ -194,5 +217,5 @@ fn lost_vptr(program: &Program, operand: &Operand, word: &BadWord) -> Result<Fin
         address: Address(word.address),
         owner: in_object(&owner, owner.offset_of(word.address)),
     };
-    Ok(Finding::about(owner, word.evidence(program, role)))
+    Ok(Finding::about(owner, word.evidence(program, memory, role)))
 }

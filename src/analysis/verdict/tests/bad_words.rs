@@ -173,8 +173,9 @@ fn a_word_that_points_nowhere_is_read_as_bytes() {
     assert_eq!(reading(0x9999_9999_9999_9999), Reading::RepeatedByte);
     assert_eq!(reading(7), Reading::SmallNumber);
     assert_eq!(reading(64), Reading::SmallNumber, "aligned, and within reach of a library");
-    assert_eq!(reading(u64::from_le_bytes(*b"overflow")), Reading::Text("overflow".into()));
-    assert_eq!(reading(u64::from_le_bytes(*b"hello\0\0\0")), Reading::Text("hello".into()));
+    let text = |text: &str| Reading::Text { text: text.into(), start: None };
+    assert_eq!(reading(u64::from_le_bytes(*b"overflow")), text("overflow"));
+    assert_eq!(reading(u64::from_le_bytes(*b"hello\0\0\0")), text("hello"));
 }
 
 #[test]
@@ -194,4 +195,15 @@ fn no_stray_write_is_blamed_while_the_storage_may_be_free() {
     };
     assert_eq!(cause_of_zero(&mut cxx, VARIABLES.start + WORD), Some(LikelyCause::StrayZero));
     assert_eq!(cause_of_zero(&mut cxx, LONE_WORD), None, "no allocator's state is known");
+}
+
+#[test]
+fn a_misaligned_address_is_blamed_unless_it_has_a_vptr() {
+    let (mut cxx, shapes) = with_shapes();
+    let odd = LONE_WORD + 2;
+    let explanation = explained(&cxx, &Operand::at(odd), Verdict::ZeroedVptr);
+    assert_eq!(explanation.likely_cause, Some(LikelyCause::MisalignedPointer));
+
+    cxx.memory.write_word(odd, shapes.circle_vtable.vptr());
+    assert_eq!(report_on(&cxx, &Operand::at(odd)).verdict, Verdict::Valid, "a packed object");
 }
