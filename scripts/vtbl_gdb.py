@@ -252,14 +252,19 @@ def describe_thread(thread: gdb.InferiorThread, register_names: list[str]) -> Js
         # The processor may not have the register, or gdb may not know its value.
         with contextlib.suppress(gdb.error, ValueError):
             registers[name] = unsigned(gdb.newest_frame().read_register(name))
-    return {"id": id_of(thread), "registers": registers, "signal": current_signal()}
+    return {"id": id_of(thread), "registers": registers, **current_signal()}
 
 
-def current_signal() -> int | None:
+def current_signal() -> Json:
     try:
-        return int(gdb.parse_and_eval("$_siginfo.si_signo"))
+        siginfo = gdb.parse_and_eval("$_siginfo")
+        return {
+            "signal": int(siginfo["si_signo"]),
+            "signal_code": int(siginfo["si_code"]),
+            "signal_address": unsigned(siginfo["_sifields"]["_sigfault"]["si_addr"]),
+        }
     except gdb.error:  # the thread has none, or the target does not tell
-        return None
+        return {}
 
 
 class Utf8Arguments:

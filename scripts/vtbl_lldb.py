@@ -213,10 +213,20 @@ def describe_thread(thread: lldb.SBThread, register_names: list[str]) -> Json:
         register = frame.FindRegister(name)
         if register.GetValue():
             registers[name] = register.GetValueAsUnsigned()
+    return {"id": thread.GetThreadID(), "registers": registers, **signal_of(thread)}
 
-    has_signal = thread.GetStopReason() == lldb.eStopReasonSignal
-    signal = thread.GetStopReasonDataAtIndex(0) if has_signal else None
-    return {"id": thread.GetThreadID(), "registers": registers, "signal": signal}
+
+def signal_of(thread: lldb.SBThread) -> Json:
+    if thread.GetStopReason() != lldb.eStopReasonSignal:
+        return {}
+    signal = {"signal": thread.GetStopReasonDataAtIndex(0)}
+    siginfo = thread.GetSiginfo()
+    code = siginfo.GetValueForExpressionPath(".si_code")
+    address = siginfo.GetValueForExpressionPath("._sifields._sigfault.si_addr")
+    if is_usable(code) and is_usable(address):
+        signal["signal_code"] = code.GetValueAsSigned()
+        signal["signal_address"] = address.GetValueAsUnsigned()
+    return signal
 
 
 def is_usable(value: lldb.SBValue) -> bool:

@@ -60,6 +60,7 @@ fn gcore_files_and_minidumps_are_read() {
 
 /// The kinds of a minidump's streams.
 const THREAD_LIST: u32 = 3;
+const EXCEPTION: u32 = 6;
 const LINUX_MAPS: u32 = 0x4767_0009;
 
 fn integer_at(bytes: &[u8], offset: usize) -> usize {
@@ -101,6 +102,9 @@ fn a_minidump_of_stacks_says_what_it_lacks() {
     assert_eq!(crash, lab.vtbl("crash --json stacks").report());
 
     let mut damaged = original;
+    damaged[flags..flags + 4].fill(0);
+    let exception = integer_at(&damaged, directory_entry(&damaged, EXCEPTION) + 8);
+    let flags = integer_at(&damaged, exception + 164) + 48;
     damaged[flags..flags + 4].fill(0);
     lab.write("damaged", damaged);
     lab.vtbl("crash damaged").assert_refused("of the minidump cannot be read");

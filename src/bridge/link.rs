@@ -43,6 +43,9 @@ struct ThreadState {
     /// Those that were asked for, and that the debugger knows.
     registers: HashMap<String, u64>,
     signal: Option<i32>,
+    /// `si_code` and `si_addr`, where the target tells them.
+    signal_code: Option<i64>,
+    signal_address: Option<u64>,
 }
 
 impl ThreadState {
@@ -51,8 +54,9 @@ impl ThreadState {
         let mut registers = Registers::from_named(cpu, values);
         registers.thread_pointer = self.registers.get(thread_pointer_name(cpu)).copied();
 
-        // The debugger itself stops threads with signals, at a breakpoint or on Ctrl-C.
-        let signal = self.signal.map(Signal::numbered).filter(Signal::is_fatal);
+        let signal = self
+            .signal
+            .map(|number| Signal::from_siginfo(number, self.signal_code, self.signal_address));
         Thread { id: self.id, registers, signal }
     }
 }
@@ -84,10 +88,7 @@ impl Link for Channel {
         let mut registers = Registers::names(cpu).to_vec();
         registers.extend([PROGRAM_COUNTER, thread_pointer_name(cpu)]);
         let states: Vec<ThreadState> = self.ask(&Question::Threads { registers })?;
-
-        let mut threads: Vec<_> = states.into_iter().map(|state| state.into_thread(cpu)).collect();
-        threads.sort_by_key(|thread| thread.signal.is_none());
-        Ok(threads)
+        Ok(states.into_iter().map(|state| state.into_thread(cpu)).collect())
     }
 
     fn open_memory(&self, pid: u32) -> Result<File> {

@@ -35,7 +35,7 @@ impl<'a> Memory<'a> {
 
 /// A program's threads. A source that cannot list them has none to offer, and the log says why.
 pub fn threads(space: &AddressSpace) -> Vec<Thread> {
-    space.debuggee().threads().unwrap_or_else(|error| {
+    space.threads().unwrap_or_else(|error| {
         tracing::debug!(error = ?error.to_string(), "the threads cannot be listed");
         Vec::new()
     })

@@ -51,6 +51,11 @@ impl fmt::Display for Caveat {
                      rebuild, the names here may be wrong."
                 )
             }
+            Self::DamagedThreads(ids) => {
+                let ids: Vec<_> = ids.iter().map(u32::to_string).collect();
+                let ids = ids.join(", ");
+                write!(out, "The registers of thread {ids} are unknown: the dump is damaged there.")
+            }
             Self::BlockedThreads(ids) => {
                 let ids: Vec<_> = ids.iter().map(u32::to_string).collect();
                 let ids = ids.join(", ");

@@ -16,8 +16,8 @@ use self::pages::PageCache;
 use super::headers::{Headers, PAGE};
 use super::mappings::fault_at;
 use super::{
-    AT_ENTRY, Arch, Caveat, Cpu, Debuggee, Fault, LoadedModule, Mapping, Thread, mapping_at,
-    sorted_and_disjoint,
+    AT_ENTRY, Arch, Caveat, Cpu, Debuggee, Fault, LoadedModule, Mapping, Signal, Thread,
+    mapping_at, sorted_and_disjoint,
 };
 
 /// What only the debugger can tell.
@@ -27,7 +27,7 @@ pub trait Link: Send + Sync {
 
     fn mappings(&self) -> Result<Vec<Mapping>>;
 
-    /// Those that are stopped. The thread that took a signal comes first.
+    /// Those that are stopped, each with its last signal, which may be the debugger's own.
     fn threads(&self, cpu: Cpu) -> Result<Vec<Thread>>;
 
     /// The memory of a local process, opened with the debugger's rights.
@@ -99,6 +99,17 @@ fn may_hold_breakpoint(mappings: &[Mapping], address: u64) -> bool {
 }
 
 impl Debugged {
+    fn threads_through_link(&self) -> Result<Vec<Thread>> {
+        let mut threads = self.link.threads(self.arch.cpu)?;
+        for thread in &mut threads {
+            thread.settle_trap(self.arch.cpu, |pc, code| self.pages.read(&*self.link, pc, code));
+            // The debugger itself stops threads with signals, at a breakpoint or on Ctrl-C.
+            thread.signal = thread.signal.filter(Signal::is_fatal);
+        }
+        threads.sort_by_key(|thread| thread.signal.is_none());
+        Ok(threads)
+    }
+
     fn mappings_through_link(&self) -> Vec<Mapping> {
         match self.link.mappings() {
             Ok(mappings) => sorted_and_disjoint(mappings),
@@ -188,7 +199,7 @@ impl Debuggee for Debugged {
         {
             return core.threads();
         }
-        let ask = || self.link.threads(self.arch.cpu).map_err(|error| error.to_string());
+        let ask = || self.threads_through_link().map_err(|error| error.to_string());
         self.threads.get_or_init(ask).clone().map_err(anyhow::Error::msg)
     }
 

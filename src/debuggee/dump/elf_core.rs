@@ -94,15 +94,19 @@ pub(super) fn parse(data: &Bytes) -> Result<Snapshot> {
         mappings: merge(&loads, file_mappings(arch, &notes)),
         listing: listing_of(&loads),
         modules: Vec::new(),
-        threads: check_notes(&headers, &notes, data).map(|()| threads(arch, &notes)),
+        threads: check_notes(&headers, &notes, data).map(|()| threads(arch, &notes, &loads)),
         auxv: Auxv::decode(arch, core_note(&notes, elf::NT_AUXV).unwrap_or_default()),
         caveats,
     })
 }
 
-/// The kernel and qemu align each segment to a page, and `gcore` does not.
 fn listing_of(loads: &[&Segment]) -> Listing {
-    if loads.iter().all(|load| load.align <= 1) { Listing::FilesAndStored } else { Listing::All }
+    if is_from_gcore(loads) { Listing::FilesAndStored } else { Listing::All }
+}
+
+/// The kernel and qemu align each segment to a page, and `gcore` does not.
+fn is_from_gcore(loads: &[&Segment]) -> bool {
+    loads.iter().all(|load| load.align <= 1)
 }
 
 /// Fails if damage may have cost a thread. Notes that are merely cut off have a caveat instead.
@@ -192,7 +196,7 @@ fn file_starting_at(file_mappings: &[Mapping], address: u64) -> Option<MappedFil
 }
 
 /// Each NT_PRSTATUS starts a thread, and the notes up to the next one belong to it.
-fn threads(arch: Arch, notes: &[Note]) -> Vec<Thread> {
+fn threads(arch: Arch, notes: &[Note], loads: &[&Segment]) -> Vec<Thread> {
     let mut threads: Vec<Thread> = Vec::new();
     for note in notes {
         if note.owner == CORE && note.kind == elf::NT_PRSTATUS {
@@ -205,6 +209,12 @@ fn threads(arch: Arch, notes: &[Note]) -> Vec<Thread> {
         } else if let Some(thread) = threads.last_mut() {
             add_to_thread(arch, note, thread);
         }
+    }
+    // Only a debugger dumps a program that its signal has not killed.
+    if !is_from_gcore(loads)
+        && let Some(first) = threads.first_mut()
+    {
+        first.signal = first.signal.map(Signal::raised_by_program);
     }
     threads
 }
@@ -277,7 +287,7 @@ mod tests {
         let mut status = [0; 336];
         status[LAYOUT_64.pr_cursig.offset] = 11;
         let note = || Note { owner: CORE, kind: elf::NT_PRSTATUS, data: &status };
-        let threads = threads(X86_64, &[note(), note()]);
+        let threads = threads(X86_64, &[note(), note()], &[]);
         assert_eq!(threads[0].signal.and_then(|signal| signal.name()), Some("SIGSEGV"));
         assert!(threads[1].signal.is_none());
     }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use minidump::format::MINIDUMP_STREAM_TYPE as StreamType;
+use minidump::format::{MINIDUMP_LOCATION_DESCRIPTOR, MINIDUMP_STREAM_TYPE as StreamType};
 use minidump::system_info::{Cpu as Machine, Os};
 use minidump::{
     Minidump, MinidumpContext, MinidumpException, MinidumpMemory64List, MinidumpMemoryList,
-    MinidumpModule, MinidumpModuleList, MinidumpStream, MinidumpSystemInfo, MinidumpThread,
-    MinidumpThreadList, Module,
+    MinidumpModule, MinidumpModuleList, MinidumpStream, MinidumpSystemInfo, MinidumpThreadList,
+    Module,
 };
 use tracing::debug;
 
@@ -30,6 +30,9 @@ const LLDB_FLAG: u8 = 0x80;
 const LLDB_FLAG_OFFSET: usize = X86_64_FLAGS_OFFSET + 3;
 const LLDB_FS_BASE_OFFSET: u64 = 720;
 
+/// What later versions of lldb put in place of `si_code`.
+const LLDB_EXCEPTION_FLAGS: u32 = u32::from_be_bytes(*b"LLDB");
+
 /// For a file without a build id, lldb makes up an id from a checksum of this size.
 const CHECKSUM_SIZE: usize = 4;
 
@@ -41,15 +44,16 @@ pub(super) fn parse(data: &Bytes) -> Result<Snapshot> {
     let reader = Reader { data, dump: &dump, system, arch };
     let extents = reader.extents();
     let memory_map = maps_text::parse(reader.raw_stream(StreamType::LinuxMaps));
+    let mut caveats = Vec::from_iter(reader.cut());
     Ok(Snapshot {
         arch,
         listing: if memory_map.is_empty() { Listing::Stored } else { Listing::All },
         mappings: with_unlisted(memory_map, &extents),
         memory: StoredMemory::new(extents),
         modules: reader.modules(),
-        threads: reader.threads(),
+        threads: reader.threads(&mut caveats),
         auxv: Auxv::decode(arch, reader.raw_stream(StreamType::LinuxAuxv)),
-        caveats: Vec::from_iter(reader.cut()),
+        caveats,
     })
 }
 
@@ -131,7 +135,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The thread that took the signal comes first.
-    fn threads(&self) -> Result<Vec<Thread>> {
+    fn threads(&self, caveats: &mut Vec<Caveat>) -> Result<Vec<Thread>> {
         let list: MinidumpThreadList = match self.dump.get_stream() {
             Err(minidump::Error::StreamNotFound) => return Ok(Vec::new()),
             outcome => outcome.context("the minidump's list of threads is damaged")?,
@@ -139,26 +143,33 @@ impl<'a> Reader<'a> {
         let exception = self.stream::<MinidumpException>(StreamType::ExceptionStream);
 
         let mut threads = Vec::new();
+        let mut damaged = Vec::new();
         for thread in &list.threads {
             let id = thread.raw.thread_id;
-            let signal = match &exception {
-                // On Linux the exception's code is the signal's number.
-                Some(exception) if exception.thread_id == id => {
-                    Some(Signal::numbered(exception.raw.exception_record.exception_code as i32))
-                }
-                _ => None,
+            let exception = exception.as_ref().filter(|exception| exception.thread_id == id);
+            let listed = || self.registers_at(thread.raw.thread_context);
+            let registers = match exception {
+                // The list may have the registers of a crash handler, and not those of the fault.
+                Some(exception) => self
+                    .registers_at(exception.raw.thread_context)
+                    .or_else(|_| listed())
+                    .with_context(|| format!("thread {id} of the minidump cannot be read, and it is the one that crashed"))?,
+                None => listed().unwrap_or_else(|error| {
+                    debug!(id, %error, "a thread of the minidump cannot be read");
+                    damaged.push(id);
+                    Registers::default()
+                }),
             };
-            let registers = self
-                .registers_of(thread)
-                .with_context(|| format!("thread {id} of the minidump cannot be read"))?;
-            threads.push(Thread { id: id.into(), registers, signal });
+            threads.push(Thread { id: id.into(), registers, signal: exception.map(signal_of) });
+        }
+        if !damaged.is_empty() {
+            caveats.push(Caveat::DamagedThreads(damaged));
         }
         threads.sort_by_key(|thread| thread.signal.is_none());
         Ok(threads)
     }
 
-    fn registers_of(&self, thread: &MinidumpThread) -> Result<Registers> {
-        let location = thread.raw.thread_context;
+    fn registers_at(&self, location: MINIDUMP_LOCATION_DESCRIPTOR) -> Result<Registers> {
         let size = location.data_size.min(MAX_CONTEXT_SIZE);
         let mut bytes = slice(self.data, location.rva.into(), size.into())
             .context("its context lies outside the file")?
@@ -188,6 +199,23 @@ impl<'a> Reader<'a> {
         context[LLDB_FLAG_OFFSET] &= !LLDB_FLAG;
         let fs_base = self.arch.unsigned(slice(context, LLDB_FS_BASE_OFFSET, self.arch.word)?);
         (fs_base != 0).then_some(fs_base)
+    }
+}
+
+/// On Linux the exception's code is the signal's number, and its flags are `si_code`.
+fn signal_of(exception: &MinidumpException) -> Signal {
+    let record = &exception.raw.exception_record;
+    let number = record.exception_code as i32;
+    match record.exception_flags {
+        // These versions record a stop of any kind, so a `SIGTRAP` may be the debugger's.
+        LLDB_EXCEPTION_FLAGS => Signal::numbered(number),
+        // Earlier ones leave the flags out, and give the program counter as the address.
+        0 => Signal::numbered(number).raised_by_program(),
+        code => {
+            let code = i64::from(code as i32);
+            Signal::from_siginfo(number, Some(code), Some(record.exception_address))
+                .raised_by_program()
+        }
     }
 }
 

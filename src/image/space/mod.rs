@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use super::format::ImageKind;
 use super::unloaded::Imports;
 use super::{Finder, Module, SymbolKind, formats};
-use crate::debuggee::{Arch, Caveat, Debuggee, LoadedModule, Mapping, mapping_at};
+use crate::debuggee::{Arch, Caveat, Debuggee, LoadedModule, Mapping, Thread, mapping_at};
 
 pub struct AddressSpace {
     debuggee: Arc<dyn Debuggee>,
@@ -102,6 +102,15 @@ impl AddressSpace {
 
     pub fn debuggee(&self) -> &dyn Debuggee {
         &*self.debuggee
+    }
+
+    /// Those of the debuggee. A `SIGTRAP` is held against the code, which a dump leaves to files.
+    pub fn threads(&self) -> Result<Vec<Thread>> {
+        let mut threads = self.debuggee.threads()?;
+        for thread in &mut threads {
+            thread.settle_trap(self.arch.cpu, |pc, code| self.read(pc, code).is_ok());
+        }
+        Ok(threads)
     }
 
     /// Those of the debuggee, and one for the files in use that may be other builds.
