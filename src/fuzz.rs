@@ -1,14 +1,16 @@
 //! Ways into the parsers for a fuzzer. Each function must return without a panic, whatever it is
 //! given; what it answers does not matter. They are no part of the crate's interface.
 
+use std::path::Path;
+
 use crate::abi::itanium::mangling::{self, ThunkName};
 use crate::abi::{Program, catalog};
 use crate::analysis::operand::{self, Operand};
 use crate::analysis::{census, crash, show};
 use crate::bridge::line;
 use crate::bridge::value::Value;
-use crate::debuggee::dump;
-use crate::image::{AddressSpace, Finder};
+use crate::debuggee::{Registers, dump};
+use crate::image::{AddressSpace, Finder, LandingPad, open_unloaded};
 use crate::memory::Memory;
 use crate::names::{self, MemberName, spelling};
 use crate::render;
@@ -78,6 +80,19 @@ impl Dump {
         {
             show::show(&self.0, &Memory::new(&self.0.space), &operand);
         }
+    }
+}
+
+/// Reads the unwind and exception tables of a file, at each of these file addresses.
+pub fn unwind_tables(path: &Path, addresses: impl Iterator<Item = u64>) {
+    let Ok(space) = open_unloaded(path, &Finder::default(), |_| false) else { return };
+    let registers = Registers { general: [Some(0); _], ..Registers::default() };
+    let module = &space.modules()[0];
+    for address in addresses.map(|address| module.to_runtime(address)) {
+        module.described_function(address);
+        module.unwind_step(address, &registers, &Some);
+        let pads: Vec<LandingPad> = module.landing_pads(address);
+        assert!(pads.iter().all(|pad| pad.calls.start != pad.calls.end));
     }
 }
 

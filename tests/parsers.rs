@@ -44,6 +44,11 @@ fn heap() {
 }
 
 #[test]
+fn unwind_tables() {
+    feed(300, patches, fuzz::unwind_tables);
+}
+
+#[test]
 fn mangled_names() {
     let samples = &[
         "_ZTcv0_n40_v0_n24_NK4Join4copyEv",

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{LittleEndian, elf};
+use object::{LittleEndian, Object, ObjectSection, elf};
 use vtbl::fuzz::{Dump, Dumps};
 
 const WORD: usize = 8;
@@ -134,6 +134,34 @@ pub fn heap(input: &[u8]) {
         dump.show(&SAMPLE.objects);
         dump.scan(SAMPLE.objects[0]);
     }
+}
+
+/// A program with `.eh_frame`, exception tables and `.debug_frame`.
+static PROGRAM_WITH_TABLES: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let directory = tempfile::tempdir().unwrap();
+    let write = |name, text| std::fs::write(directory.path().join(name), text).unwrap();
+    write("main.cpp", include_str!("../programs/last_words.cpp"));
+    write("plain.c", "int twice(int number) { return 2 * number; }");
+    let script = "gcc -g -fno-asynchronous-unwind-tables -c plain.c && g++ -O2 main.cpp plain.o";
+    Command::new("sh").args(["-c", script]).current_dir(directory.path()).status().unwrap();
+    std::fs::read(directory.path().join("a.out")).expect("install the package g++")
+});
+
+/// Each four bytes of input choose a section, a byte in it, and that byte's new value.
+pub fn unwind_tables(input: &[u8]) {
+    const SECTIONS: [&str; 4] = [".gcc_except_table", ".debug_frame", ".eh_frame", ".eh_frame_hdr"];
+    let file = ElfFile64::<LittleEndian>::parse(&PROGRAM_WITH_TABLES[..]).unwrap();
+    let mut bytes = PROGRAM_WITH_TABLES.clone();
+    for &[which, low, high, value] in input.as_chunks().0 {
+        let section = file.section_by_name(SECTIONS[usize::from(which) % SECTIONS.len()]);
+        let (offset, size) = section.unwrap().file_range().unwrap();
+        bytes[(offset + u64::from(u16::from_le_bytes([low, high])) % size) as usize] = value;
+    }
+    let damaged = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&damaged, bytes).unwrap();
+    let code = file.section_by_name(".text").unwrap();
+    let addresses = (code.address()..code.address() + code.size()).step_by(WORD);
+    vtbl::fuzz::unwind_tables(damaged.path(), addresses);
 }
 
 pub fn mangled_names(input: &[u8]) {
