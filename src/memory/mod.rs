@@ -1,5 +1,6 @@
 //! What lies where in a program's memory: its heap, its stacks, and the objects in them.
 
+pub mod exceptions;
 pub mod instance;
 pub mod scan;
 mod stacks;

@@ -41,7 +41,7 @@ pub fn areas(space: &AddressSpace) -> Vec<Range<u64>> {
 }
 
 /// The data is below the thread pointer on x86 and s390x, and above it on Arm.
-fn around(space: &AddressSpace, thread_pointer: u64, size: u64) -> [Range<u64>; 2] {
+pub fn around(space: &AddressSpace, thread_pointer: u64, size: u64) -> [Range<u64>; 2] {
     let mapping_below = space.mapping_at(thread_pointer - 1);
     let floor = mapping_below.map_or(0, |mapping| mapping.range.start);
     [

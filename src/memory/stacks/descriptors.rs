@@ -64,6 +64,10 @@ pub fn blocks_of_running_threads(space: &AddressSpace) -> Vec<Range<u64>> {
     running.filter_map(|descriptor| descriptor.block).collect()
 }
 
+pub fn descriptor_of(space: &AddressSpace, thread: u64) -> Option<Descriptor> {
+    find(space).into_iter().find(|descriptor| descriptor.thread == Some(thread))
+}
+
 fn owners_of_lists(space: &AddressSpace) -> impl Iterator<Item = &Module> {
     let is_loader =
         |module: &Module| LOADER_NAMES.iter().any(|name| module.name().starts_with(name));

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 pub use descriptors::LEAST_STACK_SIZE;
-pub(super) use descriptors::blocks_of_running_threads;
+pub(super) use descriptors::{blocks_of_running_threads, descriptor_of};
 pub(super) use find::find;
 
 use crate::debuggee::Registers;
