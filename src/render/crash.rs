@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::object::source;
 use super::text::{ADDRESS, CLASS, FUNCTION, Line, STRONG, Text, WRONG};
-use super::{notes, show};
+use super::{abort, notes, show};
 use crate::report::crash::{Cause, Crash, Role, Running, Site, Stage, Unanswerable};
 use crate::report::show::{NextCommand, Show};
 
@@ -22,7 +22,12 @@ pub fn crash(text: &mut Text, crash: &Crash) {
     text.table(INDENT, &rows);
     text.gap();
 
-    if let Some(object) = &crash.report {
+    if let Some(bad_free) = &crash.bad_free {
+        abort::bad_free(text, bad_free);
+    }
+    if let Some(object) = &crash.report
+        && abort::is_worth_showing(crash, object)
+    {
         let object = without_circular_advice(object);
         if object.explanation.is_none() || text.verbose {
             // This view ends with the limits itself.
@@ -45,6 +50,12 @@ fn headline(crash: &Crash) -> Line {
         }
         Cause::VirtualCall => Line::new(WRONG, "A virtual call crashed")
             .and(format!(" {}: {signal}{in_thread}.", when(crash.stage))),
+        Cause::BrokenObject => {
+            Line::new(WRONG, "A pointer could not be freed").and(format!(": {signal}{in_thread}."))
+        }
+        Cause::Exception => {
+            Line::new(WRONG, "An exception was not caught").and(format!(": {signal}{in_thread}."))
+        }
         Cause::Other if crash.thread.is_none() => {
             Line::plain("No thread has a fatal signal, and none is in a failed virtual call.")
         }
@@ -67,7 +78,8 @@ fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
     if let Some(stopped_at) = &crash.stopped_at {
         rows.push(row("stopped in", site(text, stopped_at)));
     }
-    if crash.cause != Cause::Other {
+    rows.extend(abort::rows(text, crash));
+    if matches!(crash.cause, Cause::VirtualCall | Cause::PureVirtualCall) {
         rows.push(row("call site", call_site(text, crash)));
         rows.push(row("this", this(text, crash)));
         rows.push(row("slot", slot(text, crash)));
@@ -81,7 +93,7 @@ fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
     rows
 }
 
-fn row(label: &str, value: Line) -> Row {
+pub(super) fn row(label: &str, value: Line) -> Row {
     vec![Line::plain(label), value]
 }
 
@@ -139,7 +151,7 @@ fn without_circular_advice(object: &Show) -> Show {
     object
 }
 
-fn site(text: &Text, site: &Site) -> Line {
+pub(super) fn site(text: &Text, site: &Site) -> Line {
     let mut line = match (&site.function, &site.place) {
         (Some(function), _) => Line::new(FUNCTION, text.name_within(function, FUNCTION_WIDTH)),
         (None, Some(place)) => Line::new(ADDRESS, place),

@@ -1,5 +1,6 @@
 //! Reports as text for people. Nothing here reads the target.
 
+mod abort;
 pub mod call;
 pub mod census;
 pub mod class;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::abort::{BadFree, Exception};
 use super::show::Show;
 use super::{Address, Limits, ModuleOffset, Schema, SourceLine};
 
@@ -27,6 +28,12 @@ pub struct Crash {
     pub stopped_at: Option<Site>,
     /// For a pure virtual call, the constructor or destructor that is running on the object.
     pub running: Option<Running>,
+    /// For `exception`, what was thrown.
+    pub exception: Option<Exception>,
+    /// What is wrong with the pointer that the thread was freeing.
+    pub bad_free: Option<BadFree>,
+    /// What the C library printed before it aborted, as for a failed `assert`.
+    pub abort_message: Option<String>,
     #[serde(flatten)]
     pub limits: Limits,
 }
@@ -36,6 +43,10 @@ pub struct Crash {
 pub enum Cause {
     VirtualCall,
     PureVirtualCall,
+    /// A broken object's other bytes are to blame, or a pointer that must not be freed.
+    BrokenObject,
+    /// An exception reached `std::terminate`.
+    Exception,
     /// No virtual call was found to blame.
     Other,
 }

@@ -1,5 +1,6 @@
 //! The answers, as plain data. These types are the JSON schema, and their comments its text.
 
+pub mod abort;
 pub mod call;
 pub mod census;
 pub mod class;

@@ -5,6 +5,7 @@
 //! runtime's handler for pure virtual functions ([`pure_call`]). Each gives a [`Blame`], which is
 //! then filled out with the [`method`] that was meant, and what is [`running`] on the object.
 
+mod aborts;
 mod blame;
 mod c_table;
 mod faulting_load;
@@ -66,6 +67,7 @@ pub fn crash(program: &Program, memory: &Memory) -> Result<Crash> {
 
     let mut report = empty_report();
     report.signal = fatal_signal.and_then(|signal| signal.name()).map(str::to_owned);
+    report.abort_message = aborts::abort_message(&program.space);
     if let Some(Failure { thread, cause, blame }) = failure {
         report.cause = cause;
         report.thread = Some(thread.id);
@@ -78,6 +80,7 @@ pub fn crash(program: &Program, memory: &Memory) -> Result<Crash> {
     } else if fatal_signal.is_some() {
         report.thread = Some(first.id);
         report.stopped_at = Some(site(program, stopped_at(&program.space, first)));
+        aborts::explain(program, memory, &stacks, first, &mut report);
     }
     // Last, since it lists the files that the steps above could not open.
     report.limits = limits(program);
@@ -99,6 +102,9 @@ fn empty_report() -> Crash {
         thread: None,
         stopped_at: None,
         running: None,
+        exception: None,
+        bad_free: None,
+        abort_message: None,
         limits: Limits::default(),
     }
 }
