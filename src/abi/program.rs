@@ -13,6 +13,7 @@ use super::{
 use crate::debuginfo::{DebugInfo, DebugInfoCache, Problem, Reach};
 use crate::image::{AddressSpace, Module};
 use crate::names::MemberName;
+use crate::runtime::library::SIGNS_OF_RUNTIME;
 
 /// An address space, and what has been learnt of its classes.
 pub struct Program {
@@ -111,6 +112,14 @@ impl Program {
     /// Whether this is the runtime's function that fills the slots of pure virtual functions.
     pub fn is_pure_handler(&self, pointer: u64) -> bool {
         itanium::is_pure_handler(self, pointer)
+    }
+
+    /// False for a module that links nothing of C++. A static executable's names tell nothing.
+    pub fn may_have_cxx(&self, module: &Module) -> bool {
+        let Some(image) = module.image() else { return true };
+        let is_static = module.is_executable && module.is_static();
+        let mut signs = symbol::COMMON_MANGLED_STARTS.iter().chain(&SIGNS_OF_RUNTIME);
+        is_static || signs.any(|sign| image.links_name_containing(sign))
     }
 
     /// What debug info says of a subobject's class.

@@ -97,9 +97,12 @@ pub fn with_bases(program: &Program, class: &Definition) -> Vec<(Definition, u64
 /// Whether a class starts with a vptr.
 pub fn has_vptr(program: &Program, class: &Definition) -> bool {
     let is_virtual = |base: &BaseInfo| matches!(base.placement, Placement::Virtual { .. });
-    with_bases(program, class)
-        .iter()
-        .any(|(part, _)| part.class.declares_vptr || part.class.bases.iter().any(is_virtual))
+    with_bases(program, class).iter().any(|(part, _)| {
+        // The base that has the vptr may be only declared.
+        part.class.declares_vptr
+            || part.class.bases.iter().any(is_virtual)
+            || part.class.methods.iter().any(|method| method.is_virtual)
+    })
 }
 
 /// The way from an object to one of its members.
@@ -120,8 +123,7 @@ struct Step {
 }
 
 fn step_to(fields: Vec<Field>, offset: u64) -> Option<Step> {
-    let covering = fields.into_iter().filter(|field| field.covers(offset));
-    let field = covering.min_by_key(Field::may_be_empty)?;
+    let field = covering(fields, offset)?;
 
     let mut offset = offset - field.byte_offset();
     let mut name = field.member.name.unwrap_or_default();
@@ -160,24 +162,11 @@ pub fn member_at(program: &Program, layout: &ClassLayout, mut offset: u64) -> Op
     Some(MemberPath { path: names.join("."), starts_polymorphic })
 }
 
-/// The class that the pointer at an offset points to, also inside a smart pointer.
-pub fn pointee_at(program: &Program, class: &Definition, offset: u64) -> Option<Definition> {
-    pointee_within(program, class, offset, 0)
+/// The member of a class, or of one of its non-virtual bases, that holds a byte.
+pub fn field_at(program: &Program, class: &Definition, offset: u64) -> Option<Field> {
+    covering(fields_of_class(program, class), offset)
 }
 
-/// `depth` counts the members that have been entered.
-fn pointee_within(
-    program: &Program,
-    class: &Definition,
-    offset: u64,
-    depth: usize,
-) -> Option<Definition> {
-    if depth >= MAX_DEPTH {
-        return None;
-    }
-    let mut covering = fields_of_class(program, class).filter(|field| field.covers(offset));
-    covering.find_map(|field| match &field.class {
-        Some(inner) => pointee_within(program, inner, offset - field.byte_offset(), depth + 1),
-        None => definition(program, class, field.member.pointee?),
-    })
+fn covering(fields: impl IntoIterator<Item = Field>, offset: u64) -> Option<Field> {
+    fields.into_iter().filter(|field| field.covers(offset)).min_by_key(Field::may_be_empty)
 }

@@ -66,7 +66,7 @@ impl Value {
             is_pointer: meant.pointer.is_some(),
             class: meant.class.as_ref().map(DescribedClass::to_static_class),
             is_expired: self.is_expired(space),
-            empty_wrapper: None,
+            ..Operand::default()
         })
     }
 

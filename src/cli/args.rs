@@ -22,7 +22,7 @@ Examples:
   vtbl --core core 0x55555556aeb0         `show` is the default command
   vtbl crash --core core
 
-Exit status: 0 all is well, 1 something is wrong with the program, 2 no answer."
+Exit status: 0 nothing wrong was found, 1 something is wrong with the program, 2 no answer."
 )]
 pub struct Cli {
     #[command(subcommand)]

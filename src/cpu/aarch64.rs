@@ -4,7 +4,7 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Opcode, Operand, SIMDSizeCode, ShiftStyle, SizeCode};
 
-use super::instruction::{Flow, Index, Instruction, Step, Sum};
+use super::instruction::{Access, Flow, Index, Instruction, Step, Sum};
 use super::registers::aarch64::X0;
 use super::registers::{Register, SCRATCH};
 
@@ -45,18 +45,25 @@ pub fn lower(bytes: &[u8], address: u64) -> Option<Instruction> {
         return Some(instruction);
     }
 
-    let Ok(code) = InstDecoder::default().decode(&mut U8Reader::new(bytes)) else {
+    let Some(decoded) = Decoded::of(encoding, address) else {
         // Extensions that the decoder lacks, such as SVE, name their destination as others do.
         let destination = Operand::Register(SizeCode::X, (encoding & DESTINATION_FIELD) as u16);
         instruction.steps = rough_steps(register(destination));
         return Some(instruction);
     };
-    let decoded = Decoded { opcode: code.opcode, operands: code.operands, encoding, address };
     match decoded.flow() {
         Some(flow) => instruction.flow = flow,
         None => instruction.steps = decoded.steps(),
     }
     Some(instruction)
+}
+
+/// `None` if there are too few bytes, or the decoder lacks the instruction.
+pub fn accesses(bytes: &[u8], address: u64) -> Option<Vec<Access>> {
+    let decoded = Decoded::of(u32::from_le_bytes(*bytes.first_chunk()?), address)?;
+    let Some((registers, place)) = decoded.transfer_operands() else { return Some(Vec::new()) };
+    let size = registers.iter().map(|register| decoded.transfer_size(*register)).sum();
+    Some(vec![Access { place: place.address, size, is_write: !decoded.is_load() }])
 }
 
 struct Decoded {
@@ -74,6 +81,13 @@ struct Place {
 }
 
 impl Decoded {
+    /// `None` for an instruction that the decoder lacks.
+    fn of(encoding: u32, address: u64) -> Option<Self> {
+        let bytes = encoding.to_le_bytes();
+        let code = InstDecoder::default().decode(&mut U8Reader::new(&bytes)).ok()?;
+        Some(Self { opcode: code.opcode, operands: code.operands, encoding, address })
+    }
+
     /// `None` for an instruction that does not transfer control.
     fn flow(&self) -> Option<Flow> {
         use Opcode::*;
@@ -116,6 +130,12 @@ impl Decoded {
     fn arithmetic(&self) -> Option<Step> {
         use Opcode::*;
         let [destination, first, second, _] = self.operands;
+        if let (SUBS, Operand::Register(_, ZERO), Operand::Immediate(constant)) =
+            (self.opcode, destination, second)
+        {
+            // This is how `cmp` is encoded.
+            return Some(Step::Compare(constant.into()));
+        }
         let to = register(destination)?;
         let sum = match (self.opcode, first) {
             (ADR, Operand::PCOffset(offset)) => {
@@ -135,22 +155,43 @@ impl Decoded {
             }
             // This is how `mov` is encoded.
             (ORR, Operand::Register(SizeCode::X, ZERO)) => value(second)?,
-            (ADD | ADDS, _) => Sum::of_operands(value(first)?, value(second)?, 1),
+            (CSEL, _) => {
+                return Some(Step::Choose { to, options: [value(first)?, value(second)?] });
+            }
+            (ADD | ADDS, _) => match value(second) {
+                Some(second) => Sum::of_operands(value(first)?, second, 1),
+                None => Sum { index: Some(index(second)), ..value(first)? },
+            },
             (SUB | SUBS, _) => Sum::of_operands(value(first)?, value(second)?, -1),
             _ => return None,
         };
         Some(Step::Set(to, sum))
     }
 
-    /// Loads, stores and atomic operations. Their registers come before their memory operand.
-    fn transfer(&self) -> Option<Vec<Step>> {
+    /// The registers of a load, a store or an atomic operation, and the memory operand after them.
+    fn transfer_operands(&self) -> Option<(&[Operand], Place)> {
+        if !LOADS_AND_STORES.contains(self.encoding) {
+            return None;
+        }
         let mut operands = self.operands.iter().enumerate();
-        let (register_count, place) =
-            operands.find_map(|(position, operand)| Some((position, self.place(*operand)?)))?;
+        operands.find_map(|(position, operand)| {
+            Some((&self.operands[..position], self.place(*operand)?))
+        })
+    }
+
+    fn is_load(&self) -> bool {
+        use Opcode::*;
+        self.encoding & LOAD_BIT != 0
+            || matches!(self.opcode, LDR | LDUR | LDP | PRFM)
+            || matches!(self.opcode, LDRSB | LDURSB | LDRSH | LDURSH | LDRSW | LDURSW)
+    }
+
+    fn transfer(&self) -> Option<Vec<Step>> {
+        let (registers, place) = self.transfer_operands()?;
 
         // The address is kept apart, since a load may overwrite the registers that form it.
         let mut steps = vec![Step::Set(SCRATCH, place.address)];
-        for (position, operand) in (0..).zip(&self.operands[..register_count]) {
+        for (position, operand) in (0..).zip(registers) {
             self.transfer_register(*operand, position, &mut steps);
         }
         steps.extend(place.write_back);
@@ -174,9 +215,7 @@ impl Decoded {
             }
             (_, written) => {
                 steps.push(Step::Other);
-                let is_load =
-                    self.encoding & LOAD_BIT != 0 || matches!(self.opcode, LDR | LDUR | LDP | PRFM);
-                if !is_load {
+                if !self.is_load() {
                     steps.push(Step::Store { to: place, value: None, size });
                 }
                 steps.extend(written.map(Step::Forget));
@@ -246,6 +285,16 @@ fn register(operand: Operand) -> Option<Register> {
         Operand::Register(_, ZERO) => None,
         Operand::Register(_, number) | Operand::RegisterOrSP(_, number) => Some(number.into()),
         _ => None,
+    }
+}
+
+/// The operand of an addition that is shifted or widened.
+fn index(operand: Operand) -> Index {
+    match operand {
+        Operand::RegShift(ShiftStyle::LSL, shift, SizeCode::X, number) => {
+            Index::Scaled { register: number.into(), scale: 1 << shift }
+        }
+        _ => Index::Extended,
     }
 }
 

@@ -1,177 +1,216 @@
-//! Turning a function's symbolic values back into the numbers of one run of it.
+//! One run of a function, at one of its instructions, and the runs that led to it.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::calls::{NotVirtual, VirtualCall};
+use tracing::debug;
+
+use super::GaveUp;
 use super::function::Function;
-use super::instruction::Instruction;
-use super::registers::Register;
+use super::functions::Functions;
+use super::instruction::{Flow, Instruction};
+use super::route::{Route, route_to};
 use super::symbolic::State;
-use super::value::{Origin, Unknown, Value};
-use crate::debuggee::{Fault, Registers};
+use super::traced::Traced;
+use super::unwind::Frame;
+use super::value::{Origin, Value};
+use crate::debuggee::Registers;
 use crate::image::AddressSpace;
 
-/// How many loads and callers a value is traced back through.
-const MAX_DEPTH: usize = 6;
+/// How many callers are asked for a value. Unoptimised, a `std::function` takes a dozen.
+const MAX_CALLERS: usize = 24;
 
-/// A function that is running, or has left by a tail call, at one of its instructions.
 #[derive(Clone)]
-pub struct Activation {
+pub struct Activation<'a> {
+    pub(super) functions: &'a Functions<'a>,
     pub function: Rc<Function>,
     /// The start of one of the function's instructions.
     pub at: u64,
+    /// Before that instruction.
+    pub(super) state: Rc<State>,
     /// Those that are still as they were before that instruction.
-    pub registers: Registers,
-    pub caller: Option<Rc<Activation>>,
+    pub(super) registers: Registers,
+    pub(super) standing: Standing<'a>,
+    /// Set for a run that is only imagined, and so has no caller to ask.
+    pub(super) first_argument: Option<u64>,
 }
 
-/// Why a value has no number. In each case, no register or stack slot holds it any more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lost {
-    /// The function's values were not kept at this instruction.
-    NotKept,
-    /// It is an argument on the stack, and those are not followed.
-    OnStack,
-    /// It was computed, or returned by a call, or depends on the path that was taken.
-    Overwritten,
-    /// It was passed in, and the caller is not known.
-    NoCaller,
-    /// It was loaded from memory that cannot be read.
-    Unreadable(Fault),
-    /// It lies behind more than [`MAX_DEPTH`] loads and callers.
-    TooDeep,
+#[derive(Clone)]
+pub(super) enum Standing<'a> {
+    /// Its frame is on the stack. Its caller's code is read when it is first needed.
+    Running { callers: &'a [Frame], arrival: OnceCell<Option<Route<'a>>> },
+    /// It has left by the tail call that it is at.
+    Departed { caller: Rc<Activation<'a>> },
+    /// It has returned from the call at `call_at`, and its caller has gone on since.
+    Returned { caller: Rc<Activation<'a>>, call_at: u64 },
 }
 
-impl Activation {
+impl<'a> Functions<'a> {
+    /// The first of these frames, with the others as its callers.
+    pub fn activation(&'a self, frames: &'a [Frame]) -> Result<Rc<Activation<'a>>, GaveUp> {
+        let (frame, callers) = frames.split_first().ok_or(GaveUp::NoFrame)?;
+        let callers = &callers[..callers.len().min(MAX_CALLERS)];
+        let function = self.around(frame.inside())?;
+        let at = function.instruction_around(frame.inside()).ok_or(GaveUp::Undecodable)?;
+
+        let mut registers = frame.registers.clone();
+        if !frame.is_interrupted {
+            let preserved = function.convention().preserved;
+            for (register, number) in registers.general.iter_mut().enumerate() {
+                if !preserved.contains(&register) {
+                    *number = None;
+                }
+            }
+        }
+        let standing = Standing::Running { callers, arrival: OnceCell::new() };
+        Ok(Rc::new(Activation { registers, ..Activation::new(self, function, at, standing) }))
+    }
+
+    /// A function at one of its instructions, in no run in particular: only what its code says, and
+    /// memory at fixed addresses, has a number.
+    pub fn at_rest(&'a self, function: &Rc<Function>, at: u64) -> Rc<Activation<'a>> {
+        let standing = Standing::Running { callers: &[], arrival: OnceCell::new() };
+        Rc::new(Activation::new(self, Rc::clone(function), at, standing))
+    }
+}
+
+impl<'a> Activation<'a> {
+    /// One of which no register is known.
+    pub(super) fn new(
+        functions: &'a Functions<'a>,
+        function: Rc<Function>,
+        at: u64,
+        standing: Standing<'a>,
+    ) -> Self {
+        let mut state = function.state_at(at);
+        // A register that this instruction reads holds what the code thinks that it does.
+        for sum in function.code.instructions[&at].places() {
+            Rc::make_mut(&mut state).vouch_for(sum);
+        }
+        Self {
+            functions,
+            function,
+            at,
+            state,
+            registers: Registers::default(),
+            standing,
+            first_argument: None,
+        }
+    }
+
+    pub fn space(&self) -> &'a AddressSpace {
+        self.functions.space
+    }
+
     pub fn instruction(&self) -> &Instruction {
         &self.function.code.instructions[&self.at]
     }
 
-    /// The virtual call that it is making.
-    pub fn virtual_call(&self) -> Result<VirtualCall, NotVirtual> {
-        self.function.virtual_call_at(self.at)
+    /// The same, in a run that was given this first argument.
+    pub fn with_first_argument(&self, argument: u64) -> Rc<Self> {
+        Rc::new(Self { first_argument: Some(argument), ..self.clone() })
     }
 
-    /// The number that a value stands for, if a register, the stack or a caller still has it.
-    pub fn evaluate(&self, space: &AddressSpace, value: Value) -> Result<u64, Lost> {
-        let number = self.trace(space, value, MAX_DEPTH)?;
-        // The machine adds in 64 bits, whatever the size of the debuggee's word.
-        Ok(space.arch().offset(number, 0))
+    /// The same run at an earlier branch, since which no register has changed.
+    pub fn at_branch(&self, branch: u64) -> Rc<Self> {
+        Rc::new(Self { at: branch, state: self.function.state_at(branch), ..self.clone() })
+    }
+
+    /// One of the function's values, in this run.
+    pub fn trace(self: &Rc<Self>, value: Value) -> Traced<'a> {
+        Traced::new(Rc::clone(self), value)
     }
 
     /// Where the call or jump that it is making goes.
-    pub fn callee(&self, space: &AddressSpace) -> Result<u64, Lost> {
-        let target = self.function.facts.targets.get(&self.at).ok_or(Lost::NotKept)?;
-        self.evaluate(space, *target)
+    pub fn target(self: &Rc<Self>) -> Option<Traced<'a>> {
+        let target = match self.instruction().flow {
+            Flow::Branch(destination) => Value::constant(destination as i64),
+            _ => *self.function.facts.targets.get(&self.at)?,
+        };
+        Some(self.trace(target))
     }
 
-    /// The first argument that the function was entered with.
-    pub fn received_this(&self, space: &AddressSpace) -> Result<u64, Lost> {
-        let origin = Origin::Entry(self.first_argument()?);
-        self.evaluate(space, self.function.machine.known(origin).ok_or(Lost::NotKept)?)
+    /// An argument that the function was entered with.
+    pub fn received(self: &Rc<Self>, position: usize) -> Traced<'a> {
+        let machine = &self.function.machine;
+        let argument = machine.argument(&machine.entry(), Flow::Next, position);
+        // An argument on the stack has another name for each instruction that loads it.
+        let mut loaded = self.function.facts.loads.iter().map(|loaded| Value::from(*loaded));
+        let as_loaded = loaded.find(|loaded| self.function.is_alike(*loaded, argument));
+        self.trace(as_loaded.unwrap_or(argument))
     }
 
-    /// The first argument of the call that it is making.
-    pub fn passed_this(&self, space: &AddressSpace) -> Result<u64, Lost> {
-        let register = self.first_argument()?;
-        self.evaluate(space, self.state()?.registers[register])
+    /// An argument of the call or jump that it is making.
+    pub fn passed(self: &Rc<Self>, position: usize) -> Traced<'a> {
+        self.trace(self.function.machine.argument(&self.state, self.instruction().flow, position))
     }
 
-    /// The same activation once its callee has run, and overwritten every register that it may.
-    pub fn without_volatile_registers(mut self) -> Self {
-        let preserved = self.function.convention().preserved;
-        for (register, number) in self.registers.general.iter_mut().enumerate() {
-            if !preserved.contains(&register) {
-                *number = None;
+    /// What it returns, if it is at a return.
+    pub fn result(self: &Rc<Self>) -> Option<Traced<'a>> {
+        let result = self.state.registers[self.function.convention().result];
+        (self.instruction().flow == Flow::Return).then(|| self.trace(result))
+    }
+
+    /// The registers with which the function was entered, where it still has a copy of them.
+    pub fn registers_on_entry(&self) -> Registers {
+        let mut registers = Registers::default();
+        for (register, number) in registers.general.iter_mut().enumerate() {
+            *number = self.own_copy(self.function.machine.unknown(Origin::Entry(register)));
+        }
+        registers
+    }
+
+    /// The run that called this one or jumped to it, and the instruction with which it did.
+    pub fn caller(&self) -> Option<(&Rc<Self>, u64)> {
+        let caller = match &self.standing {
+            Standing::Returned { caller, call_at } => return Some((caller, *call_at)),
+            Standing::Departed { caller } => caller,
+            Standing::Running { .. } => &self.arrival()?.last().activation,
+        };
+        Some((caller, caller.at))
+    }
+
+    /// The call in the next frame, and the tail calls between that and this function. Those may
+    /// have passed other arguments than the call did.
+    pub fn arrival(&self) -> Option<&Route<'a>> {
+        let Standing::Running { callers, arrival } = &self.standing else { return None };
+        let find = || {
+            if self.function.code.lacks_entry || callers.first()?.is_interrupted {
+                return None;
             }
-        }
-        self
+            let caller = self.functions.activation(callers).inspect_err(|reason| {
+                debug!(?reason, "the caller of {:#x} is not read", self.function.start());
+            });
+            route_to(self, &caller.ok()?)
+        };
+        arrival.get_or_init(find).as_ref()
     }
 
-    fn first_argument(&self) -> Result<Register, Lost> {
-        self.function.convention().arguments.first().copied().ok_or(Lost::OnStack)
+    /// The runs of the accessor that the instruction `call_at` called, one for each way to return.
+    pub(super) fn returns_from(self: &Rc<Self>, call_at: u64) -> Vec<Rc<Self>> {
+        let call = self.function.code.instructions.get(&call_at).filter(|call| call.is_call());
+        let Some(accessor) = call.and_then(|call| self.functions.accessor_called_by(call)) else {
+            return Vec::new();
+        };
+        let instructions = accessor.code.instructions.values();
+        let returns = instructions.filter(|instruction| instruction.flow == Flow::Return);
+        let returned = |end: &Instruction| {
+            let standing = Standing::Returned { caller: Rc::clone(self), call_at };
+            Rc::new(Self::new(self.functions, Rc::clone(&accessor), end.address, standing))
+        };
+        returns.map(returned).collect()
     }
 
-    fn state(&self) -> Result<&State, Lost> {
-        self.function.facts.states.get(&self.at).ok_or(Lost::NotKept)
-    }
-
-    /// Prefers a copy of the value to working it out again, since memory may have changed.
-    fn trace(&self, space: &AddressSpace, value: Value, depth: usize) -> Result<u64, Lost> {
-        if let Some(constant) = value.as_constant() {
-            return Ok(constant as u64);
+    /// Whether it may have run other code since an instruction, or else since it was entered.
+    pub(super) fn may_have_called_since(&self, since: Option<u64>) -> bool {
+        if let Standing::Returned { caller, call_at } = &self.standing {
+            return caller.may_have_called_since(Some(*call_at));
         }
-        let state = self.state()?;
-        let depth = depth.checked_sub(1).ok_or(Lost::TooDeep)?;
-
-        if let Some(number) = self.copy_in_register(state, value) {
-            return Ok(number);
+        if since == Some(self.at) {
+            return false;
         }
-        if let Some(number) = self.copy_in_memory(space, state, value, depth) {
-            return Ok(number);
-        }
-        if let Some(term) = value.term() {
-            return Ok(self.trace_origin(space, term, depth)?.wrapping_add_signed(value.offset));
-        }
-        let mut sum = value.offset as u64;
-        for term in value.terms() {
-            sum = sum.wrapping_add(self.trace(space, term.into(), depth)?);
-        }
-        Ok(sum)
-    }
-
-    /// From a register that holds the value, give or take a constant.
-    fn copy_in_register(&self, state: &State, value: Value) -> Option<u64> {
-        for (register, number) in self.registers.general.iter().enumerate() {
-            if let Some(number) = number
-                && !state.is_stale(register)
-                && let Some(distance) = value.past(state.registers[register])
-            {
-                return Some(number.wrapping_add_signed(distance));
-            }
-        }
-        None
-    }
-
-    /// From a word that holds the value, give or take a constant. A copy that cannot be found or
-    /// read is passed over, since another may do.
-    fn copy_in_memory(
-        &self,
-        space: &AddressSpace,
-        state: &State,
-        value: Value,
-        depth: usize,
-    ) -> Option<u64> {
-        for word in &state.memory {
-            if let Some(distance) = value.past(word.content)
-                && let Ok(address) = self.trace(space, word.place, depth)
-                && let Ok(number) = space.word(address)
-            {
-                return Some(number.wrapping_add_signed(distance));
-            }
-        }
-        None
-    }
-
-    /// Gets an unknown again from where the function got it.
-    fn trace_origin(&self, space: &AddressSpace, term: Unknown, depth: usize) -> Result<u64, Lost> {
-        match self.function.machine.origin(term) {
-            Origin::Entry(register) => {
-                let caller = self.caller.as_ref().ok_or(Lost::NoCaller)?;
-                let mut passed = caller.state()?.registers[register];
-                let is_stack_pointer = register == self.function.convention().stack_pointer;
-                if is_stack_pointer && caller.instruction().is_call() {
-                    passed = passed.plus(-self.function.machine.pushed_by_call());
-                }
-                caller.trace(space, passed, depth)
-            }
-            Origin::Loaded(load) => {
-                let address = self.trace(space, load.from, depth)?;
-                Ok(space.signed(address, load.size).map_err(Lost::Unreadable)? as u64)
-            }
-            Origin::Computed { .. } | Origin::Summed { .. } | Origin::Joined { .. } => {
-                Err(Lost::Overwritten)
-            }
-        }
+        let between = self.function.between(since, self.at).instructions;
+        let mut calls = between.into_iter().filter(|instruction| instruction.is_call());
+        calls.any(|call| self.functions.accessor_called_by(call).is_none())
     }
 }

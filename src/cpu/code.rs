@@ -3,35 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use tracing::debug;
-
 use super::GaveUp;
-use super::instruction::{Flow, Instruction};
+use super::instruction::{Flow, Index, Instruction, Step, Sum};
+use super::pieces::{Instructions, MAX_INSTRUCTIONS, Pieces};
+use super::registers::Register;
 use super::unwind::function_range;
 use crate::image::AddressSpace;
 
-/// The largest functions of real programs have a few tens of thousands.
-const MAX_INSTRUCTIONS: usize = 200_000;
-/// A compiler splits off one cold piece. Conditional tail calls bring in a few more.
-const MAX_PIECES: usize = 8;
-
-/// By address.
-type Instructions = BTreeMap<u64, Instruction>;
+/// How many instructions before its jump a `switch` indexes its table, at most.
+const SWITCH_LENGTH: usize = 8;
+/// Each `switch` is taken to reach each case of the function, unless that makes more ways than this.
+const MAX_SWITCH_EDGES: usize = 1 << 14;
 
 pub struct Code {
     pub start: u64,
     pub instructions: Instructions,
+    /// `start` is no entry point, but that of a cold piece.
+    pub lacks_entry: bool,
+    /// The jumps through the table of a `switch`.
+    switches: BTreeSet<u64>,
     /// The instructions that can run just before each one.
     predecessors: BTreeMap<u64, Vec<u64>>,
 }
 
 impl Code {
-    /// The function in `range`, with the cold pieces that it branches to.
+    /// The function of which `range` is a piece.
     pub fn decode(space: &AddressSpace, range: Range<u64>) -> Result<Self, GaveUp> {
-        let start = range.start;
-        let instructions = decode_pieces(space, range)?;
-        let predecessors = find_predecessors(start, &instructions);
-        Ok(Self { start, instructions, predecessors })
+        let Pieces { ranges, instructions, lacks_entry } = Pieces::around(space, range)?;
+        let mut code = Self {
+            start: ranges[0].start,
+            switches: find_switches(&instructions),
+            instructions,
+            lacks_entry,
+            predecessors: BTreeMap::new(),
+        };
+        for piece in &ranges {
+            code.add_ways_to_landing_pads(space, piece.start);
+        }
+        code.add_plain_ways();
+        code.add_ways_to_cases();
+        Ok(code)
     }
 
     pub fn predecessors(&self, address: u64) -> &[u64] {
@@ -45,6 +56,72 @@ impl Code {
             _ => true,
         };
         self.instructions.keys().copied().filter(is_join).collect()
+    }
+
+    /// Whether an instruction may jump to another function.
+    pub fn may_leave_by(&self, instruction: &Instruction) -> bool {
+        let is_jump = matches!(instruction.flow, Flow::Jump(_) | Flow::Branch(_));
+        let stays = match instruction.destination() {
+            Some(target) => self.instructions.contains_key(&target),
+            None => self.switches.contains(&instruction.address),
+        };
+        is_jump && !stays
+    }
+
+    /// A call that throws goes on at its landing pad, with the registers that it preserves.
+    fn add_ways_to_landing_pads(&mut self, space: &AddressSpace, piece: u64) {
+        let Some(module) = space.module_at(piece) else { return };
+        for landing in module.landing_pads(piece) {
+            if landing.calls.is_empty() || !self.instructions.contains_key(&landing.pad) {
+                continue;
+            }
+            let covered = self.instructions.range(landing.calls).map(|(_, covered)| covered);
+            let calls = covered.filter(|covered| covered.is_call()).map(|call| call.address);
+            self.predecessors.entry(landing.pad).or_default().extend(calls);
+        }
+    }
+
+    fn add_plain_ways(&mut self) {
+        let landing_pads: BTreeSet<u64> = self.predecessors.keys().copied().collect();
+        let destinations: BTreeSet<u64> =
+            self.instructions.values().filter_map(Instruction::destination).collect();
+        for (&address, instruction) in &self.instructions {
+            // Padding that nothing reaches must not pass for a way into what follows it.
+            let is_reached = address == self.start
+                || self.predecessors.contains_key(&address)
+                || destinations.contains(&address);
+            // What lies just before a landing pad is a call that does not return.
+            let never_returns = instruction.is_call() && landing_pads.contains(&instruction.next);
+            if never_returns || (is_padding(instruction) && !is_reached) {
+                continue;
+            }
+            for successor in successors(instruction).into_iter().flatten() {
+                if self.instructions.contains_key(&successor) {
+                    self.predecessors.entry(successor).or_default().push(address);
+                }
+            }
+        }
+    }
+
+    /// The tables are not read: code that nothing else reaches is taken for their cases.
+    fn add_ways_to_cases(&mut self) {
+        let is_case = |instruction: &&Instruction| {
+            instruction.address != self.start
+                && !is_padding(instruction)
+                && self.predecessors(instruction.address).is_empty()
+        };
+        let cases: Vec<u64> =
+            self.instructions.values().filter(is_case).map(|case| case.address).collect();
+        if cases.is_empty() {
+            // They are tail calls through tables of functions.
+            self.switches.clear();
+        }
+        if self.switches.is_empty() || cases.len() * self.switches.len() > MAX_SWITCH_EDGES {
+            return;
+        }
+        for case in cases {
+            self.predecessors.insert(case, self.switches.iter().copied().collect());
+        }
     }
 }
 
@@ -62,59 +139,46 @@ pub fn is_known_to_call(space: &AddressSpace, address: u64) -> bool {
     false
 }
 
-fn decode_pieces(space: &AddressSpace, first: Range<u64>) -> Result<Instructions, GaveUp> {
-    let mut instructions = Instructions::new();
-    let mut pieces = vec![first];
-    let mut finished = 0;
-    while let Some(piece) = pieces.get(finished).cloned() {
-        let mut address = piece.start;
-        while piece.contains(&address) {
-            let instruction = match Instruction::at(space, address) {
-                Ok(instruction) => instruction,
-                // What came before it is still of use.
-                Err(reason) => {
-                    debug!(?reason, "the code from {address:#x} to {:#x} is left out", piece.end);
-                    break;
-                }
-            };
-            if let Flow::Branch(target) = instruction.flow
-                && pieces.len() < MAX_PIECES
-                && !pieces.iter().any(|piece| piece.contains(&target))
-            {
-                pieces.extend(function_range(space, target));
-            }
-
-            address = instruction.next;
-            instructions.insert(instruction.address, instruction);
-            if instructions.len() >= MAX_INSTRUCTIONS {
-                return Err(GaveUp::TooLarge);
-            }
-        }
-        finished += 1;
-    }
-    Ok(instructions)
+fn is_padding(instruction: &Instruction) -> bool {
+    instruction.steps.is_empty() && instruction.flow == Flow::Next
 }
 
-fn find_predecessors(start: u64, instructions: &Instructions) -> BTreeMap<u64, Vec<u64>> {
-    let destinations: BTreeSet<u64> =
-        instructions.values().filter_map(Instruction::destination).collect();
-    let mut predecessors: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
-    for (&address, instruction) in instructions {
-        // Padding that nothing reaches must not pass for a way into what follows it.
-        let is_reached = address == start
-            || predecessors.contains_key(&address)
-            || destinations.contains(&address);
-        let is_padding = instruction.steps.is_empty() && instruction.flow == Flow::Next;
-        if is_padding && !is_reached {
-            continue;
-        }
-        for successor in successors(instruction).into_iter().flatten() {
-            if instructions.contains_key(&successor) {
-                predecessors.entry(successor).or_default().push(address);
+fn find_switches(instructions: &Instructions) -> BTreeSet<u64> {
+    let is_switch = |jump: &&Instruction| {
+        let Flow::Jump(Sum { base: Some(target), .. }) = jump.flow else { return false };
+        let earlier = instructions.range(..jump.address).rev().map(|(_, earlier)| earlier);
+        let run = earlier.take(SWITCH_LENGTH).take_while(|earlier| earlier.flow == Flow::Next);
+        let backwards = [*jump].into_iter().chain(run);
+        is_switch_target(backwards.flat_map(|instruction| instruction.steps.iter().rev()), target)
+    };
+    instructions.values().filter(is_switch).map(|jump| jump.address).collect()
+}
+
+/// Whether a register is an entry of an indexed table, or one plus an address. The target of a
+/// virtual call is neither, even if its object comes from an array.
+fn is_switch_target<'a>(
+    mut backwards: impl Iterator<Item = &'a Step>,
+    mut target: Register,
+) -> bool {
+    let is_indexed = |sum: &Sum| match sum.index {
+        Some(Index::Scaled { scale, .. }) => scale > 1,
+        Some(Index::Extended) => true,
+        None => false,
+    };
+    while let Some(step) = backwards.next() {
+        match step {
+            Step::Load { to, from, .. } if *to == target => return is_indexed(from),
+            Step::Set(to, Sum { base: Some(base), index: None, .. }) if *to == target => {
+                target = *base
             }
+            Step::Set(to, sum) if *to == target => {
+                let indexes = |step: &Step| matches!(step, Step::Load { from: sum, .. } | Step::Set(_, sum) if is_indexed(sum));
+                return is_indexed(sum) || backwards.any(indexes);
+            }
+            _ => {}
         }
     }
-    predecessors
+    false
 }
 
 /// Where the function may go on after an instruction.

@@ -1,7 +1,7 @@
 //! The roles that each processor's calling convention gives to its registers.
 
 use super::registers::Register;
-use crate::debuggee::Cpu;
+use crate::debuggee::{Arch, Cpu};
 
 pub struct Convention {
     pub stack_pointer: Register,
@@ -75,6 +75,11 @@ impl Convention {
             Cpu::Aarch64 => Some(&AARCH64),
             _ => None,
         }
+    }
+
+    /// The bytes that a call pushes.
+    pub(super) fn pushed_by_call(&self, arch: Arch) -> u64 {
+        if self.link.is_some() { 0 } else { arch.word }
     }
 
     /// The registers that hold something new after a call.

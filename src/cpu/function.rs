@@ -1,36 +1,25 @@
 //! What each register holds at each instruction of a function, along all the paths that reach it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::rc::Rc;
 
 use super::GaveUp;
 use super::code::Code;
 use super::convention::Convention;
-use super::instruction::{Flow, Instruction, Step};
-use super::join::join;
-use super::symbolic::{Machine, State, Word};
-use super::unwind::function_range;
+use super::instruction::{Flow, Instruction};
+use super::passes::{Facts, settle};
+use super::symbolic::{Machine, State};
 use super::value::{Origin, Value};
 use crate::image::AddressSpace;
 
-/// Loops settle in a few passes. After this many, values that still differ stay unknown.
-const PATIENT_PASSES: usize = 6;
-const MAX_PASSES: usize = 40;
+/// How many joins are looked through for what a value may be.
+const MAX_JOINS: usize = 16;
 
 pub struct Function {
     pub(super) code: Code,
     pub(super) machine: Machine,
     pub(super) facts: Facts,
-}
-
-/// What the machine saw, by the address of the instruction.
-#[derive(Default)]
-pub(super) struct Facts {
-    /// The state before each call and jump, and where the function was interrupted.
-    pub states: BTreeMap<u64, State>,
-    /// Where each call or jump goes.
-    pub targets: BTreeMap<u64, Value>,
-    /// The whole words that are stored.
-    stores: BTreeMap<u64, Word>,
 }
 
 /// An instruction that stores a whole word.
@@ -42,12 +31,11 @@ pub struct Store {
 }
 
 impl Function {
-    /// The function around an address. The state is kept at its calls and jumps, and at `stop`.
-    pub fn around(space: &AddressSpace, address: u64, stop: Option<u64>) -> Result<Self, GaveUp> {
-        let range = function_range(space, address).ok_or(GaveUp::UnknownBounds)?;
-        let mut machine = Machine::new(space.arch())?;
+    /// The function of which `range` is a piece.
+    pub(super) fn read(space: &AddressSpace, range: Range<u64>) -> Result<Self, GaveUp> {
+        let machine = Machine::new(space.arch())?;
         let code = Code::decode(space, range)?;
-        let facts = Passes::new(&code, &mut machine, stop).settle()?;
+        let facts = settle(&code, &machine)?;
         Ok(Self { code, machine, facts })
     }
 
@@ -64,10 +52,65 @@ impl Function {
         Some(self.machine.origin(value.term()?))
     }
 
+    /// In address order.
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.code.instructions.values()
+    }
+
     /// The start of the instruction that covers an address.
     pub fn instruction_around(&self, address: u64) -> Option<u64> {
         let (start, instruction) = self.code.instructions.range(..=address).next_back()?;
         (address < instruction.next).then_some(*start)
+    }
+
+    /// The state before the instruction that starts at `at`.
+    pub(super) fn state_at(&self, at: u64) -> Rc<State> {
+        let mut kept = self.facts.states.range(..=at);
+        let (&from, state) = kept.next_back().expect("the first instruction is a join");
+        let mut state = Rc::clone(state);
+        for (_, instruction) in self.code.instructions.range(from..at) {
+            self.machine.run(Rc::make_mut(&mut state), instruction);
+        }
+        state
+    }
+
+    /// What a value may be, through the joins and conditional moves that it has passed. One that
+    /// has passed none is itself.
+    pub(super) fn possibilities(&self, value: Value) -> Vec<Value> {
+        let mut found = Vec::new();
+        let mut expanded = Vec::new();
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            if expanded.contains(&value.term()) || found.contains(&value) {
+                continue;
+            }
+            match self.options_of(value) {
+                Some(options) if expanded.len() < MAX_JOINS => {
+                    expanded.push(value.term());
+                    pending.extend(options.into_iter().map(|option| option.plus(value.offset)));
+                }
+                _ => found.push(value),
+            }
+        }
+        found
+    }
+
+    /// What the unknown in a value is on each path, if it was joined or chosen.
+    fn options_of(&self, value: Value) -> Option<Vec<Value>> {
+        match self.origin_of(value)? {
+            Origin::Chosen { options, .. } => Some(options.to_vec()),
+            Origin::Joined { at, cell } => {
+                let exits = self.code.predecessors(at).iter();
+                let mut states: Vec<_> =
+                    exits.filter_map(|exit| self.facts.leaving.get(exit).cloned()).collect();
+                if at == self.start() {
+                    states.push(Rc::new(self.machine.entry()));
+                }
+                let contents = states.iter().filter_map(|state| self.machine.content(state, cell));
+                Some(contents.collect())
+            }
+            _ => None,
+        }
     }
 
     /// Whether the code runs from one instruction to a later one with no branch, jump or call.
@@ -79,16 +122,21 @@ impl Function {
         between.all(|(_, instruction)| instruction.flow == Flow::Next)
     }
 
-    /// The jumps that may leave the function.
-    pub fn tail_calls(&self) -> impl Iterator<Item = u64> {
-        let instructions = &self.code.instructions;
-        let stays = |jump: &Instruction| {
-            jump.destination().is_some_and(|target| instructions.contains_key(&target))
-        };
-        instructions
-            .values()
-            .filter(move |instruction| instruction.is_jump() && !stays(instruction))
-            .map(|jump| jump.address)
+    /// The jumps and branches that may leave the function.
+    pub(super) fn tail_calls(&self) -> impl Iterator<Item = u64> {
+        let leaving = self.code.instructions.values().filter(|jump| self.code.may_leave_by(jump));
+        leaving.map(|jump| jump.address)
+    }
+
+    /// The branches that lead straight to an instruction, as a failed check does to a trap.
+    pub fn branches_to(&self, mut address: u64) -> Vec<u64> {
+        let is_branch = |at: &u64| matches!(self.code.instructions[at].flow, Flow::Branch(_));
+        while let [only] = self.code.predecessors(address)
+            && self.code.instructions[only].flow == Flow::Next
+        {
+            address = *only;
+        }
+        self.code.predecessors(address).iter().copied().filter(is_branch).collect()
     }
 
     pub fn stores(&self) -> impl Iterator<Item = Store> {
@@ -98,118 +146,41 @@ impl Function {
 
     /// Whether every path to `address` has passed this store, and none a later one to its place.
     pub fn is_last_store(&self, store: &Store, address: u64) -> bool {
-        let mut pending = vec![address];
+        let between = self.between(Some(store.at), address);
+        let overwrites = |instruction: &Instruction| {
+            let stored = self.facts.stores.get(&instruction.address);
+            stored.is_some_and(|word| word.place == store.place)
+        };
+        let is_reached = between.has_passed && !between.may_have_skipped;
+        is_reached && !between.instructions.into_iter().any(overwrites)
+    }
+
+    /// The instructions that may have run after the last run of `from`, or else since the function
+    /// was entered, and before `to`.
+    pub(super) fn between(&self, from: Option<u64>, to: u64) -> Between<'_> {
+        let mut between =
+            Between { instructions: Vec::new(), has_passed: false, may_have_skipped: false };
         let mut seen = BTreeSet::new();
+        let mut pending = vec![to];
         while let Some(at) = pending.pop() {
-            if at == store.at {
-                continue;
-            }
-            let stored = self.facts.stores.get(&at);
-            if at == self.start() || stored.is_some_and(|word| word.place == store.place) {
-                return false;
-            }
+            between.may_have_skipped |= at == self.start();
             for &earlier in self.code.predecessors(at) {
-                if seen.insert(earlier) {
+                if Some(earlier) == from {
+                    between.has_passed = true;
+                } else if seen.insert(earlier) {
+                    between.instructions.push(&self.code.instructions[&earlier]);
                     pending.push(earlier);
                 }
             }
         }
-        seen.contains(&store.at)
+        between
     }
 }
 
-/// Runs through a function in address order, again and again, until nothing changes.
-struct Passes<'a> {
-    code: &'a Code,
-    machine: &'a mut Machine,
-    stop: Option<u64>,
-    joins: BTreeSet<u64>,
-    /// The latest state before each join.
-    entering: BTreeMap<u64, State>,
-    /// The latest state after each instruction that may lead to a join.
-    leaving: BTreeMap<u64, State>,
-    facts: Facts,
-}
-
-impl<'a> Passes<'a> {
-    fn new(code: &'a Code, machine: &'a mut Machine, stop: Option<u64>) -> Self {
-        Self {
-            code,
-            machine,
-            stop,
-            joins: code.joins(),
-            entering: BTreeMap::new(),
-            leaving: BTreeMap::new(),
-            facts: Facts::default(),
-        }
-    }
-
-    fn settle(mut self) -> Result<Facts, GaveUp> {
-        for pass in 0..MAX_PASSES {
-            let has_changed = self.run_pass(pass);
-            if !has_changed {
-                return Ok(self.facts);
-            }
-        }
-        Err(GaveUp::Unsettled)
-    }
-
-    /// Returns whether the state at any join has changed.
-    fn run_pass(&mut self, pass: usize) -> bool {
-        let mut state = self.machine.entry();
-        let mut has_changed = false;
-        for (&at, instruction) in &self.code.instructions {
-            if self.joins.contains(&at) {
-                state = self.state_at_join(at, pass);
-                has_changed |= self.entering.get(&at) != Some(&state);
-                self.entering.insert(at, state.clone());
-            }
-            self.run(&mut state, instruction);
-            if instruction.flow != Flow::Next || self.joins.contains(&instruction.next) {
-                self.leaving.insert(at, state.clone());
-            }
-        }
-        has_changed
-    }
-
-    fn state_at_join(&mut self, at: u64, pass: usize) -> State {
-        let entry = (at == self.code.start).then(|| self.machine.entry());
-        let predecessors = self.code.predecessors(at).iter();
-        let mut incoming: Vec<&State> =
-            predecessors.filter_map(|earlier| self.leaving.get(earlier)).collect();
-        incoming.extend(&entry);
-        if pass >= PATIENT_PASSES {
-            // Joined with the last pass, a value that keeps changing becomes an unknown.
-            incoming.extend(self.entering.get(&at));
-        }
-        join(self.machine, at, &incoming)
-    }
-
-    fn run(&mut self, state: &mut State, instruction: &Instruction) {
-        let at = instruction.address;
-        if instruction.is_call() || instruction.is_jump() || self.stop == Some(at) {
-            self.facts.states.insert(at, state.clone());
-        }
-
-        // Of a pair of stores, the first is where a vptr would be.
-        let mut has_stored = false;
-        for &step in &instruction.steps {
-            if let Step::Store { to, value, .. } = step {
-                if !has_stored && let Some(value) = value {
-                    let place = self.machine.sum(state, at, to);
-                    let content = self.machine.sum(state, at, value);
-                    self.facts.stores.insert(at, Word { place, content });
-                }
-                has_stored = true;
-            }
-            self.machine.step(state, at, step);
-        }
-
-        if let Some(target) = self.machine.target(state, instruction) {
-            self.facts.targets.insert(at, target);
-        }
-        if instruction.is_call() {
-            self.machine.return_from_call(state, at);
-        }
-    }
+pub(super) struct Between<'a> {
+    pub instructions: Vec<&'a Instruction>,
+    /// Some path comes from the earlier instruction.
+    pub has_passed: bool,
+    /// Some path comes from the entry without passing it.
+    pub may_have_skipped: bool,
 }

@@ -1,7 +1,8 @@
 //! The small form to which every instruction set is lowered. It keeps what moves pointers about,
 //! and forgets the rest.
 
-use super::registers::Register;
+use super::registers::i386::ESP;
+use super::registers::{Register, SCRATCH};
 use super::{GaveUp, aarch64, x86};
 use crate::debuggee::Cpu;
 use crate::image::AddressSpace;
@@ -19,11 +20,20 @@ pub struct Sum {
 pub enum Index {
     /// `register * scale`
     Scaled { register: Register, scale: i64 },
-    /// Half a register, widened. Its value is not followed.
+    /// Half a register, widened, or one that is shifted right. Its value is not followed.
     Extended,
 }
 
 impl Sum {
+    /// The registers that it reads.
+    pub fn registers(self) -> impl Iterator<Item = Register> {
+        let index = match self.index {
+            Some(Index::Scaled { register, .. }) => Some(register),
+            Some(Index::Extended) | None => None,
+        };
+        self.base.into_iter().chain(index)
+    }
+
     pub fn constant(offset: i64) -> Self {
         Self { base: None, index: None, offset }
     }
@@ -68,6 +78,13 @@ pub enum Step {
         value: Option<Sum>,
         size: u64,
     },
+    /// A conditional move: the register gets one of the two.
+    Choose {
+        to: Register,
+        options: [Sum; 2],
+    },
+    /// Something is compared with this constant.
+    Compare(i64),
     /// The register gets a value that is not followed.
     Forget(Register),
     /// The instruction does more than its other steps say.
@@ -86,6 +103,15 @@ pub enum Flow {
     Trap,
 }
 
+/// One of an instruction's reads or writes of memory, of any size.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// In the registers as they are before the instruction.
+    pub place: Sum,
+    pub size: u64,
+    pub is_write: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub address: u64,
@@ -98,17 +124,32 @@ pub struct Instruction {
 
 impl Instruction {
     pub(super) fn at(space: &AddressSpace, address: u64) -> Result<Self, GaveUp> {
-        let read = |limit| {
-            let bytes = space.read_up_to(address, limit);
-            if bytes.is_empty() { Err(GaveUp::Unreadable) } else { Ok(bytes) }
-        };
+        let instruction = Self::as_encoded(space, address)?;
+        Ok(match own_address_call(space, &instruction) {
+            Some(step) => Self { steps: vec![step], flow: Flow::Next, ..instruction },
+            None => instruction,
+        })
+    }
+
+    fn as_encoded(space: &AddressSpace, address: u64) -> Result<Self, GaveUp> {
         let arch = space.arch();
+        let bytes = encoding_at(space, address)?;
         let lowered = match arch.cpu {
-            Cpu::X86 | Cpu::X86_64 => x86::lower(&read(x86::MAX_LENGTH)?, address, arch.word),
-            Cpu::Aarch64 => aarch64::lower(&read(aarch64::LENGTH)?, address),
-            _ => return Err(GaveUp::UnsupportedCpu),
+            Cpu::Aarch64 => aarch64::lower(&bytes, address),
+            _ => x86::lower(&bytes, address, arch.word),
         };
         lowered.ok_or(GaveUp::Undecodable)
+    }
+
+    /// The memory that the instruction at an address touches, thread-local memory aside.
+    pub(super) fn accesses_at(space: &AddressSpace, address: u64) -> Result<Vec<Access>, GaveUp> {
+        let arch = space.arch();
+        let bytes = encoding_at(space, address)?;
+        let accesses = match arch.cpu {
+            Cpu::Aarch64 => aarch64::accesses(&bytes, address),
+            _ => x86::accesses(&bytes, address, arch.word),
+        };
+        accesses.ok_or(GaveUp::Undecodable)
     }
 
     pub fn is_call(&self) -> bool {
@@ -120,6 +161,25 @@ impl Instruction {
         matches!(self.flow, Flow::Jump(_))
     }
 
+    /// The addresses that it works out, to touch memory or to jump.
+    pub(super) fn places(&self) -> impl Iterator<Item = Sum> {
+        let in_steps = self.steps.iter().filter_map(|step| match *step {
+            Step::Load { from: place, .. } | Step::Store { to: place, .. } => Some(place),
+            // An AArch64 load or store forms its address in a step of its own.
+            Step::Set(SCRATCH, place) => Some(place),
+            _ => None,
+        });
+        in_steps.chain(match self.flow {
+            Flow::Jump(target) | Flow::Call(target) => Some(target),
+            _ => None,
+        })
+    }
+
+    /// Whether it is there to stop the program.
+    pub fn is_trap(&self) -> bool {
+        self.flow == Flow::Trap
+    }
+
     /// Where a direct jump, branch or call goes.
     pub fn destination(&self) -> Option<u64> {
         match self.flow {
@@ -128,4 +188,35 @@ impl Instruction {
             _ => None,
         }
     }
+}
+
+/// Enough bytes for the instruction at an address.
+fn encoding_at(space: &AddressSpace, address: u64) -> Result<Vec<u8>, GaveUp> {
+    let limit = match space.arch().cpu {
+        Cpu::X86 | Cpu::X86_64 => x86::MAX_LENGTH,
+        Cpu::Aarch64 => aarch64::LENGTH,
+        _ => return Err(GaveUp::UnsupportedCpu),
+    };
+    let bytes = space.read_up_to(address, limit);
+    if bytes.is_empty() { Err(GaveUp::Unreadable) } else { Ok(bytes) }
+}
+
+/// The effect of a call to i386's `__x86.get_pc_thunk`, which is `mov reg, [esp]; ret`.
+/// `None` for any other instruction, and for a callee that cannot be read.
+fn own_address_call(space: &AddressSpace, call: &Instruction) -> Option<Step> {
+    if space.arch().cpu != Cpu::X86 || !call.is_call() {
+        return None;
+    }
+    let first = Instruction::as_encoded(space, call.destination()?).ok()?;
+    let [Step::Load { from, .. }, Step::Set(to, sum)] = first.steps[..] else {
+        return None;
+    };
+    let reads_return_address = from.base == Some(ESP) && from.offset == 0;
+    if !reads_return_address
+        || Instruction::as_encoded(space, first.next).ok()?.flow != Flow::Return
+    {
+        return None;
+    }
+    let return_address = (call.next as i32).into();
+    Some(Step::Set(to, Sum { base: None, offset: return_address, ..sum }))
 }

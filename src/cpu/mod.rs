@@ -6,8 +6,12 @@
 //!
 //! - [`path`] follows one path from a function's entry, which is enough for a [`thunk`] or a
 //!   [`plt`] stub.
-//! - [`function`] follows all paths at once. [`calls`] finds the virtual calls in the result, and
-//!   [`activation`] turns its symbols back into numbers, with the registers that [`unwind`] finds.
+//! - [`function`] follows all paths at once, in [`passes`] over the [`code`] of its [`pieces`].
+//!   [`calls`] finds the virtual calls in the result, and [`table_reads`] the other uses of a vptr.
+//!
+//! An [`activation`] is one run of a function, with the registers that [`unwind`] finds. [`numbers`]
+//! turns its symbols back into numbers, [`traced`] follows one back to where it came from, and
+//! [`route`] finds the tail calls between two frames.
 
 mod aarch64;
 mod activation;
@@ -15,27 +19,42 @@ mod calls;
 mod code;
 mod convention;
 mod function;
+mod functions;
 mod instruction;
 mod join;
+mod moment;
+mod numbers;
+mod passes;
 mod path;
+mod pieces;
 mod plt;
 mod registers;
+mod route;
 mod symbolic;
+mod table_reads;
 #[cfg(test)]
 mod tests;
 mod thunk;
+mod touch;
+mod traced;
 mod unwind;
 mod value;
 mod x86;
 
-pub use activation::{Activation, Lost};
-pub use calls::{CallStep, Stage, VirtualCall};
+pub use activation::Activation;
+pub use calls::VirtualCall;
 pub use code::is_known_to_call;
 pub use convention::Convention;
-pub use function::{Function, Store};
+pub use function::Store;
+pub use functions::Functions;
+pub use moment::Moment;
 pub use path::constants_used;
 pub use plt::plt_slot;
+pub use route::{Certainty, Dispatch, Hop, Route, routes};
+pub use table_reads::{Purpose, TableRead};
 pub use thunk::{cannot_adjust_result, decode_thunk};
+pub use touch::{Touch, is_trap, touches};
+pub use traced::{Loaded, Source, Traced};
 pub use unwind::{Frame, frames, function_range};
 pub use value::{Origin, Value};
 
@@ -44,6 +63,8 @@ pub use value::{Origin, Value};
 pub enum GaveUp {
     /// Only x86-64, x86 and AArch64 are decoded.
     UnsupportedCpu,
+    /// The stack could not be followed this far.
+    NoFrame,
     /// Neither unwind information nor a symbol says where the function starts and ends.
     UnknownBounds,
     /// The code is not mapped, or is in neither the dump nor a file at hand.

@@ -4,11 +4,9 @@
 use tracing::debug;
 
 use super::GaveUp;
-use super::instruction::{Flow, Instruction, Step, Sum};
-use super::registers::i386::ESP;
+use super::instruction::{Flow, Instruction, Step};
 use super::symbolic::{Machine, State};
 use super::value::Value;
-use crate::debuggee::Cpu;
 use crate::image::AddressSpace;
 
 /// How far [`constants_used`] looks: past a prologue, to the arguments of the first call.
@@ -50,7 +48,7 @@ impl<'a> Walker<'a> {
     }
 
     /// A path that is about to enter the function at `address`.
-    pub fn enter(&mut self, address: u64) -> Path {
+    pub fn enter(&self, address: u64) -> Path {
         Path {
             state: self.machine.entry(),
             next: address,
@@ -61,16 +59,12 @@ impl<'a> Walker<'a> {
     }
 
     /// Runs to the next instruction that transfers control, if one comes within `limit`.
-    pub fn run(&mut self, path: &mut Path, limit: usize) -> Result<Exit, GaveUp> {
+    pub fn run(&self, path: &mut Path, limit: usize) -> Result<Exit, GaveUp> {
         for _ in 0..limit {
             let instruction = Instruction::at(self.space, path.next)?;
             let address = instruction.address;
             path.next = instruction.next;
 
-            if let Some(step) = own_address_call(self.space, &instruction) {
-                self.step(path, address, step);
-                continue;
-            }
             for step in &instruction.steps {
                 self.step(path, address, *step);
             }
@@ -91,7 +85,7 @@ impl<'a> Walker<'a> {
         Some(self.space.arch().offset(0, value.as_constant()?))
     }
 
-    fn step(&mut self, path: &mut Path, at: u64, step: Step) {
+    fn step(&self, path: &mut Path, at: u64, step: Step) {
         self.machine.step(&mut path.state, at, step);
         match step {
             Step::Store { to, value, .. } => {
@@ -104,33 +98,15 @@ impl<'a> Walker<'a> {
             Step::Set(to, _) | Step::Insert { to, .. } => {
                 path.formed.push(path.state.registers[to]);
             }
-            Step::Other => path.computes = true,
+            Step::Choose { .. } | Step::Compare(_) | Step::Other => path.computes = true,
             Step::Load { .. } | Step::Forget(_) => {}
         }
     }
 }
 
-/// The effect of a call to i386's `__x86.get_pc_thunk`, which is `mov reg, [esp]; ret`.
-/// `None` for any other instruction, and for a callee that cannot be read.
-fn own_address_call(space: &AddressSpace, call: &Instruction) -> Option<Step> {
-    if space.arch().cpu != Cpu::X86 || !call.is_call() {
-        return None;
-    }
-    let first = Instruction::at(space, call.destination()?).ok()?;
-    let [Step::Load { from, .. }, Step::Set(to, sum)] = first.steps[..] else {
-        return None;
-    };
-    let reads_return_address = from.base == Some(ESP) && from.offset == 0;
-    if !reads_return_address || Instruction::at(space, first.next).ok()?.flow != Flow::Return {
-        return None;
-    }
-    let return_address = (call.next as i32).into();
-    Some(Step::Set(to, Sum { base: None, offset: return_address, ..sum }))
-}
-
 /// The constant addresses that the first instructions of a function form, such as its strings.
 pub fn constants_used(space: &AddressSpace, address: u64) -> Vec<u64> {
-    let Ok(mut walker) = Walker::new(space) else {
+    let Ok(walker) = Walker::new(space) else {
         return Vec::new();
     };
     let mut path = walker.enter(address);

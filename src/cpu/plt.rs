@@ -47,7 +47,7 @@ pub fn plt_slot(space: &AddressSpace, address: u64) -> Option<u64> {
 }
 
 fn read_stub(space: &AddressSpace, module: &Module, address: u64) -> Result<u64, NotAStub> {
-    let mut walker = Walker::new(space).map_err(NotAStub::GaveUp)?;
+    let walker = Walker::new(space).map_err(NotAStub::GaveUp)?;
     let mut path = walker.enter(address);
     let on_entry = path.state.registers;
     let exit = walker.run(&mut path, MAX_INSTRUCTIONS).map_err(NotAStub::GaveUp)?;

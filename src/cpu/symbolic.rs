@@ -14,13 +14,15 @@
 //! first argument points to. So it is a virtual call of slot 2 on `a + 8`, whichever registers the
 //! compiler chose and whatever it scheduled in between.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 
 use super::GaveUp;
 use super::convention::Convention;
 use super::instruction::{Flow, Index, Instruction, Step, Sum};
 use super::registers::{REGISTER_COUNT, Register, SCRATCH};
-use super::value::{Load, Origin, Unknown, Value};
+use super::value::{Cell, Load, Origin, Unknown, Value};
 use crate::debuggee::Arch;
 
 /// Remembered words. Past this many the oldest is dropped, and reads as an unknown again.
@@ -57,6 +59,18 @@ impl State {
         self.stale & (1 << register) != 0
     }
 
+    /// What is remembered of the word at a place.
+    pub fn word_at(&self, place: Value) -> Option<Value> {
+        self.memory.iter().find(|word| word.place == place).map(|word| word.content)
+    }
+
+    /// Code reads a register only if it knows that no callee has changed it.
+    pub fn vouch_for(&mut self, sum: Sum) {
+        for register in sum.registers() {
+            self.stale &= !(1 << register);
+        }
+    }
+
     fn remember(&mut self, word: Word) {
         if self.memory.len() == MAX_REMEMBERED {
             self.memory.remove(0);
@@ -69,46 +83,49 @@ impl State {
 pub struct Machine {
     pub arch: Arch,
     pub convention: &'static Convention,
+    names: RefCell<Names>,
+    /// The stack pointer on entry.
+    pub frame: Value,
+}
+
+/// An origin has one unknown, so a second run over the same code gives the same values.
+struct Names {
     /// Indexed by [`Unknown`].
     origins: Vec<Origin>,
-    /// An origin has one unknown, so a second pass over a loop gives the same values as the first.
     unknowns: FxHashMap<Origin, Unknown>,
-    /// The stack pointer on entry.
-    frame: Value,
 }
 
 impl Machine {
     pub fn new(arch: Arch) -> Result<Self, GaveUp> {
         let convention = Convention::of(arch.cpu).ok_or(GaveUp::UnsupportedCpu)?;
-        let mut machine = Self {
-            arch,
-            convention,
-            origins: Vec::new(),
-            // Room for the registers on entry, and for what a thunk adds to them.
-            unknowns: FxHashMap::with_capacity_and_hasher(2 * REGISTER_COUNT, Default::default()),
-            frame: Value::ZERO,
-        };
+        // Room for the registers on entry, and for what a thunk adds to them.
+        let unknowns = FxHashMap::with_capacity_and_hasher(2 * REGISTER_COUNT, Default::default());
+        let names = RefCell::new(Names { origins: Vec::new(), unknowns });
+        let mut machine = Self { arch, convention, names, frame: Value::ZERO };
         machine.frame = machine.unknown(Origin::Entry(convention.stack_pointer));
         Ok(machine)
     }
 
     /// The value with this origin, which is made if it is new.
-    pub fn unknown(&mut self, origin: Origin) -> Value {
-        let unknown = self.unknowns.entry(origin).or_insert_with(|| {
-            let unknown = Unknown(self.origins.len() as u32);
-            self.origins.push(origin);
-            unknown
+    pub fn unknown(&self, origin: Origin) -> Value {
+        let Names { origins, unknowns } = &mut *self.names.borrow_mut();
+        let unknown = unknowns.entry(origin).or_insert_with(|| {
+            origins.push(origin);
+            Unknown(origins.len() as u32 - 1)
         });
         Value::from(*unknown)
     }
 
-    /// The value with this origin, if the code has one.
-    pub fn known(&self, origin: Origin) -> Option<Value> {
-        self.unknowns.get(&origin).copied().map(Value::from)
+    pub fn origin(&self, unknown: Unknown) -> Origin {
+        self.names.borrow().origins[unknown.0 as usize]
     }
 
-    pub fn origin(&self, unknown: Unknown) -> Origin {
-        self.origins[unknown.0 as usize]
+    /// What a register or a word of the frame holds. `None` for a word that is not remembered.
+    pub fn content(&self, state: &State, cell: Cell) -> Option<Value> {
+        match cell {
+            Cell::Register(register) => Some(state.registers[register]),
+            Cell::Frame(offset) => state.word_at(self.frame.plus(offset)),
+        }
     }
 
     /// The load that gave this unknown.
@@ -134,11 +151,11 @@ impl Machine {
 
     /// The bytes that a call pushes.
     pub fn pushed_by_call(&self) -> i64 {
-        if self.convention.link.is_some() { 0 } else { self.arch.word as i64 }
+        self.convention.pushed_by_call(self.arch) as i64
     }
 
     /// The state at a function's first instruction.
-    pub fn entry(&mut self) -> State {
+    pub fn entry(&self) -> State {
         State {
             registers: std::array::from_fn(|register| self.unknown(Origin::Entry(register))),
             stale: 0,
@@ -148,24 +165,57 @@ impl Machine {
     }
 
     /// An argument of the function that `flow` is about to enter.
-    pub fn argument(&mut self, state: &mut State, flow: Flow, position: usize) -> Value {
+    pub fn argument(&self, state: &State, flow: Flow, position: usize) -> Value {
         if let Some(register) = self.convention.arguments.get(position) {
             return state.registers[*register];
         }
         // Until a call has run, its return address is not on top of the arguments.
         let return_address = if matches!(flow, Flow::Call(_)) { 0 } else { self.pushed_by_call() };
         let first = state.registers[self.convention.stack_pointer].plus(return_address);
-        let from = first.plus(position as i64 * self.arch.word as i64);
-        self.load(state, Load { at: NO_INSTRUCTION, from, size: self.arch.word })
+        self.peek(state, first.plus(position as i64 * self.arch.word as i64))
+    }
+
+    /// Like [`Self::argument`], and the code's own loads of it will give the same value.
+    pub fn load_argument(&self, state: &mut State, flow: Flow, position: usize) -> Value {
+        let argument = self.argument(state, flow, position);
+        match self.loaded(argument) {
+            Some(load) if load.at == NO_INSTRUCTION => self.load(state, load),
+            _ => argument,
+        }
+    }
+
+    /// The word at a place, which the code itself need not load.
+    pub fn peek(&self, state: &State, from: Value) -> Value {
+        let load = Load { at: NO_INSTRUCTION, from, size: self.arch.word };
+        state.word_at(from).unwrap_or_else(|| self.unknown(Origin::Loaded(load)))
     }
 
     /// The value of a sum in the instruction `at`.
-    pub fn sum(&mut self, state: &State, at: u64, sum: Sum) -> Value {
-        exact_sum(state, sum).unwrap_or_else(|| self.unknown(Origin::Summed { at }))
+    pub fn sum(&self, state: &State, at: u64, sum: Sum) -> Value {
+        let base = sum.base.map_or(Value::ZERO, |register| state.registers[register]);
+        let index = match sum.index {
+            None => Value::ZERO,
+            Some(Index::Extended) => self.unknown(Origin::Summed { at }),
+            Some(Index::Scaled { register, scale }) => {
+                self.scaled(state.registers[register], scale)
+            }
+        };
+        match base.checked_add(index) {
+            Some(total) => total.plus(sum.offset),
+            None => self.unknown(Origin::Summed { at }),
+        }
+    }
+
+    fn scaled(&self, value: Value, scale: i64) -> Value {
+        match value.as_constant() {
+            Some(constant) => Value::constant(constant.wrapping_mul(scale)),
+            None if scale == 1 => value,
+            None => self.unknown(Origin::Scaled { value, scale }),
+        }
     }
 
     /// Where a jump or call goes, once its steps have run.
-    pub fn target(&mut self, state: &State, instruction: &Instruction) -> Option<Value> {
+    pub fn target(&self, state: &State, instruction: &Instruction) -> Option<Value> {
         match instruction.flow {
             Flow::Jump(sum) | Flow::Call(sum) => Some(self.sum(state, instruction.address, sum)),
             _ => None,
@@ -173,7 +223,7 @@ impl Machine {
     }
 
     /// Does what any function may do between the call `at` and its return.
-    pub fn return_from_call(&mut self, state: &mut State, at: u64) {
+    pub fn return_from_call(&self, state: &mut State, at: u64) {
         self.forget_shared(state);
 
         state.stale = u64::MAX;
@@ -185,10 +235,21 @@ impl Machine {
         }
     }
 
+    /// Runs a whole instruction, and for a call what its callee may do.
+    pub fn run(&self, state: &mut State, instruction: &Instruction) {
+        for &step in &instruction.steps {
+            self.step(state, instruction.address, step);
+        }
+        if instruction.is_call() {
+            self.return_from_call(state, instruction.address);
+        }
+    }
+
     /// Runs one step of the instruction `at`.
-    pub fn step(&mut self, state: &mut State, at: u64, step: Step) {
+    pub fn step(&self, state: &mut State, at: u64, step: Step) {
         match step {
             Step::Set(to, sum) => {
+                state.vouch_for(sum);
                 let value = self.sum(state, at, sum);
                 self.set(state, to, value);
             }
@@ -200,20 +261,29 @@ impl Machine {
                 self.set(state, to, Value::constant(kept | (i64::from(bits) << shift)));
             }
             Step::Load { to, from, size } => {
+                state.vouch_for(from);
                 let from = self.sum(state, at, from);
                 let value = self.load(state, Load { at, from, size });
                 self.set(state, to, value);
             }
             Step::Store { to, value, size } => {
+                state.vouch_for(to);
                 let place = self.sum(state, at, to);
+                // Compilers push any spare register to align the stack.
+                let value =
+                    value.filter(|value| !value.registers().any(|used| state.is_stale(used)));
                 let content = value.map(|value| self.sum(state, at, value));
                 self.store(state, place, content, size);
+            }
+            Step::Choose { to, options } => {
+                let options = options.map(|option| self.sum(state, at, option));
+                self.set(state, to, self.unknown(Origin::Chosen { at, options }));
             }
             Step::Forget(register) => {
                 let value = self.unknown(Origin::Computed { at, register });
                 self.set(state, register, value);
             }
-            Step::Other => {}
+            Step::Compare(_) | Step::Other => {}
         }
     }
 
@@ -242,12 +312,12 @@ impl Machine {
         });
     }
 
-    fn load(&mut self, state: &mut State, load: Load) -> Value {
+    fn load(&self, state: &mut State, load: Load) -> Value {
         if load.size != self.arch.word {
             return self.unknown(Origin::Loaded(load));
         }
-        if let Some(word) = state.memory.iter().find(|word| word.place == load.from) {
-            return word.content;
+        if let Some(content) = state.word_at(load.from) {
+            return content;
         }
         let content = self.unknown(Origin::Loaded(load));
         state.remember(Word { place: load.from, content });
@@ -258,7 +328,9 @@ impl Machine {
         if let Some(content) = content {
             self.expose(state, content);
         }
-        if self.frame_offset(place).is_none() {
+        // After `alloca`, the stack pointer is no known distance from the frame.
+        let is_pushed = place.past(state.registers[self.convention.stack_pointer]).is_some();
+        if self.frame_offset(place).is_none() && !is_pushed {
             // Nothing is remembered of it, so that a later load of a vptr is still seen as one.
             return self.forget_shared(state);
         }
@@ -271,18 +343,4 @@ impl Machine {
             state.remember(Word { place, content });
         }
     }
-}
-
-/// The value of a sum, unless it scales an unknown or has too many of them.
-fn exact_sum(state: &State, sum: Sum) -> Option<Value> {
-    let base = sum.base.map_or(Value::ZERO, |register| state.registers[register]);
-    let index = match sum.index {
-        None => Value::ZERO,
-        Some(Index::Extended) => return None,
-        Some(Index::Scaled { register, scale: 1 }) => state.registers[register],
-        Some(Index::Scaled { register, scale }) => {
-            Value::constant(state.registers[register].as_constant()?.wrapping_mul(scale))
-        }
-    };
-    Some(base.checked_add(index)?.plus(sum.offset))
 }

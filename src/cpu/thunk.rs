@@ -69,12 +69,12 @@ pub fn decode_thunk(space: &AddressSpace, address: u64) -> Option<DecodedThunk> 
 }
 
 pub(super) fn read_thunk(space: &AddressSpace, address: u64) -> Result<DecodedThunk, NotAThunk> {
-    let mut walker = Walker::new(space).map_err(NotAThunk::GaveUp)?;
+    let walker = Walker::new(space).map_err(NotAThunk::GaveUp)?;
     let mut path = walker.enter(address);
-    let received = arguments(&mut walker.machine, &mut path, Flow::Next);
+    let received = arguments(&walker.machine, &mut path, Flow::Next);
     let exit = walker.run(&mut path, MAX_INSTRUCTIONS).map_err(NotAThunk::GaveUp)?;
     let target = fixed_target(&walker, &exit)?;
-    let passed = arguments(&mut walker.machine, &mut path, exit.flow);
+    let passed = arguments(&walker.machine, &mut path, exit.flow);
 
     let handover = Handover::new(&walker.machine, &path, received, passed)?;
     let Adjustment { fixed, vcall_at } = handover.adjustment;
@@ -89,7 +89,7 @@ pub(super) fn read_thunk(space: &AddressSpace, address: u64) -> Result<DecodedTh
         }
     }
     if is_call {
-        follow_to_return(&mut walker, &mut path, &exit, &handover)?;
+        follow_to_return(&walker, &mut path, &exit, &handover)?;
     }
 
     if path.has_effects {
@@ -102,9 +102,9 @@ pub(super) fn read_thunk(space: &AddressSpace, address: u64) -> Result<DecodedTh
 }
 
 /// The arguments in registers, or else those on the stack that may be `this`.
-fn arguments(machine: &mut Machine, path: &mut Path, flow: Flow) -> Vec<Value> {
+fn arguments(machine: &Machine, path: &mut Path, flow: Flow) -> Vec<Value> {
     let count = machine.convention.arguments.len().max(machine.convention.this_positions);
-    (0..count).map(|position| machine.argument(&mut path.state, flow, position)).collect()
+    (0..count).map(|position| machine.load_argument(&mut path.state, flow, position)).collect()
 }
 
 /// The function that a jump or call goes to, directly or through the GOT.
@@ -200,7 +200,7 @@ impl Adjustment {
 
 /// Checks that a thunk that calls its function, instead of jumping to it, then only returns.
 fn follow_to_return(
-    walker: &mut Walker,
+    walker: &Walker,
     path: &mut Path,
     call: &Exit,
     handover: &Handover,
@@ -247,7 +247,7 @@ struct Fork {
 
 /// Whether some path makes one call and returns a pointer that it derived from the result.
 pub(super) fn adjusts_result(space: &AddressSpace, address: u64) -> Result<bool, GaveUp> {
-    let mut walker = Walker::new(space)?;
+    let walker = Walker::new(space)?;
     let register = walker.machine.convention.result;
     let mut pending = vec![Fork { path: walker.enter(address), result: None }];
     for _ in 0..MAX_COVARIANT_RUNS {

@@ -16,15 +16,40 @@ pub enum Origin {
         at: u64,
         register: Register,
     },
-    /// A sum in the instruction `at` that a [`Value`] cannot hold.
+    /// A sum in the instruction `at`, or a part of one, that a [`Value`] cannot hold.
     Summed {
         at: u64,
+    },
+    /// An index into an array, or what is subtracted.
+    Scaled {
+        value: Value,
+        scale: i64,
     },
     /// Differs between the paths that meet at the instruction `at`.
     Joined {
         at: u64,
-        register: Register,
+        cell: Cell,
     },
+    /// One of two, by a conditional move.
+    Chosen {
+        at: u64,
+        options: [Value; 2],
+    },
+}
+
+impl Origin {
+    /// Whether it is what is added to a pointer, rather than one itself.
+    pub(super) fn is_index(self) -> bool {
+        matches!(self, Self::Scaled { .. } | Self::Summed { .. })
+    }
+}
+
+/// Where a function keeps a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cell {
+    Register(Register),
+    /// The word this far from the stack pointer on entry.
+    Frame(i64),
 }
 
 /// A read of memory.
@@ -76,8 +101,17 @@ impl Value {
         base.term().is_some_and(|term| self.terms.contains(&Some(term)))
     }
 
-    pub(super) fn plus(self, offset: i64) -> Self {
+    pub fn plus(self, offset: i64) -> Self {
         Self { offset: self.offset.wrapping_add(offset), ..self }
+    }
+
+    /// Whether it has two unknowns.
+    pub fn is_sum(self) -> bool {
+        self.terms[1].is_some()
+    }
+
+    pub fn without_offset(self) -> Self {
+        Self { offset: 0, ..self }
     }
 
     /// This sum less one of its terms.
@@ -88,7 +122,7 @@ impl Value {
     }
 
     /// How far this is past `base`, if that is a constant.
-    pub(super) fn past(self, base: Self) -> Option<i64> {
+    pub fn past(self, base: Self) -> Option<i64> {
         (self.terms == base.terms).then(|| self.offset.wrapping_sub(base.offset))
     }
 

@@ -5,7 +5,7 @@ use iced_x86::{
     Register as Named,
 };
 
-use super::instruction::{Flow, Index, Instruction, Step, Sum};
+use super::instruction::{Access, Flow, Index, Instruction, Step, Sum};
 use super::registers::x86_64::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 use super::registers::{Register, SCRATCH, i386};
 
@@ -25,14 +25,23 @@ const X86_64_BY_ENCODING: [Register; 8] = [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RD
 
 /// `None` if the bytes do not start with an instruction. `word` is the size of a pointer.
 pub fn lower(bytes: &[u8], address: u64, word: u64) -> Option<Instruction> {
-    let bitness = u8::BITS * word as u32;
-    let code = Decoder::with_ip(bitness, bytes, address, DecoderOptions::NONE).decode();
-    if code.is_invalid() {
-        return None;
-    }
-    let mut lowering = Lowering { code, word, steps: Vec::new() };
+    let mut lowering = Lowering::of(bytes, address, word)?;
     let flow = lowering.lower();
-    Some(Instruction { address, next: code.next_ip(), steps: lowering.steps, flow })
+    Some(Instruction { address, next: lowering.code.next_ip(), steps: lowering.steps, flow })
+}
+
+/// Also those that no operand names, as in a push or a string instruction.
+pub fn accesses(bytes: &[u8], address: u64, word: u64) -> Option<Vec<Access>> {
+    let lowering = Lowering::of(bytes, address, word)?;
+    let mut factory = InstructionInfoFactory::new();
+    let used = factory.info(&lowering.code).used_memory().iter();
+    let accesses = used.filter(|memory| !is_thread_local(memory.segment())).map(|memory| Access {
+        place: lowering.sum(memory.base(), memory.index(), memory.scale(), memory.displacement()),
+        // A repeated string instruction has no size of its own.
+        size: memory.memory_size().size().max(1) as u64,
+        is_write: is_write(memory.access()),
+    });
+    Some(accesses.collect())
 }
 
 struct Lowering {
@@ -42,6 +51,12 @@ struct Lowering {
 }
 
 impl Lowering {
+    fn of(bytes: &[u8], address: u64, word: u64) -> Option<Self> {
+        let bitness = u8::BITS * word as u32;
+        let code = Decoder::with_ip(bitness, bytes, address, DecoderOptions::NONE).decode();
+        (!code.is_invalid()).then(|| Self { code, word, steps: Vec::new() })
+    }
+
     /// Fills in the steps, and returns where control goes after them.
     fn lower(&mut self) -> Flow {
         let code = self.code;
@@ -78,6 +93,12 @@ impl Lowering {
                 self.push(value);
             }
             Mnemonic::Leave => self.leave(),
+            // The conditions with which compilers test a pointer for null.
+            Mnemonic::Cmove | Mnemonic::Cmovne if self.writes_word() => {
+                let to = self.number(self.code.op0_register())?;
+                let options = [Sum::of(to, 0), self.read(SECOND)];
+                self.steps.push(Step::Choose { to, options });
+            }
             _ => {
                 if let Some(constant) = self.constant_result() {
                     let to = self.number(self.code.op0_register())?;
@@ -155,6 +176,11 @@ impl Lowering {
         let mut factory = InstructionInfoFactory::new();
         let info = factory.info(&self.code);
         let mut steps = vec![Step::Other];
+        if self.code.mnemonic() == Mnemonic::Cmp
+            && let Ok(immediate) = self.code.try_immediate(SECOND)
+        {
+            steps.push(Step::Compare(self.signed(immediate)));
+        }
 
         if let Some(place) = self.place() {
             for memory in info.used_memory() {
@@ -222,18 +248,22 @@ impl Lowering {
     /// The address of the memory operand, unless it is thread-local or implicit.
     fn place(&self) -> Option<Sum> {
         let code = &self.code;
-        let is_thread_local = matches!(code.segment_prefix(), Named::FS | Named::GS);
-        if is_thread_local || !code.op_kinds().any(|kind| kind == OpKind::Memory) {
+        let has_memory_operand = code.op_kinds().any(|kind| kind == OpKind::Memory);
+        if is_thread_local(code.segment_prefix()) || !has_memory_operand {
             return None;
         }
-        let scale = code.memory_index_scale().into();
-        let index = self.number(code.memory_index());
-        Some(Sum {
-            base: self.number(code.memory_base()),
-            index: index.map(|register| Index::Scaled { register, scale }),
-            // For an operand relative to rip, this is the whole address.
-            offset: self.signed(code.memory_displacement64()),
-        })
+        let (base, index) = (code.memory_base(), code.memory_index());
+        Some(self.sum(base, index, code.memory_index_scale(), code.memory_displacement64()))
+    }
+
+    /// For an operand relative to rip, `displacement` is the whole address.
+    fn sum(&self, base: Named, index: Named, scale: u32, displacement: u64) -> Sum {
+        let scale = scale.into();
+        Sum {
+            base: self.number(base),
+            index: self.number(index).map(|register| Index::Scaled { register, scale }),
+            offset: self.signed(displacement),
+        }
     }
 
     fn is_64_bit(&self) -> bool {
@@ -259,6 +289,10 @@ impl Lowering {
             _ => Some(encoding),
         }
     }
+}
+
+fn is_thread_local(segment: Named) -> bool {
+    matches!(segment, Named::FS | Named::GS)
 }
 
 fn is_write(access: OpAccess) -> bool {

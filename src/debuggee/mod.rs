@@ -48,6 +48,14 @@ pub struct Mapping {
     pub file: Option<MappedFile>,
 }
 
+impl Mapping {
+    /// Whether the program may not even read it. A processor that lets a page be written or run
+    /// mostly lets it be read too.
+    pub fn is_protected(&self) -> bool {
+        !self.readable && !self.writable && !self.executable
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct MappedFile {
     /// As the program saw it, without any " (deleted)".

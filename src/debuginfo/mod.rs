@@ -109,9 +109,6 @@ pub trait DebugInfo: Send + Sync {
     /// `None` where no unit covers it, or none tells its language.
     fn is_c_code(&self, address: u64) -> Option<bool>;
 
-    /// The class behind the argument in one register of the function at an address.
-    fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId>;
-
     /// The source files that were compiled.
     fn sources(&self) -> Vec<String>;
 

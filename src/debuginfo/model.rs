@@ -139,8 +139,6 @@ pub struct Member {
     pub element_size: Option<u64>,
     /// Its class, or that of its elements if it is an array. Perhaps only a declaration.
     pub class: Option<EntryId>,
-    /// The class that it points or refers to.
-    pub pointee: Option<EntryId>,
 }
 
 /// A variable with a fixed address.

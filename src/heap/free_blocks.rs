@@ -48,6 +48,11 @@ impl FreeBlocks {
         all.sorted()
     }
 
+    /// Sorted and disjoint.
+    pub fn ranges(&self) -> &[Range<u64>] {
+        &self.ranges
+    }
+
     pub fn contains(&self, address: u64) -> bool {
         self.last_starting_by(address).is_some_and(|block| address < block.end)
     }

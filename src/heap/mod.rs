@@ -71,6 +71,18 @@ pub struct FreeBlock {
     pub list: List,
 }
 
+impl FreeBlock {
+    /// Whether the allocator has written the word at an address, to keep the block in its list.
+    pub fn has_link_at(&self, address: u64, word: u64) -> bool {
+        let links = match self.list {
+            List::Tcache | List::Bin => 2,
+            List::FastBin => 1,
+            List::Top => 0,
+        };
+        address.wrapping_sub(self.range.start) < links * word
+    }
+}
+
 /// Where an allocator keeps a free block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum List {

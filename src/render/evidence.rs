@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
+use super::text::count;
 use crate::heap::List;
 use crate::report::Address;
 use crate::report::evidence::{
@@ -59,6 +60,11 @@ impl fmt::Display for Evidence {
                 out,
                 "The type says {expected}, but the object is a {class}, which does not derive \
                  from it."
+            ),
+            Self::NoSuchSlot { class, slot, slots } => write!(
+                out,
+                "The call is of slot {slot}, but the object is a {class}, whose table there has {}.",
+                count(*slots, "slot")
             ),
             Self::Interior { address, within, part, is_certain } => {
                 let holder = if *is_certain { "a" } else { "storage that starts with a" };

@@ -1,6 +1,5 @@
 //! Reports as text for people. Nothing here reads the target.
 
-mod abort;
 pub mod call;
 pub mod census;
 pub mod class;

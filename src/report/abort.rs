@@ -32,6 +32,8 @@ pub struct BadFree {
     pub class: Option<String>,
     /// For `second_base`, that base.
     pub base: Option<String>,
+    /// For `local`, the function whose frame it is in. For `global`, the variable.
+    pub owner: Option<String>,
     /// For `array_element`, which one.
     pub index: Option<u64>,
     /// For `array_cookie`, the length of the array.
@@ -50,6 +52,9 @@ pub enum BadFreeKind {
     /// The first element of an array, whose block starts with the length that `new[]` stored.
     ArrayCookie,
     AlreadyFreed,
+    /// It is on a stack.
+    Local,
+    Global,
     /// Inside a live block, in which no vptr says what it is. No object is blamed.
     InsideBlock,
 }

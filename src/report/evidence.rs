@@ -50,6 +50,8 @@ pub enum Evidence {
     },
     /// The object does not have the expected class as a base.
     NotDerived { expected: String, class: String },
+    /// A call uses a slot that lies past the end of the object's table.
+    NoSuchSlot { class: String, slot: u64, slots: u64 },
     /// The address is inside a sound object.
     Interior {
         address: Address,

@@ -26,6 +26,12 @@ pub struct Schema(u32);
 
 pub const SCHEMA: Schema = Schema(1);
 
+impl Default for Schema {
+    fn default() -> Self {
+        SCHEMA
+    }
+}
+
 /// An address in the target, in hexadecimal with `0x`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
 pub struct Address(#[schemars(with = "String")] pub u64);
@@ -86,6 +92,7 @@ macro_rules! serialize_as_words {
     };
 }
 
+serialize_as_words!(crash::GaveUp);
 serialize_as_words!(evidence::LikelyCause);
 serialize_as_words!(evidence::PureCall);
 serialize_as_words!(notes::Note);

@@ -11,6 +11,13 @@ const RUNTIME_NAMESPACES: [&str; 3] = ["std::", "__gnu_cxx::", "__cxxabiv1::"];
 /// The inline namespace of libc++'s classes.
 const LIBCXX_NAMESPACE: &str = "std::__1::";
 
+/// Both libraries keep their headers in a directory of this name.
+const HEADER_DIRECTORY: &str = "/c++/";
+
+pub const ABORT: &str = "abort";
+/// The function that a `dynamic_cast` to a class calls (Itanium ABI 2.9.7).
+pub const DYNAMIC_CAST: &str = "__dynamic_cast";
+
 /// A function that the runtime puts in the slots which no call may reach.
 pub struct Handler {
     pub symbol: &'static str,
@@ -50,6 +57,11 @@ impl Library {
 /// Whether a library of this file name is the C or C++ runtime.
 pub fn is_runtime_file(file_name: &str) -> bool {
     RUNTIME_FILES.iter().any(|start| file_name.starts_with(start))
+}
+
+/// Whether a source file is one of the standard library's headers.
+pub fn is_standard_header(path: &str) -> bool {
+    path.contains(HEADER_DIRECTORY)
 }
 
 /// Whether a class belongs to the standard library, or to its implementation.

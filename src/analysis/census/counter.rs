@@ -50,7 +50,7 @@ pub(super) struct Counter<'a> {
 impl<'a> Counter<'a> {
     pub fn new(program: &'a Program, memory: &'a Memory<'a>, listing: Listing<'a>) -> Self {
         let recogniser = Recogniser::new(program, listing);
-        let outline = recogniser.outline();
+        let outline = program.space.module_spans();
         let stacks = ranges::joined(memory.stacks().iter().map(|stack| stack.range).collect());
         let free_blocks = memory.heap.free_blocks();
         let judge = Judge { program, memory };

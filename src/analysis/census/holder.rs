@@ -11,12 +11,7 @@ use crate::memory::instance::{instance_around, instance_starting_block};
 use crate::report::Address;
 use crate::report::census::Holder;
 
-pub(super) fn holder_of(
-    program: &Program,
-    memory: &Memory,
-    threads: &[Thread],
-    address: u64,
-) -> Holder {
+pub fn holder_at(program: &Program, memory: &Memory, threads: &[Thread], address: u64) -> Holder {
     let space = &program.space;
     let stack = memory.stacks().iter().find(|stack| stack.range.contains(&address));
     if let Some(id) = stack.and_then(|stack| stack.thread) {

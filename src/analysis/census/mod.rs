@@ -21,5 +21,6 @@ mod vptrs;
 
 pub use classes::{Filter, census};
 pub use find::find;
+pub(super) use holder::holder_at;
 pub use refs::references;
 pub use since::since;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::coverage::{coverage, is_freed_memory_unknown};
-use super::holder::holder_of;
+use super::holder::holder_at;
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
 use crate::analysis::verdict::examine;
@@ -59,7 +59,7 @@ pub fn references(
     let total = shares.iter().map(|share| share.live).sum::<u64>() + in_registers.len() as u64;
 
     let in_memory = stored.into_iter().map(|pointer| {
-        let holder = holder_of(program, memory, &threads, pointer.address);
+        let holder = holder_at(program, memory, &threads, pointer.address);
         Reference {
             address: Some(Address(pointer.address)),
             offset: pointer.value - range.start,

@@ -8,11 +8,9 @@ use rustc_hash::FxHashMap;
 use super::expiry::as_control_block;
 use super::row::{Counts, Row};
 use super::tally::Listing;
-use crate::abi::symbol::COMMON_MANGLED_STARTS;
 use crate::abi::{Class, ClassLayout, NoVtable, Program};
 use crate::memory::instance::may_be_vptr;
 use crate::report::census::Unjudged;
-use crate::runtime::library::SIGNS_OF_RUNTIME;
 
 /// How many values are remembered in front of the map of all.
 const RECENT_VALUES: usize = 256;
@@ -87,19 +85,6 @@ impl<'a> Recogniser<'a> {
         Self { program, listing, modules: modules.collect() }
     }
 
-    /// Two ranges that cover all modules. They leave out the widest gap between two, which is
-    /// where the heap usually is.
-    pub fn outline(&self) -> [Range<u64>; 2] {
-        let modules = &self.modules;
-        let gap_before =
-            |index: &usize| modules[*index].start.saturating_sub(modules[index - 1].end);
-        let (low, high) = modules.split_at((1..modules.len()).max_by_key(gap_before).unwrap_or(0));
-        [low, high].map(|part| match (part.first(), part.last()) {
-            (Some(first), Some(last)) => first.start..last.end,
-            _ => 0..0,
-        })
-    }
-
     /// What a word stands for. The first vptr of a class that is met adds its row.
     #[inline(always)]
     pub fn recognise(&self, classes: &mut Classes, value: u64) -> Word {
@@ -163,10 +148,8 @@ impl<'a> Recogniser<'a> {
     /// A C library's structs of function pointers look like vtables without RTTI. An executable
     /// may be static, and then its names tell nothing.
     fn may_point_into_cxx(&self, value: u64) -> bool {
-        let Some(module) = self.program.space.module_at(value - 1) else { return false };
-        let Some(image) = module.image() else { return true };
-        let mut signs = COMMON_MANGLED_STARTS.iter().chain(&SIGNS_OF_RUNTIME);
-        module.is_executable || signs.any(|sign| image.links_name_containing(sign))
+        let module = self.program.space.module_at(value - 1);
+        module.is_some_and(|module| module.is_executable || self.program.may_have_cxx(module))
     }
 
     /// A module that can move keeps its vtables apart from its strings and code, to relocate them.

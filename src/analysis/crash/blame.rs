@@ -1,48 +1,147 @@
-//! What the search for a failed call finds, or why it finds nothing.
+//! What the search for the cause of a crash works with, and what it finds.
 
 use tracing::debug;
 
-use super::stack::NoActivation;
-use crate::cpu::{Activation, Lost, VirtualCall};
-use crate::report::crash::Stage;
+use super::static_type::StaticType;
+use crate::abi::Program;
+use crate::analysis::operand::{Operand, StaticClass};
+use crate::analysis::verdict::examine;
+use crate::cpu::{Frame, Functions, Traced};
+use crate::memory::Memory;
+use crate::report::crash::{Cause, Stage, VptrUse};
+use crate::report::show::Verdict;
 
-/// The call that failed.
-pub(super) struct Blame {
-    /// The function that made it, at the instruction that is to blame.
-    pub activation: Activation,
-    /// `None` unless one call is certain, and `this` is the very object that it was made on.
-    pub call: Option<VirtualCall>,
-    pub this: Option<u64>,
+/// One thread's failure.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub program: &'a Program,
+    pub memory: &'a Memory<'a>,
+    pub functions: &'a Functions<'a>,
+    /// From the one that failed on.
+    pub frames: &'a [Frame],
+}
+
+/// The use of an object that failed.
+pub(super) struct Blame<'a> {
+    pub cause: Cause,
+    /// The instruction that made the call, or read the object.
+    pub at: Option<u64>,
+    pub object: Option<Suspect>,
+    /// What the code took it for, where the object itself is lost.
+    pub lost_class: Option<StaticType>,
+    /// The code's pointer to the object, to be followed further back.
+    pub pointer: Option<Traced<'a>>,
+    /// The member of the object that a bad pointer was read from.
+    pub member: Option<String>,
     pub slot: Option<u64>,
     pub stage: Option<Stage>,
+    pub vptr_use: Option<VptrUse>,
+    /// The objects that a search found, since no register had `this`.
+    pub candidates: Vec<u64>,
 }
 
-/// Why no virtual call is blamed for a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum NotBlamed {
-    /// The function was not read, so it may or may not be in a virtual call.
-    NotRead(NoActivation),
-    /// The instruction does nothing for any virtual call.
-    NotInVirtualCall,
-    /// It is in a virtual call whose slot holds code.
-    CallIsSound,
-    /// It is in a virtual call, but nothing shows that the call is broken.
-    ThisLost(Lost),
-    /// The call is not a virtual one to the culprit, and where it went is lost.
-    CalleeLost(Lost),
-    /// Neither the call nor a tail call after it goes through a slot that holds the culprit.
-    NoSlotHoldsCulprit,
-    /// There are more tail calls in a row than are followed.
-    TooManyTailCalls,
+impl<'a> Blame<'a> {
+    /// One of which nothing more is known yet.
+    pub fn new(cause: Cause, at: Option<u64>) -> Self {
+        Self {
+            cause,
+            at,
+            object: None,
+            lost_class: None,
+            pointer: None,
+            member: None,
+            slot: None,
+            stage: None,
+            vptr_use: None,
+            candidates: Vec::new(),
+        }
+    }
+
+    /// One for code that needs a vptr where `pointer` points, which is `this` unless that is lost.
+    pub fn on(
+        cause: Cause,
+        at: u64,
+        pointer: Traced<'a>,
+        this: Option<u64>,
+        class: Option<StaticType>,
+    ) -> Self {
+        let blame = Self { pointer: Some(pointer), ..Self::new(cause, Some(at)) };
+        match this {
+            Some(this) => Self { object: Some(Suspect::polymorphic(this, class)), ..blame },
+            None => Self { lost_class: class, ..blame },
+        }
+    }
+
+    /// The same, for a call of this slot of the object.
+    pub fn calling(self, slot: Option<u64>) -> Self {
+        Self { object: self.object.map(|object| Suspect { slot, ..object }), slot, ..self }
+    }
+
+    pub fn class(&self) -> Option<&StaticType> {
+        self.object.as_ref().map_or(&self.lost_class, |object| &object.class).as_ref()
+    }
 }
 
-/// `this` as the report has it, where one that is lost is null. The log gets the reason.
-pub(super) fn recovered(this: Result<u64, Lost>, activation: &Activation) -> Option<u64> {
-    match this {
-        Ok(this) => Some(this),
+/// An address, and what the code took to be there.
+#[derive(Clone)]
+pub(super) struct Suspect {
+    pub address: u64,
+    pub class: Option<StaticType>,
+    /// The code needs a vptr there, whether or not its class is known.
+    pub needs_vptr: bool,
+    /// The slot that it calls.
+    pub slot: Option<u64>,
+}
+
+impl Suspect {
+    pub fn polymorphic(address: u64, class: Option<StaticType>) -> Self {
+        Self { address, class, needs_vptr: true, slot: None }
+    }
+
+    /// Storage of which nothing is known but that code has read it.
+    pub fn plain(address: u64) -> Self {
+        Self { address, class: None, needs_vptr: false, slot: None }
+    }
+
+    pub fn operand(&self) -> Operand {
+        let name = self.class.as_ref().map(|class| class.name.clone());
+        let is_sure = self.class.as_ref().is_some_and(|class| class.is_sure);
+        let class = StaticClass { name: name.clone().filter(|_| is_sure), has_vptr: Some(true) };
+        Operand {
+            class: self.needs_vptr.then_some(class),
+            written_type: name.map(|name| name + "*"),
+            called_slot: self.slot,
+            ..Operand::at(self.address)
+        }
+    }
+}
+
+impl Case<'_> {
+    pub fn verdict(&self, suspect: &Suspect) -> Verdict {
+        examine(self.program, self.memory, &suspect.operand()).0.verdict()
+    }
+
+    /// Whether the object is seen to be broken. One that the dump lacks is not.
+    pub fn is_broken(&self, suspect: &Suspect) -> bool {
+        let verdict = self.verdict(suspect);
+        verdict.is_wrong() && verdict != Verdict::NotDumped
+    }
+}
+
+/// A pointer as the report has it, where one that is lost is null. The log gets the reason.
+pub(super) fn recovered(pointer: &Traced) -> Option<u64> {
+    match pointer.number() {
+        Ok(number) => Some(number),
         Err(reason) => {
-            debug!(?reason, "`this` is lost at {:#x}", activation.at);
+            debug!(?reason, "a pointer is lost at {:#x}", pointer.activation.at);
             None
         }
     }
+}
+
+/// The value, if there is one and all of them are the same.
+pub(super) fn agreed<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut values = values.into_iter();
+    let first = values.next()?;
+    values.all(|value| value == first).then_some(first)
 }

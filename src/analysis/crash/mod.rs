@@ -1,172 +1,189 @@
-//! Whether a virtual call is to blame for a crash.
+//! Which object is to blame for a crash, if any is.
 //!
-//! A virtual call kills a process in three ways, and each has a file: one of its loads faults
-//! ([`faulting_load`]), it jumps to something that is not code ([`wild_jump`]), or it reaches the
-//! runtime's handler for pure virtual functions ([`pure_call`]). Each gives a [`Blame`], which is
-//! then filled out with the [`method`] that was meant, and what is [`running`] on the object.
+//! [`stop`] finds what stopped the thread first, and [`search`] follows the evidence from there to
+//! a [`blame::Blame`]. This file fills that out to a report: with the [`method`] that was meant, the
+//! broken [`holder`] that the pointer came from, and what is [`running`] on the object. [`aborts`]
+//! explains exceptions and bad frees.
 
 mod aborts;
+mod bad_pointer;
 mod blame;
 mod c_table;
-mod faulting_load;
+mod declarations;
+mod dynamic_cast;
+mod failed_call;
+mod holder;
+mod lost_pointer;
 mod method;
+mod provenance;
 mod pure_call;
+mod pure_search;
 mod running;
+mod search;
 mod site;
 mod slots;
 mod special_calls;
-mod stack;
-mod tail_calls;
+mod static_type;
+mod stop;
+mod table_read;
 #[cfg(test)]
 mod tests;
-mod wild_jump;
+mod trap;
+mod wrong_function;
 
 use anyhow::{Result, bail};
 use tracing::debug;
 
-use self::blame::Blame;
-use self::c_table::is_c_table;
-use self::method::intended_method;
-use self::running::running_on;
+use self::blame::{Blame, Case, Suspect};
+use self::holder::broken_holders;
 pub(super) use self::running::{may_inline_class, special_name};
-use self::site::{site, stopped_at};
+use self::search::{Outcome, search};
+use self::site::site;
 pub(super) use self::special_calls::{SpecialCall, has_nameless_call, special_calls};
-use self::stack::Stacks;
+use self::stop::{Kind, Stop, first_stop};
 use super::limits::limits;
-use super::operand::{Operand, StaticClass};
 use super::show::show;
 use crate::abi::Program;
-use crate::cpu::{self, Convention, Frame};
-use crate::debuggee::Thread;
-use crate::image::AddressSpace;
+use crate::cpu::{self, Convention, Functions};
+use crate::debuggee::{Signal, Thread};
 use crate::memory::Memory;
-use crate::report::crash::{Cause, Crash, Unanswerable};
-use crate::report::{Address, Limits, SCHEMA};
+use crate::report::Address;
+use crate::report::crash::{Access, Cause, Crash, Fault, Holder, Unanswerable};
+use crate::report::show::{NextCommand, Show};
 
-/// A thread that is in a failed virtual call.
-struct Failure<'a> {
-    thread: &'a Thread,
-    cause: Cause,
-    /// `None` for a pure virtual call whose caller cannot be found.
-    blame: Option<Blame>,
-}
+/// How many of the objects that a search has found are listed.
+const MAX_CANDIDATES: usize = 8;
 
 pub fn crash(program: &Program, memory: &Memory) -> Result<Crash> {
     if Convention::of(program.space.arch().cpu).is_none() {
         bail!(Unanswerable::UnsupportedCpu);
     }
-    let threads = program.space.debuggee().threads()?;
+    let threads = program.space.threads()?;
     let Some(first) = threads.first() else { bail!(Unanswerable::NoThreads) };
 
     // The thread that got the signal comes first. A program that hangs in its crash handler, or
     // sits at a breakpoint, has no signal, and then any thread may be the one.
-    let fatal_signal = first.signal.filter(|signal| signal.is_fatal());
-    let suspects = if fatal_signal.is_some() { &threads[..1] } else { &threads[..] };
-    let stacks = Stacks::new(&program.space);
-    let failure = suspects.iter().find_map(|thread| find_failure(program, &stacks, thread));
+    let signal = first.signal.filter(Signal::is_fatal);
+    let suspects = if signal.is_some() { &threads[..1] } else { &threads[..] };
+    let functions = Functions::new(&program.space);
+    let inquiry = Inquiry { program, memory, functions: &functions, threads: &threads, signal };
 
-    let mut report = empty_report();
-    report.signal = fatal_signal.and_then(|signal| signal.name()).map(str::to_owned);
-    report.abort_message = aborts::abort_message(&program.space);
-    if let Some(Failure { thread, cause, blame }) = failure {
-        report.cause = cause;
-        report.thread = Some(thread.id);
-        if let Some(blame) = blame {
-            describe_call(program, memory, &blame, &mut report);
-            if let (Cause::PureVirtualCall, Some(this)) = (cause, blame.this) {
-                report.running = running_on(program, &stacks, &threads, this);
-            }
-        }
-    } else if fatal_signal.is_some() {
-        report.thread = Some(first.id);
-        report.stopped_at = Some(site(program, stopped_at(&program.space, first)));
-        aborts::explain(program, memory, &stacks, first, &mut report);
-    }
+    let mut report = suspects.iter().find_map(|thread| inquiry.of(thread)).unwrap_or_default();
     // Last, since it lists the files that the steps above could not open.
     report.limits = limits(program);
     Ok(report)
 }
 
-/// A report that blames nothing.
-fn empty_report() -> Crash {
-    Crash {
-        schema: SCHEMA,
-        cause: Cause::Other,
-        this: None,
-        slot: None,
-        report: None,
-        method: None,
-        stage: None,
-        call_site: None,
-        signal: None,
-        thread: None,
-        stopped_at: None,
-        running: None,
-        exception: None,
-        bad_free: None,
-        abort_message: None,
-        limits: Limits::default(),
-    }
+struct Inquiry<'a> {
+    program: &'a Program,
+    memory: &'a Memory<'a>,
+    functions: &'a Functions<'a>,
+    threads: &'a [Thread],
+    signal: Option<Signal>,
 }
 
-/// Fills in what is known of the call that failed, and of its object.
-fn describe_call(program: &Program, memory: &Memory, blame: &Blame, report: &mut Crash) {
-    if let Some(this) = blame.this {
-        // Whatever its class is, the call shows that it should have a vptr.
-        let class = Some(StaticClass { name: None, has_vptr: Some(true) });
-        report.this = Some(Address(this));
-        report.report = Some(show(program, memory, &Operand { class, ..Operand::at(this) }));
-    }
-    report.slot = blame.slot;
-    report.stage = blame.stage;
-    report.method = intended_method(program, blame);
-    report.call_site = Some(site(program, blame.activation.at));
-}
-
-fn find_failure<'a>(program: &Program, stacks: &Stacks, thread: &'a Thread) -> Option<Failure<'a>> {
-    debug!(thread = thread.id, signal = ?thread.signal, "looking for a failed virtual call");
-    let frames = cpu::frames(&program.space, &thread.registers);
-    if let Some(callers) = pure_call::callers_of_handler(program, &frames) {
-        let blame = pure_call::blame(program, stacks, callers);
-        return Some(Failure { thread, cause: Cause::PureVirtualCall, blame });
-    }
-
-    let blame = blame_for_fault(&program.space, stacks, thread, &frames)?;
-    if is_c_table(program, &blame) {
-        debug!("the call at {:#x} goes through a C table, not a vtable", blame.activation.at);
-        return None;
-    }
-    Some(Failure { thread, cause: Cause::VirtualCall, blame: Some(blame) })
-}
-
-/// Tries each frame that a signal interrupted, since a handler that aborts or raises the signal
-/// again sits on top of the real fault.
-fn blame_for_fault(
-    space: &AddressSpace,
-    stacks: &Stacks,
-    thread: &Thread,
-    frames: &[Frame],
-) -> Option<Blame> {
-    let has_faulted = thread.signal.is_some_and(|signal| signal.is_fatal() && !signal.is_abort());
-    for (depth, frame) in frames.iter().enumerate() {
-        let may_be_fault = if depth == 0 { has_faulted } else { frame.is_interrupted };
-        if !may_be_fault {
-            continue;
+impl Inquiry<'_> {
+    /// `None` if the thread has not failed.
+    fn of(&self, thread: &Thread) -> Option<Crash> {
+        let Self { program, memory, functions, signal, .. } = *self;
+        debug!(thread = thread.id, ?signal, "looking for a failure");
+        let all_frames = cpu::frames(&program.space, &thread.registers);
+        let stop = first_stop(program, functions, &all_frames, signal);
+        if signal.is_none() && matches!(stop.kind, Kind::Other) {
+            return None;
         }
-        let pc = frame.registers.pc;
-        let outcome = if space.is_code(pc) {
-            faulting_load::blame(space, stacks, frames, depth)
-        } else {
-            wild_jump::blame(space, stacks, frame, &frames[depth + 1..])
+
+        let mut report = Crash {
+            signal: signal.and_then(|signal| signal.name()).map(str::to_owned),
+            thread: Some(thread.id),
+            fault: fault(&stop, signal),
+            is_stack_overflow: stop.is_stack_overflow(&program.space),
+            is_handled: stop.is_handled,
+            is_sent: matches!(stop.kind, Kind::Other)
+                && signal.is_some_and(|signal| signal.is_sent),
+            frames: site::backtrace(program, &stop),
+            abort_message: aborts::abort_message(&program.space),
+            ..Crash::default()
         };
-        match outcome {
-            Ok(blame) => {
-                let at = blame.activation.at;
-                debug!(depth, stage = ?blame.stage, "a virtual call is to blame, at {at:#x}");
-                return Some(blame);
+        let case = Case { program, memory, functions, frames: stop.frames };
+        match search(&case, stop.kind) {
+            Outcome::Blamed(blame) => self.describe(&case, *blame, &mut report),
+            Outcome::Unexplained { pointer, gave_up } => {
+                report.stopped_at = Some(site(program, site::stopped_at(&program.space, &stop)));
+                report.bad_pointer = pointer;
+                aborts::explain(&case, thread, &mut report);
+                report.gave_up =
+                    gave_up.filter(|_| report.cause == Cause::Other && !report.is_stack_overflow);
             }
-            Err(reason) => debug!(depth, ?reason, "no virtual call is blamed for {pc:#x}"),
         }
+        report.report.iter_mut().for_each(leave_circle);
+        Some(report)
     }
-    None
+
+    /// Fills in what is known of the use that failed, and of its object.
+    fn describe<'a>(&self, case: &Case<'a>, blame: Blame<'a>, report: &mut Crash) {
+        let program = self.program;
+        report.cause = blame.cause;
+        report.slot = blame.slot;
+        report.stage = blame.stage;
+        report.vptr_use = blame.vptr_use;
+        report.method = method::intended_method(program, &blame);
+        report.call_site = blame.at.map(|at| site(program, at));
+        report.static_class = blame.class().map(|class| class.name.clone());
+        report.member = blame.member;
+        report.candidates =
+            blame.candidates.into_iter().take(MAX_CANDIDATES).map(Address).collect();
+
+        let Some(object) = blame.object else { return };
+        report.this = Some(Address(object.address));
+        report.report = Some(self.show(&object));
+        report.lacks_rtti = blame.vptr_use.is_some_and(|vptr_use| vptr_use.needs_rtti())
+            && dynamic_cast::lacks_rtti(program, object.address);
+        if blame.cause == Cause::PureVirtualCall {
+            report.running =
+                running::running_on(program, self.functions, self.threads, object.address);
+        }
+
+        let holders = blame.pointer.map(|pointer| broken_holders(case, &pointer, object.address));
+        report.holder = holders.into_iter().flatten().next().map(|holder| {
+            let mut shown = self.show(&holder.object);
+            leave_circle(&mut shown);
+            Holder {
+                address: Address(holder.object.address),
+                class: holder.object.class.map(|class| class.name),
+                member: holder.member,
+                pointer_at: Address(holder.pointer_at),
+                report: shown,
+            }
+        });
+    }
+
+    fn show(&self, object: &Suspect) -> Show {
+        show(self.program, self.memory, &object.operand())
+    }
+}
+
+fn fault(stop: &Stop, signal: Option<Signal>) -> Option<Fault> {
+    let reported = signal.filter(|_| !stop.is_handled).and_then(|signal| signal.address);
+    let (access, address) = match stop.kind {
+        Kind::Touch(touch) => {
+            let access = if touch.is_write { Access::Write } else { Access::Read };
+            (Some(access), reported.or(touch.is_exact.then_some(touch.address))?)
+        }
+        Kind::Arrival => (Some(Access::Jump), stop.frames[0].registers.pc),
+        Kind::Jump(target) => (Some(Access::Jump), target),
+        // For a trap or for arithmetic, the kernel gives the instruction's own address.
+        _ => (None, reported.filter(|address| *address != stop.frames[0].registers.pc)?),
+    };
+    Some(Fault { access, address: Address(address) })
+}
+
+/// A verdict may suggest `vtbl crash`, and so would the object's own view. Whoever still points at
+/// the object is the way on.
+fn leave_circle(object: &mut Show) {
+    if let Some(explanation) = &mut object.explanation
+        && explanation.next_command == Some(NextCommand::Crash)
+    {
+        explanation.next_command = Some(NextCommand::Refs(object.address));
+    }
 }

@@ -1,24 +1,29 @@
 //! Finding the constructor or destructor that is running on an object, in any thread.
 
+use std::rc::Rc;
+
 use tracing::debug;
 
-use super::blame::recovered;
+use super::blame::{Case, Suspect, recovered};
 use super::site::{site_within, source_frames};
-use super::stack::{NoActivation, Stacks};
 use crate::abi::Program;
 use crate::abi::symbol::{is_mangled, member_name};
-use crate::cpu::{self, Activation, Frame, Origin, Store};
+use crate::analysis::members::with_bases;
+use crate::cpu::{self, Activation, Frame, Functions, GaveUp, Origin, Store};
 use crate::debuggee::Thread;
 use crate::debuginfo::SourceFrame;
 use crate::image::AddressSpace;
 use crate::memory::instance::{Instance, instance_at};
-use crate::names::{MemberName, Special};
+use crate::names::{MemberName, Special, stem};
 use crate::report::crash::{Role, Running};
+
+/// How many of the innermost frames [`is_special_running`] looks at.
+const MAX_SPECIAL_DEPTH: usize = 32;
 
 /// Why a frame is not taken for a constructor or destructor of the object.
 #[derive(Debug, PartialEq, Eq)]
 enum NotRunning {
-    NotRead(NoActivation),
+    NotRead(GaveUp),
     /// It is not named as one, and is in a module that has nothing to do with the class.
     OtherModule,
     /// It works on another object.
@@ -30,7 +35,7 @@ enum NotRunning {
 /// The one that is certainly running on `this`, or else the only one that may be.
 pub(super) fn running_on(
     program: &Program,
-    stacks: &Stacks,
+    functions: &Functions,
     threads: &[Thread],
     this: u64,
 ) -> Option<Running> {
@@ -40,7 +45,7 @@ pub(super) fn running_on(
     };
     let mut likely = Vec::new();
     for thread in threads {
-        match running_in_thread(program, stacks, thread, &object) {
+        match running_in_thread(program, functions, thread, &object) {
             Some(running) if running.certain => return Some(running),
             Some(running) => likely.push(running),
             None => {}
@@ -56,7 +61,7 @@ pub(super) fn running_on(
 /// The innermost one on a thread's stack.
 fn running_in_thread(
     program: &Program,
-    stacks: &Stacks,
+    functions: &Functions,
     thread: &Thread,
     object: &Instance,
 ) -> Option<Running> {
@@ -64,7 +69,7 @@ fn running_in_thread(
     let mut innermost: Option<Running> = None;
     for (depth, frame) in frames.iter().enumerate() {
         let address = frame.inside();
-        match running_in_frame(program, stacks, thread.id, &frames[depth..], object) {
+        match running_in_frame(program, functions, thread.id, &frames[depth..], object) {
             Ok(running) => {
                 let certain = running.certain;
                 debug!(thread = thread.id, depth, certain, "{address:#x} runs on the object");
@@ -82,7 +87,7 @@ fn running_in_thread(
 /// Judges the first of `frames`.
 fn running_in_frame(
     program: &Program,
-    stacks: &Stacks,
+    functions: &Functions,
     thread: u64,
     frames: &[Frame],
     object: &Instance,
@@ -92,16 +97,16 @@ fn running_in_frame(
     let symbols = space.symbols_containing(address);
     let own_names: Vec<_> = symbols.iter().filter_map(|symbol| special_name(symbol.name)).collect();
     let is_near_class = may_inline_class(space, address, object);
-    let here = stacks.activation(frames).map_err(NotRunning::NotRead)?;
+    let here = functions.activation(frames).map_err(NotRunning::NotRead)?;
     if own_names.is_empty() && !is_near_class {
         return Err(NotRunning::OtherModule);
     }
 
-    let vptr_store = store_of_vptr(space, &here, object.layout.prefix.vptr);
+    let vptr_store = store_of_vptr(&here, object.layout.prefix.vptr);
     let subject = match vptr_store {
-        Some(store) => recovered(here.evaluate(space, store.place), &here),
+        Some(store) => recovered(&here.trace(store.place)),
         None if own_names.is_empty() => None,
-        None => recovered(here.received_this(space), &here),
+        None => recovered(&here.received(0)),
     };
     if subject.is_some_and(|subject| space.arch().untagged(subject) != object.top) {
         return Err(NotRunning::OtherObject);
@@ -126,6 +131,33 @@ fn running_in_frame(
     Ok(Running { thread, role: name.and_then(role_of), site, certain })
 }
 
+/// Whether the failing thread may be in a constructor or destructor of an object: of the class that
+/// the code takes it for, of a base of that, or of the class that it has for now.
+pub(super) fn is_special_running(case: &Case, object: &Suspect) -> bool {
+    let program = case.program;
+    let mut classes = Vec::new();
+    if let Some(class) = &object.class {
+        classes.push(class.name.clone());
+        let parts = class.definition.iter().flat_map(|class| with_bases(program, class));
+        classes.extend(parts.map(|(part, _)| part.class.name.clone()));
+    }
+    if let Ok(instance) = instance_at(program, object.address) {
+        classes.extend(instance.layout.class().name.clone());
+    }
+
+    case.frames.iter().take(MAX_SPECIAL_DEPTH).any(|frame| {
+        let symbols = program.space.symbols_containing(frame.inside());
+        let sources = source_frames(program, frame.inside());
+        let inlined = sources.iter().filter_map(|source| source.function.as_deref());
+        let mut names = symbols.iter().map(|symbol| symbol.name).chain(inlined);
+        // g++ gives a function of an internal class only its bare name.
+        names.any(|name| match special_name(name) {
+            Some(special) => classes.iter().any(|class| stem(class) == stem(special.scope())),
+            None => classes.iter().any(|class| stem(class) == name.trim_start_matches('~')),
+        })
+    })
+}
+
 /// Whether code may have the class's constructor or destructor inlined in it: it is in the module
 /// of the vtable, or in the executable. This keeps the debug info of other libraries closed.
 pub fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> bool {
@@ -139,14 +171,14 @@ pub fn may_inline_class(space: &AddressSpace, code: u64, object: &Instance) -> b
 
 /// The store by which a function has put this very vptr in place. Inlined or nameless, that is
 /// still the code of a constructor or destructor.
-pub(super) fn store_of_vptr(space: &AddressSpace, here: &Activation, vptr: u64) -> Option<Store> {
+pub(super) fn store_of_vptr(here: &Rc<Activation>, vptr: u64) -> Option<Store> {
     let function = &here.function;
     function.stores().find(|store| {
         // A vptr is a constant, or comes from the GOT or a VTT.
         let may_be_vptr = store.content.as_constant().is_some()
             || matches!(function.origin_of(store.content), Some(Origin::Loaded(_)));
         may_be_vptr
-            && here.evaluate(space, store.content) == Ok(vptr)
+            && here.evaluate(store.content) == Ok(vptr)
             && function.is_last_store(store, here.at)
     })
 }

@@ -3,10 +3,9 @@
 use super::blame::recovered;
 use super::running::{may_inline_class, special_name, store_of_vptr};
 use super::site::source_frames;
-use super::stack::Stacks;
 use crate::abi::Program;
 use crate::abi::symbol::is_mangled;
-use crate::cpu::{self, Frame};
+use crate::cpu::{self, Frame, Functions};
 use crate::debuggee::Thread;
 use crate::memory::instance::Instance;
 use crate::names::MemberName;
@@ -40,10 +39,10 @@ enum Level {
 
 /// Innermost first. Only modules that may have inlined the code of `object`'s class are named.
 pub fn special_calls(program: &Program, thread: &Thread, object: &Instance) -> Vec<SpecialCall> {
-    let stacks = Stacks::new(&program.space);
+    let functions = Functions::new(&program.space);
     let frames = cpu::frames(&program.space, &thread.registers);
     let mut levels = (0..frames.len())
-        .flat_map(|depth| levels_in(program, &stacks, &frames[depth..], object))
+        .flat_map(|depth| levels_in(program, &functions, &frames[depth..], object))
         .peekable();
 
     let mut calls = Vec::new();
@@ -60,21 +59,22 @@ pub fn special_calls(program: &Program, thread: &Thread, object: &Instance) -> V
 /// only a constructor or a destructor does. One that has merely inlined those got no such argument.
 pub fn has_nameless_call(program: &Program, thread: &Thread, object: &Instance) -> bool {
     let space = &program.space;
-    let stacks = Stacks::new(space);
+    let functions = Functions::new(space);
     let frames = cpu::frames(space, &thread.registers);
     (0..frames.len().min(MAX_NAMELESS_DEPTH)).any(|depth| {
         let address = frames[depth].inside();
         may_inline_class(space, address, object)
             && space.symbols_containing(address).is_empty()
-            && place_of_vptr_store(program, &stacks, &frames[depth..], object) == Some(object.top)
-            && received_this(program, &stacks, &frames[depth..]) == Some(object.top)
+            && place_of_vptr_store(program, &functions, &frames[depth..], object)
+                == Some(object.top)
+            && received_this(program, &functions, &frames[depth..]) == Some(object.top)
     })
 }
 
 /// The functions in the first of `frames`, innermost first.
 fn levels_in(
     program: &Program,
-    stacks: &Stacks,
+    functions: &Functions,
     frames: &[Frame],
     object: &Instance,
 ) -> Vec<Level> {
@@ -88,7 +88,7 @@ fn levels_in(
     let mut levels: Vec<_> =
         sources.iter().map(|source| level_named(source.function.as_deref())).collect();
     if let Some(name) = own_name(program, address, object) {
-        let this = received_this(program, stacks, frames);
+        let this = received_this(program, functions, frames);
         levels.pop();
         levels.push(Level::Special(SpecialCall { name, this, has_plain_caller: false }));
     }
@@ -99,7 +99,7 @@ fn levels_in(
         if let Level::Special(call @ SpecialCall { this: None, .. }) = level
             && class == Some(call.name.scope())
         {
-            call.this = place_of_vptr_store(program, stacks, frames, object);
+            call.this = place_of_vptr_store(program, functions, frames, object);
         }
     }
     if levels.is_empty() { vec![Level::Unknown] } else { levels }
@@ -121,22 +121,22 @@ fn own_name(program: &Program, address: u64, object: &Instance) -> Option<Member
     names.max_by_key(|name| object.layout.class().name.as_deref() == Some(name.scope()))
 }
 
-fn received_this(program: &Program, stacks: &Stacks, frames: &[Frame]) -> Option<u64> {
+fn received_this(program: &Program, functions: &Functions, frames: &[Frame]) -> Option<u64> {
     // A function that cannot be read leaves `this` lost, like one that has overwritten it.
-    let here = stacks.activation(frames).ok()?;
-    let this = recovered(here.received_this(&program.space), &here)?;
+    let here = functions.activation(frames).ok()?;
+    let this = recovered(&here.received(0))?;
     Some(program.space.arch().untagged(this))
 }
 
 fn place_of_vptr_store(
     program: &Program,
-    stacks: &Stacks,
+    functions: &Functions,
     frames: &[Frame],
     object: &Instance,
 ) -> Option<u64> {
     let space = &program.space;
-    let here = stacks.activation(frames).ok()?;
-    let store = store_of_vptr(space, &here, object.layout.prefix.vptr)?;
-    let place = recovered(here.evaluate(space, store.place), &here)?;
+    let here = functions.activation(frames).ok()?;
+    let store = store_of_vptr(&here, object.layout.prefix.vptr)?;
+    let place = recovered(&here.trace(store.place))?;
     Some(space.arch().untagged(place))
 }

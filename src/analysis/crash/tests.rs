@@ -1,11 +1,12 @@
 //! Which call is blamed, on x86-64. The machine code is the output of GNU `as`.
 
-use super::blame::{Blame, NotBlamed};
-use super::stack::{NoActivation, Stacks};
-use super::{faulting_load, wild_jump};
-use crate::cpu::{self, GaveUp};
-use crate::debuggee::{Cpu, Registers};
-use crate::report::crash::Stage;
+use super::crash;
+use crate::abi::Program;
+use crate::debuggee::Signal;
+use crate::debuginfo::DebugInfoCache;
+use crate::memory::Memory;
+use crate::report::Address;
+use crate::report::crash::{Cause, CodeNotRead, Crash, GaveUp, Stage};
 use crate::testing::{Access, ProgramBuilder, X86_64};
 
 /// The bytes of each instruction.
@@ -44,24 +45,22 @@ fn address_of(code: Listing, index: usize) -> u64 {
     START + code[..index].concat().len() as u64
 }
 
-/// The blame for a thread that stopped at `pc`, with `this` as its first argument.
-fn blame(program: &ProgramBuilder, pc: u64, this: u64) -> Result<Blame, NotBlamed> {
-    let space = program.build();
-    let stacks = Stacks::new(&space);
-    let registers = Registers::from_named(Cpu::X86_64, [("pc", pc), ("rsp", STACK), ("rdi", this)]);
-    let frames = cpu::frames(&space, &registers);
-    if pc == WILD {
-        wild_jump::blame(&space, &stacks, &frames[0], &frames[1..])
-    } else {
-        faulting_load::blame(&space, &stacks, &frames, 0)
-    }
+/// The report on a thread that got SIGSEGV at `pc`, with `this` as its first argument.
+fn report(mut program: ProgramBuilder, pc: u64, this: u64) -> Crash {
+    const SIGSEGV: i32 = 11;
+    // After the first instruction of each listing, rax holds the vptr.
+    let vptr = program.build().word(this).unwrap_or(0);
+    let registers = [("pc", pc), ("rsp", STACK), ("rdi", this), ("rax", vptr)];
+    program.add_thread(1, &registers, Some(Signal::numbered(SIGSEGV)));
+    let program = Program::new(program.build(), DebugInfoCache::default());
+    crash(&program, &Memory::new(&program.space)).unwrap()
 }
 
 #[test]
 fn a_call_on_a_wild_pointer_fails_as_it_loads_the_vptr() {
-    let blame = blame(&program(CALL_OF_SLOT_1), START, WILD).unwrap();
+    let blame = report(program(CALL_OF_SLOT_1), START, WILD);
     assert_eq!(blame.stage, Some(Stage::LoadingVptr));
-    assert_eq!(blame.this, Some(WILD));
+    assert_eq!(blame.this, Some(Address(WILD)));
     assert_eq!(blame.slot, Some(1));
 }
 
@@ -69,16 +68,16 @@ fn a_call_on_a_wild_pointer_fails_as_it_loads_the_vptr() {
 fn a_call_through_a_wild_vptr_fails_as_it_loads_the_slot() {
     let mut program = program(CALL_OF_SLOT_1);
     program.write_word(OBJECT, WILD);
-    let blame = blame(&program, address_of(CALL_OF_SLOT_1, 1), OBJECT).unwrap();
+    let blame = report(program, address_of(CALL_OF_SLOT_1, 1), OBJECT);
     assert_eq!(blame.stage, Some(Stage::LoadingSlot));
-    assert_eq!(blame.this, Some(OBJECT));
+    assert_eq!(blame.this, Some(Address(OBJECT)));
 }
 
 #[test]
 fn a_sound_call_that_a_signal_interrupts_is_not_blamed() {
     let mut program = program(CALL_OF_SLOT_1);
     program.write_word(VTABLE + 8, CALLEE);
-    assert_eq!(blame(&program, START, OBJECT).err(), Some(NotBlamed::CallIsSound));
+    assert_eq!(report(program, START, OBJECT).cause, Cause::Other);
 }
 
 #[test]
@@ -90,8 +89,8 @@ fn no_slot_is_named_where_a_branch_chooses_between_two() {
         &[0xff, 0x60, 0x08], // jmp [rax + 8]
         &[0xff, 0x60, 0x10], // other: jmp [rax + 16]
     ];
-    let blame = blame(&program(code), START, WILD).unwrap();
-    assert_eq!(blame.this, Some(WILD));
+    let blame = report(program(code), START, WILD);
+    assert_eq!(blame.this, Some(Address(WILD)));
     assert_eq!(blame.slot, None);
 }
 
@@ -101,23 +100,29 @@ fn a_function_that_is_not_read_differs_from_one_with_no_virtual_call() {
         &[0x48, 0x8b, 0x07], // mov rax, [rdi]
         &[0xc3],             // ret
     ];
-    let program = program(code);
-    assert_eq!(blame(&program, START, WILD).err(), Some(NotBlamed::NotInVirtualCall));
+    let lost = report(program(code), START, WILD);
+    assert_eq!((lost.cause, lost.gave_up), (Cause::Other, Some(GaveUp::PointerLost)));
 
-    let not_read = NotBlamed::NotRead(NoActivation::GaveUp(GaveUp::UnknownBounds));
-    assert_eq!(blame(&program, CALLEE, WILD).err(), Some(not_read));
+    let mut unknown = program(code);
+    unknown.write_bytes(CALLEE, code[0]);
+    assert_eq!(
+        report(unknown, CALLEE, WILD).gave_up,
+        Some(GaveUp::Code(CodeNotRead::UnknownBounds))
+    );
 }
 
 #[test]
 fn a_wild_jump_is_blamed_on_its_caller_only_if_the_slot_holds_that_address() {
-    let mut program = program(CALL_OF_SLOT_1);
-    program.write_word(STACK, address_of(CALL_OF_SLOT_1, 2));
-    assert!(blame(&program, WILD, OBJECT).is_err(), "the slot is null, so it led elsewhere");
+    let with_slot = |content| {
+        let mut program = program(CALL_OF_SLOT_1);
+        program.write_word(STACK, address_of(CALL_OF_SLOT_1, 2)).write_word(VTABLE + 8, content);
+        report(program, WILD, OBJECT)
+    };
+    assert_eq!(with_slot(0).cause, Cause::Other, "the slot is null, so it led elsewhere");
 
-    program.write_word(VTABLE + 8, WILD);
-    let blame = blame(&program, WILD, OBJECT).unwrap();
-    assert_eq!(blame.activation.at, address_of(CALL_OF_SLOT_1, 1));
-    assert_eq!(blame.this, Some(OBJECT));
+    let blame = with_slot(WILD);
+    assert_eq!(blame.call_site.unwrap().address, Address(address_of(CALL_OF_SLOT_1, 1)));
+    assert_eq!(blame.this, Some(Address(OBJECT)));
     assert_eq!(blame.slot, Some(1));
 }
 
@@ -134,8 +139,8 @@ fn a_wild_jump_is_traced_to_a_tail_call_that_left_no_frame() {
     add_function(&mut program, CALLEE, callee);
     program.write_word(STACK, address_of(caller, 1)).write_word(VTABLE + 16, WILD);
 
-    let blame = blame(&program, WILD, OBJECT).unwrap();
-    assert_eq!(blame.activation.function.start(), CALLEE);
-    assert_eq!(blame.this, Some(OBJECT));
+    let blame = report(program, WILD, OBJECT);
+    assert_eq!(blame.call_site.unwrap().address, Address(CALLEE + callee[0].len() as u64));
+    assert_eq!(blame.this, Some(Address(OBJECT)));
     assert_eq!(blame.slot, Some(2));
 }

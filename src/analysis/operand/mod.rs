@@ -24,6 +24,8 @@ pub struct Operand {
     pub is_pointer: bool,
     /// The class that the expression's type promises at `address`.
     pub class: Option<StaticClass>,
+    /// The slot that a call on it uses.
+    pub called_slot: Option<u64>,
     /// It came from a `weak_ptr` whose last owner is gone.
     pub is_expired: bool,
     /// The wrapper's type, if the expression is a `std::optional` that holds nothing, or a

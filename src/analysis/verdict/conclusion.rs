@@ -22,6 +22,7 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
         Evidence::UnrelatedVptrs(_)
         | Evidence::LargerThanBlock { .. }
         | Evidence::BaseElsewhere { .. }
+        | Evidence::NoSuchSlot { .. }
         | Evidence::NotDerived { .. } => Verdict::TypeMismatch,
         Evidence::Interior { .. } => Verdict::Interior,
         Evidence::PlainClass { .. } | Evidence::EmptyWrapper { leftover_class: None, .. } => {
@@ -106,7 +107,9 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
         }
         Evidence::UnrelatedVptrs(_) => Some(LikelyCause::StorageReused),
         Evidence::BaseElsewhere { .. } => Some(LikelyCause::CastSkippedOffset),
-        Evidence::NotDerived { .. } => Some(LikelyCause::WrongDowncast),
+        Evidence::NotDerived { .. } | Evidence::NoSuchSlot { .. } => {
+            Some(LikelyCause::WrongDowncast)
+        }
         Evidence::Expired
         | Evidence::EmptyWrapper { .. }
         | Evidence::PerhapsInUse { .. }

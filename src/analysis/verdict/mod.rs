@@ -28,6 +28,7 @@ use std::ops::Range;
 use bad_word::BadWord;
 pub(super) use conclusion::explain;
 use finding::{Finding, Refused, consider, in_object};
+pub(super) use storage::Released;
 use surroundings::Surroundings;
 use tracing::debug;
 
@@ -59,6 +60,23 @@ pub fn sound_object(program: &Program, memory: &Memory, operand: &Operand) -> Op
     }
     let notes = doubts.into_iter().map(Note::Doubt).collect();
     Some(SoundObject { instance: finding.instance?, notes })
+}
+
+/// How the program has given up the storage at an address, if it is known to have.
+pub fn released_at(program: &Program, memory: &Memory, address: u64) -> Option<Released> {
+    let address = program.space.arch().untagged(address);
+    storage::word_for_program(&program.space, address).ok()?;
+    storage::ownership_at(program, memory, address).released
+}
+
+/// Whether the operand's vptr is of a class that lacks its type or its slot. The verdict does not
+/// say so if the object is dead as well.
+pub fn has_wrong_class(program: &Program, operand: &Operand) -> bool {
+    let address = program.space.arch().untagged(operand.address);
+    instance_at(program, address).is_ok_and(|instance| {
+        let mismatch = type_mismatch::check(program, operand, address, &instance);
+        consider("a wrong class", mismatch).is_some()
+    })
 }
 
 /// What is at an operand's address, and what kind of storage that is, if it can be read.

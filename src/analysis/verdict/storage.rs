@@ -7,7 +7,7 @@ use super::finding::{Finding, Refused};
 use super::running::{self, Use};
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
-use crate::debuggee::{Fault, ranges};
+use crate::debuggee::{Fault, Mapping, ranges};
 use crate::heap::{self, FreeBlock};
 use crate::image::AddressSpace;
 use crate::memory::instance::{Instance, expired_storage_at, owner_of_vptr};
@@ -34,7 +34,7 @@ pub(super) struct Ownership {
 }
 
 #[derive(Debug)]
-pub(super) enum Released {
+pub enum Released {
     ToAllocator(FreeBlock),
     /// `thread` is `None` if it has ended.
     WithFrame {
@@ -45,10 +45,7 @@ pub(super) enum Released {
 /// A word as the program itself would read it. A dump or a debugger can have the bytes of a page
 /// that the program may not touch.
 pub(super) fn word_for_program(space: &AddressSpace, address: u64) -> Result<u64, Fault> {
-    // A processor that lets a page be written or run mostly lets it be read too.
-    let is_protected = space
-        .mapping_at(address)
-        .is_some_and(|mapping| !mapping.readable && !mapping.writable && !mapping.executable);
+    let is_protected = space.mapping_at(address).is_some_and(Mapping::is_protected);
     if is_protected { Err(Fault::Unmapped) } else { space.word(address) }
 }
 

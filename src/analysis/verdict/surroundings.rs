@@ -104,7 +104,7 @@ impl Surroundings<'_> {
     }
 
     fn against_static_type(&self, instance: Instance) -> Finding {
-        let mismatch = type_mismatch::check(self.operand, self.address, &instance);
+        let mismatch = type_mismatch::check(self.program, self.operand, self.address, &instance);
         match consider("a type mismatch", mismatch) {
             Some(Evidence::NotDerived { expected, .. })
                 if self.is_variable_derived_from(&expected, &instance) =>

@@ -1,19 +1,43 @@
 //! Whether a sound object has the class that the expression's type promises.
 
 use super::finding::Refused;
-use crate::abi::Class;
+use crate::abi::{Class, Program};
 use crate::analysis::operand::Operand;
 use crate::memory::instance::Instance;
 use crate::names::spelling::may_be_same;
 use crate::report::Address;
 use crate::report::evidence::Evidence;
 
-/// The evidence that `instance` has no subobject of the operand's class at `address`.
+/// The evidence that `instance` has not the operand's class at `address`, or not its slot.
 pub(super) fn check(
+    program: &Program,
     operand: &Operand,
     address: u64,
     instance: &Instance,
 ) -> Result<Evidence, Refused> {
+    by_class(operand, address, instance).or_else(|refusal| match operand.called_slot {
+        Some(slot) => by_slot(program, slot, address, instance),
+        None => Err(refusal),
+    })
+}
+
+fn by_slot(
+    program: &Program,
+    slot: u64,
+    address: u64,
+    instance: &Instance,
+) -> Result<Evidence, Refused> {
+    let group = program.group(&instance.layout);
+    let table =
+        group.table_at(instance.offset_of(address)).ok_or(Refused("it has no table there"))?;
+    let slots = table.slots.len() as u64;
+    if slot < slots {
+        return Err(Refused("its class fits, as far as can be told, and its table has the slot"));
+    }
+    Ok(Evidence::NoSuchSlot { class: instance.label(), slot, slots })
+}
+
+fn by_class(operand: &Operand, address: u64, instance: &Instance) -> Result<Evidence, Refused> {
     let static_class = operand.class.as_ref().ok_or(Refused("the operand has no type"))?;
     let expected = static_class.name.as_ref().ok_or(Refused("any class will do"))?;
 

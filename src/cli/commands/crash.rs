@@ -12,9 +12,14 @@ use crate::memory::Memory;
 use crate::render;
 use crate::report::crash::Cause;
 
-/// Say whether a virtual call killed the process, on what object, and why
+/// Name the broken object that crashed the process, and say what happened to it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  vtbl crash --core core")]
+#[command(after_help = "\
+Example:
+  vtbl crash core
+
+Exit status: 0 nothing wrong was found, which does not prove that nothing is; 1 an object or an
+exception is to blame; 2 no answer.")]
 pub struct CrashCommand {
     /// The same as --core FILE
     #[arg(value_name = "CORE", conflicts_with_all = ["core", "pid"])]

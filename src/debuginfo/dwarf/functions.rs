@@ -1,13 +1,11 @@
-//! Finding a function's entry, its language, and what its arguments and its result are (3.3).
+//! Finding a function's entry, its language and its result (3.3).
 
 use std::sync::Arc;
 
-use gimli::AttributeValue;
-
 use super::die::Die;
-use super::units::{Unit, is_class};
+use super::units::Unit;
 use super::{Dwarf, scopes, types};
-use crate::debuginfo::{Function, Reach};
+use crate::debuginfo::Function;
 use crate::names::{MemberName, stem};
 
 /// The entry that defines a member function. Folded functions share an address, not an entry.
@@ -50,28 +48,6 @@ fn is_named(function: &Die, wanted: &MemberName) -> bool {
     has_same_stem && class_name.is_some_and(|class| stem(&class) == stem(wanted.scope()))
 }
 
-/// The class behind the argument in one register of the function at an address. Classes and
-/// floating-point numbers are passed otherwise, so nothing is known past one.
-pub(super) fn argument_pointee(dwarf: &Dwarf, address: u64, position: usize) -> Option<Die<'_>> {
-    let definition = dwarf.units.at_address(address).find_map(|unit| {
-        let offset = unit.functions_at(address).next()?;
-        Some(Die::new(dwarf, unit, offset))
-    })?;
-    let function = definition.declaration();
-    if may_return_class(&function) {
-        // The address for the result may take the first register.
-        return None;
-    }
-
-    let children = function.children();
-    let parameters: Vec<_> = children.tagged(gimli::DW_TAG_formal_parameter).collect();
-    let pointee = types::pointee_class(&types::type_of(parameters.get(position)?)?)?;
-    if !parameters[..=position].iter().all(|parameter| takes_one_register(parameter)) {
-        return None;
-    }
-    Some(pointee)
-}
-
 /// `None` for `void`, and where functions were folded, since theirs may differ.
 pub(super) fn result_type(dwarf: &Dwarf, address: u64) -> Option<Die<'_>> {
     let scopes = scopes::at(dwarf, address).filter(|scopes| !scopes.is_folded)?;
@@ -99,24 +75,4 @@ pub(super) fn is_c_code(dwarf: &Dwarf, address: u64) -> Option<bool> {
             | gimli::DW_LANG_C11
             | gimli::DW_LANG_C17
     ))
-}
-
-fn may_return_class(function: &Die) -> bool {
-    if !function.has(gimli::DW_AT_type) {
-        return false;
-    }
-    // A result that cannot be read may be anything.
-    let Some(result) = types::type_of(function) else { return true };
-    types::underlying(&result)
-        .is_some_and(|result| is_class(result.tag()) || result.tag() == gimli::DW_TAG_null)
-}
-
-/// Whether a parameter is passed in exactly one of the integer registers.
-fn takes_one_register(parameter: &Die) -> bool {
-    let Some(of_type) = types::underlying_type_of(parameter) else { return false };
-    let float = AttributeValue::Encoding(gimli::DW_ATE_float);
-    if is_class(of_type.tag()) || of_type.value(gimli::DW_AT_encoding) == Some(float) {
-        return false;
-    }
-    types::size_of(&of_type, Reach::Quick).is_some_and(|size| size <= parameter.dwarf.word_size)
 }

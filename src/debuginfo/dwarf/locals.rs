@@ -23,12 +23,34 @@ pub(super) fn at(dwarf: &Dwarf, address: u64) -> Vec<Local> {
     let mut locals = Vec::new();
     for function in &scopes.functions {
         let variables = variables_of(function);
-        let read = |variable| read(variable, address, frame_base).unwrap_or_default();
+        let is_inlined = function.entry.tag() == gimli::DW_TAG_inlined_subroutine;
+        let read = |variable| {
+            let mut words = read(variable, address, frame_base).unwrap_or_default();
+            if !is_inlined && has_one_place(variable) {
+                words.iter_mut().for_each(take_as_passed);
+            }
+            words
+        };
         let mut own: Vec<_> = variables.iter().flat_map(read).collect();
         own.sort_by_key(|local| local.name.as_deref() != Some("this"));
         locals.extend(own);
     }
     locals
+}
+
+/// Whether it is a parameter that is said to stay in one place all through its function.
+fn has_one_place(variable: &Die) -> bool {
+    variable.tag() == gimli::DW_TAG_formal_parameter
+        && variable
+            .value(gimli::DW_AT_location)
+            .is_some_and(|place| place.exprloc_value().is_some())
+}
+
+/// g++ says so of a parameter that is never used, too, though its register goes to other values.
+fn take_as_passed(parameter: &mut Local) {
+    if let Home::Value { register, offset } = parameter.home {
+        parameter.home = Home::EntryValue { register, offset };
+    }
 }
 
 fn frame_base(function: &Die, address: u64) -> Option<Sum> {

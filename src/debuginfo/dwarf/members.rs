@@ -47,7 +47,6 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
         is_bit_field: width.is_some(),
         element_size: None,
         class: None,
-        pointee: None,
     };
     // A member whose type is lost still takes up room, so it stays in the list.
     let Some(of_type) = types::type_of(field) else { return member };
@@ -58,7 +57,6 @@ fn read_member(field: &Die, bit_offset: u64, reach: Reach) -> Member {
         let size = types::size_of(&of_type, reach);
         member.bit_size = size.and_then(|bytes| bytes.checked_mul(BITS_PER_BYTE));
     }
-    member.pointee = types::pointee_class(&of_type).map(|class| class.id());
 
     member.element_size = types::element_size(&of_type, reach);
     if let Some(element) = types::element_type(&of_type)

@@ -199,10 +199,6 @@ impl DebugInfo for Dwarf {
         functions::is_c_code(self, address)
     }
 
-    fn argument_pointee(&self, address: u64, position: usize) -> Option<EntryId> {
-        Some(functions::argument_pointee(self, address, position)?.id())
-    }
-
     fn sources(&self) -> Vec<String> {
         self.units.all().iter().filter_map(|unit| unit.source_name()).collect()
     }

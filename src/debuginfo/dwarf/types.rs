@@ -80,15 +80,6 @@ pub(super) fn element_type<'a>(of_type: &Die<'a>) -> Option<Die<'a>> {
     chain.find(|link| link.tag() != gimli::DW_TAG_array_type)
 }
 
-/// The class that a pointer or reference type leads to.
-pub(super) fn pointee_class<'a>(of_type: &Die<'a>) -> Option<Die<'a>> {
-    let pointer = underlying(of_type)?;
-    if !is_pointer_or_reference(pointer.tag()) {
-        return None;
-    }
-    underlying_type_of(&pointer).filter(|pointee| is_class(pointee.tag()))
-}
-
 /// The length of each of an array's dimensions (5.5, 5.13). That of `int rest[]` is `None`.
 pub(super) fn dimensions(array: &Die) -> Result<Vec<Option<u64>>, Unreadable> {
     let children = array.children();

@@ -150,6 +150,11 @@ impl Module {
         self.base().wrapping_sub(self.plan().map_or(0, |plan| plan.first_address))
     }
 
+    /// Whether it is known to run with no loader.
+    pub fn is_static(&self) -> bool {
+        self.plan().is_some_and(|plan| !plan.needs_loader)
+    }
+
     pub fn to_file(&self, address: u64) -> u64 {
         address.wrapping_sub(self.bias())
     }

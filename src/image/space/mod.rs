@@ -6,6 +6,7 @@ mod symbols;
 mod tests;
 mod vdso;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
@@ -48,7 +49,8 @@ impl AddressSpace {
         if space.modules.is_empty() {
             formats::add_unlisted_modules(&mut space, &finder)?;
             // A dynamic executable on its own means that its libraries could not be found.
-            space.knows_modules = space.modules.len() > 1 || space.modules.iter().any(is_static);
+            space.knows_modules =
+                space.modules.len() > 1 || space.modules.iter().any(Module::is_static);
         } else {
             space.mark_executable();
         }
@@ -129,6 +131,19 @@ impl AddressSpace {
         &self.modules
     }
 
+    /// Two ranges that cover all modules, and the byte past each, where a vptr can point too. They
+    /// leave out the widest gap between two, which is where the heap usually is.
+    pub fn module_spans(&self) -> [Range<u64>; 2] {
+        let modules = &self.modules;
+        let gap_before =
+            |index: &usize| modules[*index].base().saturating_sub(modules[index - 1].range().end);
+        let (low, high) = modules.split_at((1..modules.len()).max_by_key(gap_before).unwrap_or(0));
+        [low, high].map(|part| match (part.first(), part.last()) {
+            (Some(first), Some(last)) => first.base()..last.range().end.saturating_add(1),
+            _ => 0..0,
+        })
+    }
+
     /// The modules in the order in which the loader searches them: the executable first, then the
     /// libraries, which it maps from the top down.
     pub fn search_order(&self) -> impl Iterator<Item = &Module> {
@@ -160,8 +175,4 @@ impl AddressSpace {
         }
         self.import_containing(address).is_some_and(|import| import.kind == SymbolKind::Function)
     }
-}
-
-fn is_static(module: &Module) -> bool {
-    module.plan().is_some_and(|plan| !plan.needs_loader)
 }

@@ -13,7 +13,7 @@ use crate::names::{components, is_internal, is_word_character, stem};
 impl Program {
     /// The layout, by RTTI alone, of the class of this name. It is sought in the `home` module, and
     /// then in those that export something of it.
-    pub(in crate::abi) fn layout_by_name(&self, class: &str, home: &Module) -> Option<ClassLayout> {
+    pub fn layout_by_name(&self, class: &str, home: &Module) -> Option<ClassLayout> {
         // In another unit, the name of an internal class means another class.
         if is_internal(class) {
             return None;

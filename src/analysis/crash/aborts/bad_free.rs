@@ -6,11 +6,13 @@ use tracing::debug;
 
 use super::freed_pointer::Freed;
 use crate::abi::Program;
+use crate::analysis::census::holder_at;
 use crate::heap::Storage;
-use crate::memory::Memory;
 use crate::memory::instance::{Instance, instance_at};
+use crate::memory::{Memory, threads};
 use crate::report::Address;
 use crate::report::abort::{BadFree, BadFreeKind};
+use crate::report::census::Holder;
 use crate::runtime::abort::{CHUNK_HEADER_WORDS, Complaint};
 
 /// A block is larger than what was asked for by less than this.
@@ -34,7 +36,12 @@ pub(super) fn explain(
     };
     // Later checks have the block's neighbours in registers too, and those may be free.
     let explain_candidate = |&pointer: &u64| match complaint {
-        Some(Complaint::InvalidPointer) => inside_live_block(program, memory, pointer),
+        Some(Complaint::InvalidPointer) => {
+            inside_live_block(program, memory, pointer).or_else(|| {
+                never_allocated(program, memory, pointer)
+                    .filter(|_| instance_at(program, pointer).is_ok())
+            })
+        }
         Some(Complaint::DoubleFree) if starts_free_block(memory, pointer) => {
             Some(plain(BadFreeKind::AlreadyFreed, pointer, None))
         }
@@ -58,7 +65,36 @@ fn explain_traced(
         | (Some(Complaint::DoubleFreeOrCorruption), Storage::Free(_)) => {
             Some(plain(BadFreeKind::AlreadyFreed, pointer, None))
         }
-        _ => inside_live_block(program, memory, pointer),
+        _ => inside_live_block(program, memory, pointer)
+            .or_else(|| never_allocated(program, memory, pointer)),
+    }
+}
+
+/// A local or a global variable.
+fn never_allocated(program: &Program, memory: &Memory, pointer: u64) -> Option<BadFree> {
+    let kind = if program.space.module_at(pointer).is_some() {
+        BadFreeKind::Global
+    } else if memory
+        .stacks()
+        .iter()
+        .any(|stack| !stack.is_borrowed() && stack.range.contains(&pointer))
+    {
+        BadFreeKind::Local
+    } else {
+        return None;
+    };
+    Some(BadFree {
+        owner: owner_of_variable(program, memory, pointer),
+        ..plain(kind, pointer, None)
+    })
+}
+
+/// The global that holds an address, or the function whose frame does.
+fn owner_of_variable(program: &Program, memory: &Memory, address: u64) -> Option<String> {
+    match holder_at(program, memory, &threads(&program.space), address) {
+        Holder::Global { name } => Some(name),
+        Holder::Stack { function, .. } => function,
+        _ => None,
     }
 }
 
@@ -73,6 +109,7 @@ fn plain(kind: BadFreeKind, pointer: u64, block: Option<&Range<u64>>) -> BadFree
         block: block.map(|block| Address(block.start)),
         class: None,
         base: None,
+        owner: None,
         index: None,
         count: None,
     }

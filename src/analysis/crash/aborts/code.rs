@@ -1,11 +1,12 @@
 //! All that the analysis of aborts asks about machine code.
 
+use std::rc::Rc;
+
 use tracing::debug;
 
 use crate::abi::symbol::readable;
-use crate::analysis::crash::stack::{Stacks, behind_stub};
-use crate::cpu::{self, Activation, Frame};
-use crate::debuggee::{Cpu, Registers};
+use crate::analysis::crash::blame::{agreed, recovered};
+use crate::cpu::{self, Activation, Frame, Functions};
 use crate::image::{AddressSpace, without_clone_suffix};
 
 /// What matters here of one instruction.
@@ -27,9 +28,9 @@ impl Operation {
 }
 
 /// The instructions of the function around an address, in order. None if it cannot be read.
-pub(super) fn operations(space: &AddressSpace, stacks: &Stacks, inside: u64) -> Vec<Operation> {
-    let Some(range) = cpu::function_range(space, inside) else { return Vec::new() };
-    let function = match stacks.function(inside, None) {
+pub(super) fn operations(functions: &Functions, inside: u64) -> Vec<Operation> {
+    let Some(range) = cpu::function_range(functions.space, inside) else { return Vec::new() };
+    let function = match functions.around(inside) {
         Ok(function) => function,
         Err(reason) => {
             debug!(?reason, "the function around {inside:#x} is not read");
@@ -37,71 +38,58 @@ pub(super) fn operations(space: &AddressSpace, stacks: &Stacks, inside: u64) -> 
         }
     };
 
-    let mut cursor =
-        Activation { function, at: range.start, registers: Registers::default(), caller: None };
-    let mut operations = Vec::new();
-    while range.contains(&cursor.at)
-        && cursor.function.instruction_around(cursor.at) == Some(cursor.at)
-    {
-        let instruction = cursor.instruction();
-        // A call through the GOT has no destination in the instruction itself.
-        let mut target = instruction.destination().or_else(|| cursor.callee(space).ok());
-        if let Some(stub) = target.filter(|target| !range.contains(target)) {
-            target = Some(behind_stub(space, stub).unwrap_or(stub));
+    let in_piece =
+        function.instructions().filter(|instruction| range.contains(&instruction.address));
+    let operations = in_piece.map(|instruction| {
+        let (is_call, is_jump) = (instruction.is_call(), instruction.is_jump());
+        let mut target = instruction.destination();
+        if target.is_none() && (is_call || is_jump) {
+            target = through_got(&functions.at_rest(&function, instruction.address));
         }
-        operations.push(Operation {
-            address: cursor.at,
-            is_call: instruction.is_call(),
-            is_jump: instruction.is_jump(),
-            target,
-            has_effect: !instruction.steps.is_empty(),
-        });
-        cursor.at = instruction.next;
-    }
-    operations
+        if let Some(stub) = target.filter(|target| !range.contains(target)) {
+            target = Some(functions.behind_stub(stub));
+        }
+        let has_effect = !instruction.steps.is_empty();
+        Operation { address: instruction.address, is_call, is_jump, target, has_effect }
+    });
+    operations.collect()
+}
+
+/// Where a call or jump goes that reads its target from a constant.
+fn through_got(here: &Rc<Activation>) -> Option<u64> {
+    here.target()?.number().ok()
 }
 
 /// Where the call goes that the first of these frames is making, past any PLT stub.
-pub(super) fn callee(space: &AddressSpace, stacks: &Stacks, frames: &[Frame]) -> Option<u64> {
-    let callee = stacks.activation(frames).ok()?.callee(space).ok()?;
-    Some(behind_stub(space, callee).unwrap_or(callee))
+pub(super) fn callee(functions: &Functions, frames: &[Frame]) -> Option<u64> {
+    let callee = recovered(&functions.activation(frames).ok()?.target()?)?;
+    Some(functions.behind_stub(callee))
 }
 
 /// The function that this one leads to, if it does nothing but jump there.
-pub(super) fn forwards_to(space: &AddressSpace, stacks: &Stacks, start: u64) -> Option<u64> {
-    let mut operations = operations(space, stacks, start).into_iter();
+pub(super) fn forwards_to(functions: &Functions, start: u64) -> Option<u64> {
+    let mut operations = operations(functions, start).into_iter();
     let first =
         operations.find(|operation| operation.has_effect || operation.transfers_control())?;
     if first.is_jump && !first.has_effect { first.target } else { None }
 }
 
 /// The first argument of the call that the first of these frames is making, if it is not lost.
-pub(super) fn passed(space: &AddressSpace, stacks: &Stacks, frames: &[Frame]) -> Option<u64> {
-    let cpu = space.arch().cpu;
-    if cpu == Cpu::X86 {
-        return space.pointer(frames.first()?.registers.stack_pointer(cpu)?).ok();
-    }
-    stacks.activation(frames).ok()?.passed_this(space).ok()
+pub(super) fn passed(functions: &Functions, frames: &[Frame]) -> Option<u64> {
+    recovered(&functions.activation(frames).ok()?.passed(0))
 }
 
 /// The first argument with which the first of these frames was entered, if it is not lost.
-pub(super) fn received(space: &AddressSpace, stacks: &Stacks, frames: &[Frame]) -> Option<u64> {
-    if space.arch().cpu == Cpu::X86 {
-        return passed(space, stacks, frames.get(1..)?);
-    }
-    stacks.activation(frames).ok()?.received_this(space).ok()
+pub(super) fn received(functions: &Functions, frames: &[Frame]) -> Option<u64> {
+    recovered(&functions.activation(frames).ok()?.received(0))
 }
 
-/// The address that a function returns, if it does nothing but form that.
-pub(super) fn returned_constant(space: &AddressSpace, stacks: &Stacks, start: u64) -> Option<u64> {
-    let operations = operations(space, stacks, start);
-    if operations.first()?.address != start || operations.iter().any(Operation::transfers_control) {
-        return None;
-    }
-    let (_return, body) = operations.split_last()?;
-    let constants = cpu::constants_used(space, start);
-    let does_more = body.iter().filter(|operation| operation.has_effect).count() != constants.len();
-    if does_more { None } else { constants.last().copied() }
+/// What a method returns for an object, if it only reads that or forms a constant.
+pub(super) fn result_of(functions: &Functions, start: u64, this: u64) -> Option<u64> {
+    let accessor = functions.accessor_at(start)?;
+    let ends = accessor.instructions().map(|end| functions.at_rest(&accessor, end.address));
+    let results = ends.filter_map(|end| end.with_first_argument(this).result());
+    agreed(results.map(|result| recovered(&result))).flatten()
 }
 
 /// Whether any readable name of the function around an address passes.

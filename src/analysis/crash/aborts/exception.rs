@@ -2,20 +2,18 @@
 
 use tracing::debug;
 
-use super::code::{is_named, returned_constant};
+use super::code::{is_named, result_of};
 use super::text_at;
 use crate::abi::symbol::demangle_type;
 use crate::abi::{Class, Program, VtablePrefix};
-use crate::analysis::crash::site::site;
-use crate::analysis::crash::stack::{Stacks, behind_stub};
+use crate::analysis::crash::site::{is_in_runtime, site};
 use crate::analysis::operand::Operand;
-use crate::cpu::Frame;
+use crate::cpu::{Frame, Functions};
 use crate::debuggee::Fault;
 use crate::memory::instance::instance_at;
 use crate::report::Address;
 use crate::report::abort::Exception;
 use crate::runtime::exception::{Header, is_rethrow, is_throw, is_throw_helper};
-use crate::runtime::library::is_runtime_file;
 use crate::runtime::text::{
     EXCEPTION_CLASS, MESSAGE_CLASSES, WHAT_SLOT, message_of_error, text_of_string,
 };
@@ -50,7 +48,7 @@ pub(super) fn add_throw_site(program: &Program, callers: &[Frame], exception: &m
         return;
     };
     let is_library = |address: u64| {
-        space.module_at(address).is_some_and(|module| is_runtime_file(&module.name()))
+        is_in_runtime(space, address)
             || is_named(space, address, |name| is_throw_helper(name) || throws(name))
     };
     let mut outer = callers[depth..].iter().map(Frame::inside);
@@ -100,13 +98,13 @@ fn message_address(
     if at_base.any(|class| is_standard_what(program, class, what)) {
         return message_of_error(space, this).map(Some);
     }
-    Ok(returned_constant(space, &Stacks::new(space), what))
+    Ok(result_of(&Functions::new(space), what, this))
 }
 
 fn what_in(program: &Program, table: &VtablePrefix) -> Result<u64, Fault> {
     let space = &program.space;
     let slot = table.format.address(space, table.vptr, WHAT_SLOT)?;
-    Ok(behind_stub(space, slot).unwrap_or(slot))
+    Ok(Functions::new(space).behind_stub(slot))
 }
 
 /// Whether a class is one that keeps its message, and a function is that class's own `what()`.

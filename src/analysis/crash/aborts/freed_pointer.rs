@@ -3,11 +3,10 @@
 use std::iter::successors;
 
 use super::code::{callee, forwards_to, is_named, passed, received};
-use crate::analysis::crash::stack::Stacks;
-use crate::cpu::Frame;
+use crate::analysis::crash::site::is_in_runtime;
+use crate::cpu::{Frame, Functions};
 use crate::image::AddressSpace;
 use crate::runtime::abort::{CHUNK_HEADER_WORDS, is_deallocator};
-use crate::runtime::library::is_runtime_file;
 
 /// A sized `operator delete[]` jumps to the plain one, that to `operator delete`, and that to `free`.
 const MAX_FORWARDS: usize = 4;
@@ -21,35 +20,33 @@ pub(super) enum Freed {
 }
 
 /// `None` if the thread is in none of those functions.
-pub(super) fn find(space: &AddressSpace, stacks: &Stacks, frames: &[Frame]) -> Option<Freed> {
+pub(super) fn find(functions: &Functions, frames: &[Frame]) -> Option<Freed> {
+    let space = functions.space;
     let frees = |address: u64| {
         let Some(module) = space.module_at(address) else { return false };
         is_named(space, address, |name| is_deallocator(name, module))
     };
-    let is_in_runtime = |frame: &Frame| {
-        space.module_at(frame.inside()).is_some_and(|module| is_runtime_file(&module.name()))
-    };
     // After a tail call `free` has no frame, and only its caller's instruction names it.
     let calls_free = |depth: usize| {
-        let called = callee(space, stacks, &frames[depth..]);
-        let chain = successors(called, |function| forwards_to(space, stacks, *function));
+        let called = callee(functions, &frames[depth..]);
+        let chain = successors(called, |function| forwards_to(functions, *function));
         chain.take(MAX_FORWARDS).any(frees)
     };
     let caller = (1..frames.len()).find(|&depth| {
         let (inner, frame) = (&frames[depth - 1], &frames[depth]);
         frees(inner.inside())
-            || (is_in_runtime(inner)
-                && !is_in_runtime(frame)
+            || (is_in_runtime(space, inner.inside())
+                && !is_in_runtime(space, frame.inside())
                 && !frame.is_interrupted
                 && calls_free(depth))
     })?;
 
     let mut pointer = None;
     if frees(frames[caller - 1].inside()) {
-        pointer = received(space, stacks, &frames[caller - 1..]);
+        pointer = received(functions, &frames[caller - 1..]);
     }
     if pointer.is_none() && calls_free(caller) {
-        pointer = passed(space, stacks, &frames[caller..]);
+        pointer = passed(functions, &frames[caller..]);
     }
     Some(match pointer {
         Some(pointer) => Freed::Traced(space.arch().untagged(pointer)),

@@ -8,11 +8,10 @@ mod terminate;
 
 use tracing::debug;
 
-use super::stack::Stacks;
+use super::blame::Case;
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
 use crate::analysis::show::show;
-use crate::cpu;
 use crate::debuggee::Thread;
 use crate::image::AddressSpace;
 use crate::memory::Memory;
@@ -39,17 +38,9 @@ pub(super) fn abort_message(space: &AddressSpace) -> Option<String> {
 
 /// Fills in the cause, if an exception or a bad free ended this thread. The report must have its
 /// `abort_message` already.
-pub(super) fn explain(
-    program: &Program,
-    memory: &Memory,
-    stacks: &Stacks,
-    thread: &Thread,
-    report: &mut Crash,
-) {
-    let space = &program.space;
-    let frames = cpu::frames(space, &thread.registers);
-
-    if let Some(fatal) = terminate::fatal_exception(space, stacks, thread, &frames) {
+pub(super) fn explain(case: &Case, thread: &Thread, report: &mut Crash) {
+    let Case { program, memory, functions, frames } = *case;
+    if let Some(fatal) = terminate::fatal_exception(functions, thread, frames) {
         let mut exception = exception::describe(program, &fatal.header);
         exception::add_throw_site(program, fatal.callers, &mut exception);
         report.cause = Cause::Exception;
@@ -61,7 +52,7 @@ pub(super) fn explain(
     }
 
     let complaint = report.abort_message.as_deref().map(Complaint::in_message);
-    let Some(freed) = freed_pointer::find(space, stacks, &frames) else { return };
+    let Some(freed) = freed_pointer::find(functions, frames) else { return };
     let Some(bad_free) = bad_free::explain(program, memory, &freed, complaint) else { return };
     if bad_free.kind != BadFreeKind::InsideBlock {
         report.cause = Cause::BrokenObject;

@@ -14,10 +14,8 @@
 use tracing::debug;
 
 use super::code::{Operation, is_named, operations};
-use crate::analysis::crash::stack::Stacks;
-use crate::cpu::{self, Frame};
+use crate::cpu::{self, Frame, Functions};
 use crate::debuggee::Thread;
-use crate::image::AddressSpace;
 use crate::memory::exceptions::{InFlight, in_flight};
 use crate::runtime::exception::{BEGIN_CATCH, Header, TERMINATE, terminates_for_exception};
 
@@ -31,12 +29,11 @@ pub(super) struct Fatal<'a> {
 }
 
 pub(super) fn fatal_exception<'a>(
-    space: &AddressSpace,
-    stacks: &Stacks,
+    functions: &Functions,
     thread: &Thread,
     frames: &'a [Frame],
 ) -> Option<Fatal<'a>> {
-    let exceptions = match in_flight(space, thread, frames) {
+    let exceptions = match in_flight(functions.space, thread, frames) {
         Ok(exceptions) => exceptions,
         Err(reason) => {
             debug!(?reason, thread = thread.id, "the exceptions in flight are not known");
@@ -48,14 +45,14 @@ pub(super) fn fatal_exception<'a>(
     }
     let mut caught = exceptions.iter().filter(|one| one.is_caught).map(|one| one.header);
     let newest = caught.clone().next()?;
-    let callers = from_terminate(space, stacks, frames, &newest);
+    let callers = from_terminate(functions, frames, &newest);
 
     // Only the runtime catches without a landing pad. But a handler that throws the exception
     // again to look at it, as libstdc++'s does, gives it one.
     if let Some(header) = caught.find(|header| header.landing_pad == 0) {
         return Some(Fatal { header, callers });
     }
-    if has_given_up(space, stacks, callers, &newest) {
+    if has_given_up(functions, callers, &newest) {
         return Some(Fatal { header: newest, callers });
     }
     debug!("the exception at {:#x} is only being handled", newest.object);
@@ -64,11 +61,11 @@ pub(super) fn fatal_exception<'a>(
 
 /// The frames from where `std::terminate` is, or would be, outwards.
 fn from_terminate<'a>(
-    space: &AddressSpace,
-    stacks: &Stacks,
+    functions: &Functions,
     frames: &'a [Frame],
     exception: &Header,
 ) -> &'a [Frame] {
+    let space = functions.space;
     let is_terminate = |frame: &Frame| is_named(space, frame.inside(), |name| name == TERMINATE);
     if let Some(depth) = frames.iter().rposition(is_terminate) {
         return &frames[depth..];
@@ -76,7 +73,7 @@ fn from_terminate<'a>(
 
     // The handler may have jumped to a cold part of itself, or made a tail call.
     let handler = exception.terminate_handler;
-    let in_handler = operations(space, stacks, handler);
+    let in_handler = operations(functions, handler);
     let jumps = in_handler.iter().filter(|operation| !operation.is_call);
     let entered = jumps.filter_map(|jump| jump.target).chain([handler]);
     let pieces: Vec<_> = entered.filter_map(|target| cpu::function_range(space, target)).collect();
@@ -85,7 +82,7 @@ fn from_terminate<'a>(
     let [_handler, invoker, from_terminate @ ..] = &frames[depth..] else { return &[] };
 
     // The runtime calls it through a pointer. A program may also call it by name.
-    let in_invoker = operations(space, stacks, invoker.inside());
+    let in_invoker = operations(functions, invoker.inside());
     match in_invoker.iter().rfind(|operation| operation.address <= invoker.inside()) {
         Some(call) if call.target.is_none() => from_terminate,
         _ => &[],
@@ -93,12 +90,8 @@ fn from_terminate<'a>(
 }
 
 /// Whether the code that terminated did so for the exception, rather than while it was handled.
-fn has_given_up(
-    space: &AddressSpace,
-    stacks: &Stacks,
-    from_terminate: &[Frame],
-    exception: &Header,
-) -> bool {
+fn has_given_up(functions: &Functions, from_terminate: &[Frame], exception: &Header) -> bool {
+    let space = functions.space;
     let [terminate, caller, ..] = from_terminate else { return false };
     let is_enforcer = |frame: &Frame| is_named(space, frame.inside(), terminates_for_exception);
     if is_enforcer(terminate) || is_enforcer(caller) {
@@ -108,7 +101,7 @@ fn has_given_up(
     // Where the runtime has no names, it is the landing pad's first call that catches.
     let mut catchers = Vec::new();
     if !is_named(space, terminate.inside(), |_| true) {
-        catchers = first_callees(space, stacks, exception.landing_pad);
+        catchers = first_callees(functions, exception.landing_pad);
     }
     let catches = |operation: &Operation| {
         operation.target.is_some_and(|callee| {
@@ -118,11 +111,11 @@ fn has_given_up(
         })
     };
     // `std::terminate` itself catches nothing, so this is the runtime going round it.
-    if operations(space, stacks, terminate.inside()).iter().any(catches) {
+    if operations(functions, terminate.inside()).iter().any(catches) {
         return true;
     }
 
-    let in_caller = operations(space, stacks, caller.inside());
+    let in_caller = operations(functions, caller.inside());
     let earlier = in_caller.iter().filter(|operation| operation.address <= caller.inside());
     let mut transfers = earlier.filter(|operation| operation.transfers_control()).rev();
     let (Some(call), Some(previous)) = (transfers.next(), transfers.next()) else { return false };
@@ -137,12 +130,12 @@ fn has_given_up(
 }
 
 /// The first function that is called on each path from an address.
-fn first_callees(space: &AddressSpace, stacks: &Stacks, start: u64) -> Vec<u64> {
+fn first_callees(functions: &Functions, start: u64) -> Vec<u64> {
     let mut callees = Vec::new();
     let mut pending = vec![start];
     for _ in 0..MAX_PATHS {
         let Some(address) = pending.pop() else { break };
-        let operations = operations(space, stacks, address);
+        let operations = operations(functions, address);
         for operation in operations.iter().skip_while(|earlier| earlier.address < address) {
             if operation.is_call {
                 callees.extend(operation.target);

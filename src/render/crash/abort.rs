@@ -1,23 +1,17 @@
 //! The parts of the view of `vtbl crash` that tell of an abort.
 
-use super::crash::{row, site};
-use super::text::{ADDRESS, CLASS, Line, STRONG, Text, WRONG, count, with_article};
+use super::site::site;
+use super::{Row, row};
+use crate::render::text::{ADDRESS, CLASS, Line, STRONG, Text, WRONG, count, with_article};
 use crate::report::abort::{BadFree, BadFreeKind, Exception};
 use crate::report::crash::Crash;
 use crate::report::show::Show;
 
-pub(super) fn rows(text: &Text, crash: &Crash) -> Vec<Vec<Line>> {
-    let mut rows = Vec::new();
-    if let Some(exception) = &crash.exception {
-        rows.extend(exception_rows(text, exception));
-    }
-    if let Some(message) = &crash.abort_message {
-        rows.push(row("libc said", Line::plain(message)));
-    }
-    rows
+pub(super) fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
+    crash.exception.iter().flat_map(|exception| exception_rows(text, exception)).collect()
 }
 
-fn exception_rows(text: &Text, exception: &Exception) -> Vec<Vec<Line>> {
+fn exception_rows(text: &Text, exception: &Exception) -> Vec<Row> {
     let type_name = match &exception.type_name {
         Some(name) => Line::new(CLASS, text.name(name)),
         None => Line::plain("of an unknown type"),
@@ -38,6 +32,10 @@ fn exception_rows(text: &Text, exception: &Exception) -> Vec<Vec<Line>> {
 pub(super) fn is_worth_showing(crash: &Crash, object: &Show) -> bool {
     match &crash.bad_free {
         Some(bad_free) if bad_free.kind == BadFreeKind::AlreadyFreed => true,
+        // The destructor has run, so the vptr is no longer that of its class.
+        Some(bad_free) if matches!(bad_free.kind, BadFreeKind::Local | BadFreeKind::Global) => {
+            false
+        }
         Some(_) => object.explanation.is_none(),
         None => crash.exception.is_none() || object.object.is_some(),
     }
@@ -77,6 +75,20 @@ pub(super) fn bad_free(text: &mut Text, bad_free: &BadFree) {
         BadFreeKind::AlreadyFreed => {
             ("had been freed already".to_owned(), "two owners each deleted it.")
         }
+        BadFreeKind::Local => (
+            match &bad_free.owner {
+                Some(function) => {
+                    format!("is on the stack, in the frame of {}", text.name(function))
+                }
+                None => "is on a stack".to_owned(),
+            },
+            "a local variable was handed to an owner, such as a parent or a smart pointer, that \
+             deleted it.",
+        ),
+        BadFreeKind::Global => (
+            format!("is in the global {}", name(&bad_free.owner)),
+            "a global was handed to an owner, such as a parent or a smart pointer, that deleted it.",
+        ),
         BadFreeKind::InsideBlock => (
             format!("is {depth} into the live block{block}"),
             "delete was used on an array from new[], on an element or a member, or on a base that \

@@ -1,0 +1,103 @@
+//! The functions that have been read, so that each is read once however many frames are in it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tracing::debug;
+
+use super::GaveUp;
+use super::function::Function;
+use super::instruction::{Flow, Instruction, Step};
+use super::plt::plt_slot;
+use super::unwind::function_range;
+use crate::image::AddressSpace;
+
+/// An unoptimised accessor has a few dozen bytes of code.
+const MAX_ACCESSOR_SIZE: u64 = 160;
+/// Unoptimised, libstdc++'s `unique_ptr::operator->` is seven calls deep.
+const MAX_ACCESSOR_DEPTH: usize = 10;
+
+pub struct Functions<'a> {
+    pub space: &'a AddressSpace,
+    /// By the start of the piece that was asked about.
+    read: RefCell<FxHashMap<u64, Result<Rc<Function>, GaveUp>>>,
+    /// By the address that is called.
+    accessors: RefCell<FxHashMap<u64, Option<Rc<Function>>>>,
+}
+
+impl<'a> Functions<'a> {
+    pub fn new(space: &'a AddressSpace) -> Self {
+        Self { space, read: RefCell::default(), accessors: RefCell::default() }
+    }
+
+    pub fn around(&self, address: u64) -> Result<Rc<Function>, GaveUp> {
+        let range = function_range(self.space, address).ok_or(GaveUp::UnknownBounds)?;
+        let mut read = self.read.borrow_mut();
+        let function = read.entry(range.start);
+        function.or_insert_with(|| Function::read(self.space, range).map(Rc::new)).clone()
+    }
+
+    /// Where a call of an address really goes: past it, if it is a PLT stub.
+    pub fn behind_stub(&self, address: u64) -> u64 {
+        let Some(got_word) = plt_slot(self.space, address) else { return address };
+        self.space.pointer(got_word).unwrap_or_else(|fault| {
+            debug!(?fault, "cannot read where the PLT stub at {address:#x} leads");
+            address
+        })
+    }
+
+    /// The function that an instruction calls, if that only works out a value: it changes nothing
+    /// outside its frame. Unoptimised code reaches most pointers through such functions.
+    pub(super) fn accessor_called_by(&self, call: &Instruction) -> Option<Rc<Function>> {
+        self.accessor_at(call.destination()?)
+    }
+
+    /// The function that starts at an address, if it only works out a value.
+    pub fn accessor_at(&self, address: u64) -> Option<Rc<Function>> {
+        self.accessor(address, MAX_ACCESSOR_DEPTH)
+    }
+
+    fn accessor(&self, address: u64, depth: usize) -> Option<Rc<Function>> {
+        if let Some(known) = self.accessors.borrow().get(&address) {
+            return known.clone();
+        }
+        // One that calls itself meets this, and so is none.
+        self.accessors.borrow_mut().insert(address, None);
+        let accessor = self.read_accessor(self.behind_stub(address), depth.checked_sub(1)?);
+        self.accessors.borrow_mut().insert(address, accessor.clone());
+        accessor
+    }
+
+    fn read_accessor(&self, start: u64, depth: usize) -> Option<Rc<Function>> {
+        let range = function_range(self.space, start)?;
+        if range.start != start || range.end.saturating_sub(start) > MAX_ACCESSOR_SIZE {
+            return None;
+        }
+        // Code that cannot be read may do anything.
+        let function = self.around(start).ok()?;
+        let is_harmless = |instruction: &Instruction| match instruction.flow {
+            Flow::Call(_) => instruction
+                .destination()
+                .is_some_and(|callee| self.accessor(callee, depth).is_some()),
+            _ => {
+                !function.code.may_leave_by(instruction) && !stores_outside(&function, instruction)
+            }
+        };
+        function.code.instructions.values().all(is_harmless).then_some(function)
+    }
+}
+
+fn stores_outside(function: &Function, instruction: &Instruction) -> bool {
+    if !instruction.steps.iter().any(|step| matches!(step, Step::Store { .. })) {
+        return false;
+    }
+    let (machine, at) = (&function.machine, instruction.address);
+    let mut state = Rc::unwrap_or_clone(function.state_at(at));
+    instruction.steps.iter().any(|&step| {
+        let is_outside = matches!(step, Step::Store { to, .. }
+            if machine.frame_offset(machine.sum(&state, at, to)).is_none());
+        machine.step(&mut state, at, step);
+        is_outside
+    })
+}
