@@ -42,6 +42,8 @@ APART void roll(RollingSink* sink) { result = sink->roll(); }
 
 // The slot is past the table's end. g++ -O2 first compares it with the only roll() there is.
 void bad_downcast() {
+  // Debug info describes a class only if the program has its vtable.
+  opaque(new RollingSink);
   Sink* sink = sound_sink();
   expect("virtual_call").object(sink, "type_mismatch").slot(3, "RollingSink::roll()")
       .static_class("RollingSink");
@@ -69,6 +71,7 @@ struct MappedSink : FileSink {
 
 // The downcast is followed by no virtual call, only by a member that the real class lacks.
 void downcast_member() {
+  opaque(new MappedSink);
   void* storage = std::calloc(1, sizeof(MappedSink));
   Sink* sink = opaque<Sink>(new (opaque(storage)) FileSink);
   expect("broken_object").object(sink, "type_mismatch").static_class("MappedSink");

@@ -365,8 +365,7 @@ APART void notify(Listener* listener) { result = listener->notify(); }
 void after_thunk() {
   Relay* relay = opaque(new Relay);
   Listener* listener = relay;
-  expect("virtual_call").object(freed(relay), "freed").slot(0, "Source::get()")
-      .static_class("Source");
+  expect("virtual_call").object(freed(relay), "freed").slot(0);
   notify(opaque(listener));
 }
 

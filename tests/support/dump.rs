@@ -60,16 +60,21 @@ impl Lab {
     #[track_caller]
     pub fn dump_built_by(&self, compiler: &str, line: &str) -> Dump<'_> {
         let Some(target) = cross_target(compiler) else { return self.dump(line) };
-        let processor = target.split('-').next().unwrap().replace("i686", "i386");
-        require(&format!("qemu-{processor}"));
-
         // The filter keeps the emulator's own core small; the guest's is unaffected.
-        let script = format!(
-            "echo 0 >/proc/self/coredump_filter; exec qemu-{processor} -L /usr/{target} {line}"
-        );
+        let script =
+            format!("echo 0 >/proc/self/coredump_filter; exec {} {line}", emulator_for(target));
         let program = line.split(' ').next().unwrap();
         let file_options = format!("--exe {program} --sysroot /usr/{target}");
         Dump { file_options, ..self.dump_by(&script, "qemu_") }
+    }
+
+    /// Like `run`, but a cross-compiled program runs under qemu-user.
+    #[track_caller]
+    pub fn run_built_by(&self, compiler: &str, line: &str) -> String {
+        let emulator = cross_target(compiler).map(emulator_for).unwrap_or_default();
+        let output = self.shell(&format!("exec {emulator} {line}")).finish();
+        output.assert_status(0);
+        output.stdout
     }
 
     /// Runs a script that leaves a core whose name has this prefix.
@@ -89,4 +94,11 @@ impl Lab {
         fs::rename(self.path(written), self.path(&core)).unwrap();
         Dump { lab: self, core, printed: Printed(output.stdout), file_options: String::new() }
     }
+}
+
+/// The command that runs a program of this target.
+fn emulator_for(target: &str) -> String {
+    let processor = target.split('-').next().unwrap().replace("i686", "i386");
+    require(&format!("qemu-{processor}"));
+    format!("qemu-{processor} -L /usr/{target}")
 }

@@ -6,14 +6,19 @@ use super::Value;
 /// a list must have exactly the wanted items, and a wanted null must be present as null.
 #[track_caller]
 pub fn assert_fields(report: &Value, wanted: Value) {
-    if let Some(difference) = first_difference(report, &wanted, "") {
+    if let Some(difference) = difference(report, &wanted) {
         panic!("{difference}\nin {report}");
     }
 }
 
+/// Why `assert_fields` would fail, if it would.
+pub fn difference(report: &Value, wanted: &Value) -> Option<String> {
+    first_difference(report, wanted, "")
+}
+
 /// Whether `assert_fields` would pass.
 pub fn has_fields(report: &Value, wanted: &Value) -> bool {
-    first_difference(report, wanted, "").is_none()
+    difference(report, wanted).is_none()
 }
 
 fn first_difference(found: &Value, wanted: &Value, path: &str) -> Option<String> {

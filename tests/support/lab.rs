@@ -9,7 +9,7 @@ use super::{Output, Printed, Process, Value, succeed, tool, vtbl, vtbl_command};
 
 /// The program of the README, as a path from `tests/programs`.
 pub const DEMO: &str = "../../scripts/demo.cpp";
-const SHARED_HEADERS: [&str; 2] = ["report.h", "plugin.h"];
+const SHARED_HEADERS: [&str; 3] = ["report.h", "plugin.h", "accident.h"];
 
 pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -18,7 +18,9 @@ pub use serde_json::{Value, json};
 
 pub use self::debuggers::Debugger;
 pub use self::dump::Dump;
-pub use self::json::{assert_fields, each, functions, has_fields, hex, items, number, text};
+pub use self::json::{
+    assert_fields, difference, each, functions, has_fields, hex, items, number, text,
+};
 pub use self::lab::{DEMO, Lab, Running, in_project};
 pub use self::output::{Output, assert_contains, assert_lacks, succeed};
 pub use self::printed::Printed;
