@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracing::debug;
 
 use super::blame::Case;
+use super::site::is_in_runtime;
 use super::slots::pure_slots;
 use crate::abi::Program;
 use crate::analysis::verdict::released_at;
@@ -21,7 +22,7 @@ const POINTEE_BYTES: u64 = 128;
 
 /// The vptrs, by address, that have a pure slot and that the call could have been made on.
 pub(super) fn objects_with_pure_slot(case: &Case, callers: &[Frame]) -> Vec<u64> {
-    let (program, space) = (case.program, &case.program.space);
+    let program = case.program;
     let in_reach = pointers_in_reach(program, callers);
 
     // Freed memory and stacks are full of old vptrs, and of copies that are in no object.
@@ -31,8 +32,7 @@ pub(super) fn objects_with_pure_slot(case: &Case, callers: &[Frame]) -> Vec<u64>
     };
     let mut found = abstract_vptrs(case);
     found.retain(|&address| {
-        !space.module_at(address).is_some_and(|module| module.is_constant(address))
-            && (in_reach.contains(&address) || is_lasting(address))
+        (in_reach.contains(&address) || is_lasting(address))
             && !pure_slots(program, address).is_empty()
     });
     found.sort_unstable();
@@ -65,11 +65,17 @@ struct Hits {
 }
 
 fn abstract_vptrs(case: &Case) -> Vec<u64> {
-    let program = case.program;
-    let targets = program.space.module_spans();
+    let (program, space) = (case.program, &case.program.space);
+    let targets = space.module_spans();
+    // Tables point at tables too, and the runtime's own data is in no object of the program.
+    let may_be_object = |address| {
+        !is_in_runtime(space, address)
+            && !space.module_at(address).is_some_and(|module| module.is_constant(address))
+    };
     let scanned = scan(case.memory, Hits::default, |hits, piece| {
         each_pointer(piece, &targets, |address, value| {
             if may_be_vptr(program, value)
+                && may_be_object(address)
                 && *hits.is_abstract.entry(value).or_insert_with(|| is_abstract(program, value))
                 && hits.addresses.len() < MAX_HITS
             {
@@ -81,8 +87,6 @@ fn abstract_vptrs(case: &Case) -> Vec<u64> {
 }
 
 fn is_abstract(program: &Program, value: u64) -> bool {
-    let has_classes = |module| program.may_have_cxx(module);
-    program.space.module_at(value - 1).is_some_and(has_classes)
-        && (program.prefix(value).and_then(|prefix| program.layout(&prefix, None)))
-            .is_ok_and(|layout| layout.construction.is_some() || program.is_abstract(&layout))
+    let layout = program.prefix(value).and_then(|prefix| program.layout(&prefix, None));
+    layout.is_ok_and(|layout| layout.construction.is_some() || program.is_abstract(&layout))
 }

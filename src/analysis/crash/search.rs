@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use tracing::debug;
 
-use super::blame::{Blame, Case};
+use super::blame::{Blame, Case, Suspect};
 use super::holder::object_around;
 use super::provenance::{Provenance, provenance};
 use super::stop::Kind;
 use super::{bad_pointer, dynamic_cast, failed_call, pure_call, table_read, trap, wrong_function};
 use crate::analysis::describe;
+use crate::analysis::verdict::released_at;
 use crate::cpu::{self, Activation, Certainty, Touch, Traced};
 use crate::debuggee::Registers;
 use crate::report::Address;
@@ -41,23 +42,35 @@ pub(super) fn search<'a>(case: &Case<'a>, kind: Kind) -> Outcome<'a> {
     if let Kind::PureCall { depth } = kind {
         return Outcome::Blamed(Box::new(pure_call::blame(case, &case.frames[depth + 1..])));
     }
-    // Whatever a wrong function does is only an effect of the call that reached it.
-    Outcome::of(wrong_function::blame(case), || {
-        let own_frames =
-            if matches!(kind, Kind::Arrival) { &case.frames[1..] } else { case.frames };
-        match (kind, case.functions.activation(own_frames)) {
-            (Kind::Abort | Kind::PureCall { .. }, _) => Outcome::CLEAR,
-            (_, Err(reason)) => Outcome::gave_up(GaveUp::Code(reason)),
-            (Kind::Touch(touch), Ok(here)) => of_touch(case, &here, &touch),
-            (Kind::Arrival, Ok(caller)) => {
-                let registers = &case.frames[0].registers;
-                of_jump(case, &caller, registers.pc, registers)
-            }
-            (Kind::Jump(target), Ok(here)) => of_jump(case, &here, target, &Registers::default()),
-            (Kind::Trap, Ok(here)) => Outcome::of(trap::blame(case, &here), || Outcome::CLEAR),
-            (Kind::Other, Ok(_)) => Outcome::CLEAR,
-        }
-    })
+    let direct = of_instruction(case, kind);
+    // Whatever a wrong function does is only an effect of the call that reached it. But one hardly
+    // stumbles on a freed object, and the callers of a real program take a while to read.
+    let is_freed =
+        |object: &Suspect| released_at(case.program, case.memory, object.address).is_some();
+    match &direct {
+        Outcome::Blamed(blame) if blame.object.as_ref().is_some_and(is_freed) => direct,
+        _ => Outcome::of(wrong_function::blame(case), || direct),
+    }
+}
+
+fn of_instruction<'a>(case: &Case<'a>, kind: Kind) -> Outcome<'a> {
+    let frames = match kind {
+        Kind::Abort | Kind::PureCall { .. } | Kind::Other => return Outcome::CLEAR,
+        Kind::Unread(reason) => return Outcome::gave_up(GaveUp::Code(reason)),
+        Kind::Arrival => &case.frames[1..],
+        Kind::Touch(_) | Kind::Jump(_) | Kind::Trap => case.frames,
+    };
+    let here = match case.functions.activation(frames) {
+        Ok(here) => here,
+        Err(reason) => return Outcome::gave_up(GaveUp::Code(reason)),
+    };
+    let registers = &case.frames[0].registers;
+    match kind {
+        Kind::Touch(touch) => of_touch(case, &here, &touch),
+        Kind::Arrival => of_jump(case, &here, registers.pc, registers),
+        Kind::Jump(target) => of_jump(case, &here, target, &Registers::default()),
+        _ => Outcome::of(trap::blame(case, &here), || Outcome::CLEAR),
+    }
 }
 
 fn of_touch<'a>(case: &Case<'a>, here: &Rc<Activation<'a>>, touch: &Touch) -> Outcome<'a> {

@@ -3,7 +3,7 @@
 use tracing::debug;
 
 use crate::abi::Program;
-use crate::cpu::{self, Frame, Functions, Touch};
+use crate::cpu::{self, Frame, Functions, GaveUp, Touch};
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Fault, Signal};
 use crate::image::AddressSpace;
@@ -44,6 +44,8 @@ pub(super) enum Kind {
     },
     /// The program has called `abort`.
     Abort,
+    /// It has faulted at an instruction that cannot be read.
+    Unread(GaveUp),
     /// Arithmetic has failed, a signal was sent, or the thread has not crashed at all.
     Other,
 }
@@ -71,6 +73,10 @@ pub(super) fn first_stop<'a>(
         .or_else(|| by_instruction(functions, frames, fault?.address))
         .unwrap_or(match signal {
             Some(signal) if signal.is_abort() => Kind::Abort,
+            Some(signal) if !signal.is_sent => {
+                let touches = cpu::touches(&program.space, &frames[0].registers);
+                touches.map_or_else(Kind::Unread, |_| Kind::Other)
+            }
             _ => Kind::Other,
         });
     debug!(?kind, "the thread stopped at {:#x}", frames[0].registers.pc);
@@ -106,7 +112,7 @@ fn by_instruction(functions: &Functions, frames: &[Frame], reported: Option<u64>
         return Some(Kind::Trap);
     }
 
-    // An instruction that cannot be read shows no failure, and the report says that it gave up.
+    // An instruction that cannot be read shows no failure.
     let touches = cpu::touches(space, registers).ok()?;
     let is_reported = |touch: &&Touch| {
         let start = space.arch().untagged(touch.address);
