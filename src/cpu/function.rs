@@ -10,7 +10,7 @@ use super::convention::Convention;
 use super::instruction::{Flow, Instruction};
 use super::passes::{Facts, settle};
 use super::symbolic::{Machine, State};
-use super::value::{Origin, Value};
+use super::value::{Load, Origin, Value};
 use crate::image::AddressSpace;
 
 /// How many joins are looked through for what a value may be.
@@ -50,6 +50,11 @@ impl Function {
     /// Where the unknown in a value came from, if it has exactly one.
     pub fn origin_of(&self, value: Value) -> Option<Origin> {
         Some(self.machine.origin(value.term()?))
+    }
+
+    /// The value that a load gave.
+    pub fn result_of(&self, load: Load) -> Value {
+        self.machine.unknown(Origin::Loaded(load))
     }
 
     /// In address order.

@@ -142,8 +142,7 @@ impl<'a> Activation<'a> {
         match (since.next(), since.next()) {
             (None, _) => Ok(0),
             (Some(store), None) if function.is_last_store(&store, self.at) => {
-                let loaded = function.machine.unknown(Origin::Loaded(load));
-                store.content.past(loaded).ok_or(Lost::Overwritten)
+                store.content.past(function.result_of(load)).ok_or(Lost::Overwritten)
             }
             _ => Err(Lost::Overwritten),
         }

@@ -9,6 +9,7 @@ use super::table_read;
 use crate::cpu::{Purpose, Traced};
 use crate::report::crash::Cause;
 use crate::report::show::Verdict;
+use crate::runtime::library::is_type_info_class;
 
 /// `pointer` is the address that faulted, which is `number`.
 pub(super) fn blame<'a>(case: &Case<'a>, pointer: &Traced<'a>, number: u64) -> Option<Blame<'a>> {
@@ -46,6 +47,10 @@ fn of_holder<'a>(case: &Case<'a>, pointer: &Traced<'a>, number: u64) -> Option<B
 /// The pointer was itself meant to be one to a polymorphic object, and leads nowhere.
 fn of_missing_object<'a>(case: &Case<'a>, pointer: &Traced<'a>, number: u64) -> Option<Blame<'a>> {
     let (object, member) = object_around(case, pointer, number)?;
+    // A bad pointer to type information came from some object's table, and that object is the cause.
+    if object.class.as_ref().is_some_and(|class| is_type_info_class(&class.name)) {
+        return None;
+    }
     let is_missing = matches!(case.verdict(&object), Verdict::Null | Verdict::Unmapped);
     let blame = Blame::new(Cause::BrokenObject, Some(pointer.activation.at));
     (object.needs_vptr && is_missing).then_some(Blame { object: Some(object), member, ..blame })

@@ -11,7 +11,7 @@ use super::failed_call;
 use super::lost_pointer::free_block_with_link;
 use super::static_type::AtPlace;
 use crate::cpu::{Activation, Purpose, TableRead, Touch, VirtualCall};
-use crate::memory::instance::owner_of_vptr;
+use crate::memory::instance::{instance_at, owner_of_vptr};
 use crate::report::crash::{Cause, Stage, VptrUse};
 
 /// A table's entries lie within this many bytes of where its vptr points.
@@ -112,7 +112,10 @@ pub(super) fn of_read<'a>(
         (AtPlace::Vptr(_), _) => true,
         (AtPlace::Member, _) => false,
         (_, Purpose::TypeInfo { is_sure: false }) => {
-            this.is_some_and(|this| owner_of_vptr(case.program, this).is_some())
+            let program = case.program;
+            this.is_some_and(|this| {
+                instance_at(program, this).is_ok() || owner_of_vptr(program, this).is_some()
+            })
         }
         _ => !is_c_code(case.program, reader.at),
     };

@@ -37,6 +37,11 @@ fn of_check<'a>(case: &Case<'a>, branch: &Rc<Activation<'a>>) -> Option<Blame<'a
     let load = branch.function.load_tested_by(branch.at)?;
     let pointer = branch.trace(load.from);
     let this = recovered(&pointer)?;
+    // If this is the check that failed, the vptr is still where it put it.
+    let tested = recovered(&branch.trace(branch.function.result_of(load)));
+    if tested.is_none() || tested != case.program.space.word(this).ok() {
+        return None;
+    }
 
     let reads = branch.function.table_reads_at(load.at);
     let call = reads.iter().find_map(|read| match read.purpose {
