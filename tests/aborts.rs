@@ -66,7 +66,7 @@ fn check_nested(lab: &Lab, compiler: &str) {
 #[test]
 fn gcc_with_debug_info() {
     let lab = Lab::built("g++ -g", "aborts.cpp");
-    check_modes(&lab, "g++", &[TYPES, FREES, "member"]);
+    check_modes(&lab, "g++", &[TYPES, FREES, "member local global"]);
 
     let thrown = lab.gcore("./program uncaught");
     let crash = thrown.vtbl("crash --json").report();

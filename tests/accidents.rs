@@ -108,3 +108,69 @@ builds! {
     x86_optimised: "i686-linux-gnu-g++ -O2 -g", [];
     aarch64_optimised: "aarch64-linux-gnu-g++ -O2 -g", [OVERWRITTEN, OVERWRITTEN_BY_RESULT].concat();
 }
+
+#[test]
+fn a_check_of_control_flow_integrity_is_traced_to_its_object() {
+    let cfi =
+        "-flto -fuse-ld=lld -fvisibility=hidden -fsanitize=cfi-vcall -fno-sanitize-ignorelist";
+    let lab = Lab::built(&format!("{CLANG} -std=c++17 -O2 -g {cfi}"), "crash_uses.cpp");
+    for mode in ["nested-loops", "catch-block", "returns-class"] {
+        let dump = lab.dump(&format!("./program {mode}"));
+        let crash = dump.vtbl("crash --json").report();
+        assert_fields(&crash, wanted(&dump.printed, true));
+        assert_fields(&crash, json!({"signal": "SIGILL", "stage": "checking"}));
+    }
+
+    // The checks of all its cases share one trap, so the slot is not known.
+    let dump = lab.dump("./program switch-table");
+    assert_fields(&dump.vtbl("crash --json").report(), json!({"this": dump.printed.get("this")}));
+}
+
+#[test]
+fn a_sound_object_without_rtti_is_named_as_that() {
+    let lab = Lab::with(&["crash_no_rtti.cpp"]);
+    lab.run("g++ -g -fno-rtti -DMAKER -c crash_no_rtti.cpp -o maker.o");
+    lab.run("g++ -g -std=c++17 crash_no_rtti.cpp maker.o -o program");
+    for mode in ["cast", "name"] {
+        let dump = lab.dump(&format!("./program {mode}"));
+        assert_fields(&dump.vtbl("crash --json").report(), wanted(&dump.printed, true));
+        dump.vtbl("crash").assert_prints("-fno-rtti");
+    }
+}
+
+#[test]
+fn a_c_program_makes_no_virtual_call() {
+    for compiler in ["gcc -O2 -g", "gcc -O2 -s"] {
+        let lab = Lab::built(compiler, "crash_c_table.c");
+        let crash = lab.dump("./program").vtbl("crash --json").report();
+        assert_fields(&crash, json!({"cause": "other", "this": null, "gave_up": null}));
+    }
+}
+
+#[test]
+fn the_view_tells_giving_up_from_finding_nothing() {
+    let lab = Lab::built("g++ -std=c++17 -O2 -g", "crash_causes.cpp");
+    lab.dump("./program reused-library-fault").vtbl("crash").assert_prints("The search gave up");
+
+    let lab = Lab::built("g++ -std=c++17 -O2 -g", "crash_innocents.cpp");
+    let output = lab.dump("./program minus-one").vtbl("crash");
+    output.assert_prints("No broken object was found to blame.");
+    output.assert_prints("read from nowhere");
+    lab.dump("./program stack-overflow").vtbl("crash").assert_prints("The stack has overflowed.");
+}
+
+#[test]
+fn both_debuggers_find_a_holder_and_a_wrong_function() {
+    let lab = Lab::built("g++ -std=c++17 -g", "crash_causes.cpp");
+    for debugger in Debugger::BOTH {
+        for mode in ["holder-unique", "reused-deep-fault", "pure-pointer-cleared"] {
+            let run = match debugger {
+                Debugger::Gdb => format!("run {mode} >printed"),
+                Debugger::Lldb => format!("process launch -o printed -- {mode}"),
+            };
+            lab.write("printed", "");
+            let crash = debugger.run(&lab, &[&run, "vtbl crash --json"]).report();
+            assert_fields(&crash, wanted(&Printed(lab.read_text("printed")), true));
+        }
+    }
+}

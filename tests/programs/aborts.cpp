@@ -137,6 +137,14 @@ void frees(const std::string& mode) {
     destroy(expect_free(&items[1], "array_element", R"(,"class":"Item","index":1)"));
   }
   if (mode == "member") destroy(expect_free(&opaque(new Owner)->field, "member"));
+  if (mode == "local") {
+    Item local;
+    destroy(expect_free(&local, "local"));
+  }
+  if (mode == "global") {
+    static Item global;
+    destroy(expect_free(&global, "global"));
+  }
   if (mode == "twice") {
     Plain* plain = expect_free(new Plain, "already_freed");
     delete opaque(plain);
