@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 pub use stacks::{LEAST_STACK_SIZE, Stack, StackUse, Stacks};
 
-use crate::debuggee::Thread;
+use crate::debuggee::{Registers, Thread};
 use crate::heap::Heap;
 use crate::image::AddressSpace;
 
@@ -19,17 +19,36 @@ pub struct Memory<'a> {
     space: &'a AddressSpace,
     pub heap: Heap<'a>,
     stacks: OnceLock<Vec<stacks::Record>>,
+    /// A thread, and the registers that it is taken to have in place of its present ones.
+    rewound: Option<(u64, Registers)>,
 }
 
 impl<'a> Memory<'a> {
     /// Reads nothing until it is asked.
     pub fn new(space: &'a AddressSpace) -> Self {
-        Self { space, heap: Heap::new(space, thread_locals::areas), stacks: OnceLock::new() }
+        Self {
+            space,
+            heap: Heap::new(space, thread_locals::areas),
+            stacks: OnceLock::new(),
+            rewound: None,
+        }
+    }
+
+    /// As it was when a signal interrupted a thread at these registers. The frames of the handler
+    /// have since taken the place of calls that had returned.
+    pub fn before_handler(space: &'a AddressSpace, thread: u64, registers: Registers) -> Self {
+        Self { rewound: Some((thread, registers)), ..Self::new(space) }
     }
 
     /// Those of running threads, and those that ended threads have left.
     pub fn stacks(&self) -> Stacks<'_> {
-        let records = self.stacks.get_or_init(|| stacks::find(self.space, &self.heap));
+        let records = self.stacks.get_or_init(|| {
+            let mut records = stacks::find(self.space, &self.heap);
+            if let Some((thread, registers)) = &self.rewound {
+                records.iter_mut().for_each(|record| record.rewind(*thread, registers));
+            }
+            records
+        });
         Stacks { space: self.space, records }
     }
 }

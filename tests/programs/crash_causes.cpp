@@ -265,6 +265,28 @@ void handler_on_other_stack() {
   crash_with_handler(log_crash, SA_ONSTACK);
 }
 
+APART Sink* local_sink() {
+  NetSink local;
+  return opaque<Sink>(&local);
+}
+
+APART void fill_stack() {
+  char frame[4096];
+  std::memset(opaque(frame), 'x', sizeof frame);
+  opaque(frame);
+}
+
+// The handler's frames come to lie where the local was.
+void handler_covers_local() {
+  signal(SIGSEGV, [](int) { std::abort(); });
+  signal(SIGBUS, [](int) { std::abort(); });
+  Sink* sink = local_sink();
+  expect_put("virtual_call").object(sink, "freed");
+  fill_stack();
+  emit(sink);
+  result = 1;
+}
+
 // Pure calls
 
 struct Cursor {
@@ -374,6 +396,7 @@ const std::initializer_list<Mode> MODES = {
     {"handler-aborts", handler_aborts},
     {"handler-raises", handler_raises},
     {"handler-on-other-stack", handler_on_other_stack},
+    {"handler-covers-local", handler_covers_local},
     {"pure-among-sound", pure_among_sound},
     {"pure-among-destroyed", pure_among_destroyed},
     {"pure-pointer-cleared", pure_pointer_cleared},

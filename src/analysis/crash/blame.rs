@@ -5,11 +5,12 @@ use tracing::debug;
 use super::static_type::StaticType;
 use crate::abi::Program;
 use crate::analysis::operand::{Operand, StaticClass};
+use crate::analysis::show::show;
 use crate::analysis::verdict::examine;
 use crate::cpu::{Frame, Functions, Traced};
 use crate::memory::Memory;
 use crate::report::crash::{Cause, Stage, VptrUse};
-use crate::report::show::Verdict;
+use crate::report::show::{Show, Verdict};
 
 /// One thread's failure.
 #[derive(Clone, Copy)]
@@ -119,6 +120,10 @@ impl Suspect {
 impl Case<'_> {
     pub fn verdict(&self, suspect: &Suspect) -> Verdict {
         examine(self.program, self.memory, &suspect.operand()).0.verdict()
+    }
+
+    pub fn show(&self, suspect: &Suspect) -> Show {
+        show(self.program, self.memory, &suspect.operand())
     }
 
     /// Whether the object is seen to be broken. One that the dump lacks is not.

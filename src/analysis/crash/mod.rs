@@ -34,7 +34,7 @@ mod wrong_function;
 use anyhow::{Result, bail};
 use tracing::debug;
 
-use self::blame::{Blame, Case, Suspect};
+use self::blame::{Blame, Case};
 use self::holder::broken_holders;
 pub(super) use self::running::{may_inline_class, special_name};
 use self::search::{Outcome, search};
@@ -42,7 +42,6 @@ use self::site::site;
 pub(super) use self::special_calls::{SpecialCall, has_nameless_call, special_calls};
 use self::stop::{Kind, Stop, first_stop};
 use super::limits::limits;
-use super::show::show;
 use crate::abi::Program;
 use crate::cpu::{self, Convention, Functions};
 use crate::debuggee::{Signal, Thread};
@@ -105,6 +104,10 @@ impl Inquiry<'_> {
             abort_message: aborts::abort_message(&program.space),
             ..Crash::default()
         };
+        let at_stop = stop.frames[0].registers.clone();
+        let earlier =
+            stop.is_handled.then(|| Memory::before_handler(&program.space, thread.id, at_stop));
+        let memory = earlier.as_ref().unwrap_or(memory);
         let case = Case { program, memory, functions, frames: stop.frames };
         match search(&case, stop.kind) {
             Outcome::Blamed(blame) => self.describe(&case, *blame, &mut report),
@@ -136,7 +139,7 @@ impl Inquiry<'_> {
 
         let Some(object) = blame.object else { return };
         report.this = Some(Address(object.address));
-        report.report = Some(self.show(&object));
+        report.report = Some(case.show(&object));
         report.lacks_rtti = blame.vptr_use.is_some_and(|vptr_use| vptr_use.needs_rtti())
             && dynamic_cast::lacks_rtti(program, object.address);
         if blame.cause == Cause::PureVirtualCall {
@@ -146,7 +149,7 @@ impl Inquiry<'_> {
 
         let holders = blame.pointer.map(|pointer| broken_holders(case, &pointer, object.address));
         report.holder = holders.into_iter().flatten().next().map(|holder| {
-            let mut shown = self.show(&holder.object);
+            let mut shown = case.show(&holder.object);
             leave_circle(&mut shown);
             Holder {
                 address: Address(holder.object.address),
@@ -156,10 +159,6 @@ impl Inquiry<'_> {
                 report: shown,
             }
         });
-    }
-
-    fn show(&self, object: &Suspect) -> Show {
-        show(self.program, self.memory, &object.operand())
     }
 }
 

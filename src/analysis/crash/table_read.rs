@@ -10,6 +10,7 @@ use super::c_table::is_c_code;
 use super::failed_call;
 use super::lost_pointer::free_block_with_link;
 use super::static_type::AtPlace;
+use crate::analysis::verdict::released_at;
 use crate::cpu::{Activation, Purpose, TableRead, Touch, VirtualCall};
 use crate::memory::instance::{instance_at, owner_of_vptr};
 use crate::report::crash::{Cause, Stage, VptrUse};
@@ -79,7 +80,9 @@ fn object_of(
     let lowest_entry = arch.offset(vptr, -MAX_ENTRY_DISTANCE);
     let is_entry =
         arch.offset(touch.address.wrapping_sub(lowest_entry), 0) < 2 * MAX_ENTRY_DISTANCE as u64;
-    if is_entry { Ok(Some(this)) } else { Err(OtherPath) }
+    // A signal handler may have run over the remains of a local since.
+    let may_have_changed = released_at(case.program, case.memory, this).is_some();
+    if is_entry || may_have_changed { Ok(Some(this)) } else { Err(OtherPath) }
 }
 
 /// Several calls can share one load of the vptr. The first that follows it is the one that would

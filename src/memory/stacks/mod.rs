@@ -22,6 +22,16 @@ pub(super) struct Record {
     state: State,
 }
 
+impl Record {
+    /// Gives a thread earlier registers, if this is its own stack.
+    pub fn rewind(&mut self, thread: u64, earlier: &Registers) {
+        if self.thread == Some(thread) && matches!(self.state, State::Running { .. }) {
+            let registers = Box::new(earlier.clone());
+            self.state = State::Running { registers, lowest_in_use: OnceLock::new() };
+        }
+    }
+}
+
 enum State {
     /// It is the own stack of a thread that has these registers.
     Running {
