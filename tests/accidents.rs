@@ -105,6 +105,7 @@ builds! {
     gcc_stripped: "g++ -O2 -s", OVERWRITTEN;
     clang: "clang++-19 -O0 -g", [];
     clang_optimised_libcxx: "clang++-19 -O2 -g -stdlib=libc++", [&OVERWRITTEN[..], &["member-string"]].concat();
+    retpolines: "g++ -O0 -g -mindirect-branch=thunk -fcf-protection=none", [];
     x86_optimised: "i686-linux-gnu-g++ -O2 -g", [];
     aarch64_optimised: "aarch64-linux-gnu-g++ -O2 -g", [OVERWRITTEN, OVERWRITTEN_BY_RESULT].concat();
 }

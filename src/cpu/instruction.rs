@@ -1,6 +1,7 @@
 //! The small form to which every instruction set is lowered. It keeps what moves pointers about,
 //! and forgets the rest.
 
+use super::convention::Convention;
 use super::registers::i386::ESP;
 use super::registers::{Register, SCRATCH};
 use super::{GaveUp, aarch64, x86};
@@ -125,9 +126,13 @@ pub struct Instruction {
 impl Instruction {
     pub(super) fn at(space: &AddressSpace, address: u64) -> Result<Self, GaveUp> {
         let instruction = Self::as_encoded(space, address)?;
-        Ok(match own_address_call(space, &instruction) {
-            Some(step) => Self { steps: vec![step], flow: Flow::Next, ..instruction },
-            None => instruction,
+        if let Some(step) = own_address_call(space, &instruction) {
+            return Ok(Self { steps: vec![step], flow: Flow::Next, ..instruction });
+        }
+        Ok(match (instruction.flow, retpoline_target(space, &instruction)) {
+            (Flow::Call(_), Some(target)) => Self { flow: Flow::Call(target), ..instruction },
+            (Flow::Jump(_), Some(target)) => Self { flow: Flow::Jump(target), ..instruction },
+            _ => instruction,
         })
     }
 
@@ -219,4 +224,20 @@ fn own_address_call(space: &AddressSpace, call: &Instruction) -> Option<Step> {
     }
     let return_address = (call.next as i32).into();
     Some(Step::Set(to, Sum { base: None, offset: return_address, ..sum }))
+}
+
+/// The register that a call or jump really goes through, if it goes to a retpoline. That is
+/// `call past; (a loop); past: mov [rsp], reg; ret`.
+fn retpoline_target(space: &AddressSpace, transfer: &Instruction) -> Option<Sum> {
+    const CALL_OPCODE: u64 = 0xe8;
+    let thunk = transfer.destination().filter(|_| space.arch().cpu != Cpu::Aarch64)?;
+    if space.unsigned(thunk, 1) != Ok(CALL_OPCODE) {
+        return None;
+    }
+    let past = Instruction::as_encoded(space, thunk).ok()?.destination()?;
+    let store = Instruction::as_encoded(space, past).ok()?;
+    let [Step::Store { to, value: Some(target), .. }] = store.steps[..] else { return None };
+    let stack_pointer = Convention::of(space.arch().cpu)?.stack_pointer;
+    let returns = Instruction::as_encoded(space, store.next).ok()?.flow == Flow::Return;
+    (to == Sum::of(stack_pointer, 0) && returns).then_some(target)
 }
