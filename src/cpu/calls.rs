@@ -2,7 +2,7 @@
 
 use super::function::Function;
 use super::symbolic::State;
-use super::value::{Load, Unknown, Value};
+use super::value::{Load, Origin, Unknown, Value};
 use crate::debuggee::Cpu;
 
 /// How many loads deep two values are compared.
@@ -173,6 +173,19 @@ impl Site<'_> {
         }
     }
 
+    /// Whether two values add something computed to one pointer. Unoptimised code works out an
+    /// element's offset twice.
+    fn is_same_array(&self, left: Value, right: Value) -> bool {
+        let machine = &self.function.machine;
+        let array = |element: Value| {
+            let is_offset =
+                |term: &Unknown| matches!(machine.origin(*term), Origin::Computed { .. });
+            let offset = element.terms().filter(is_offset).max().filter(|_| element.is_sum())?;
+            Some(element.without(offset))
+        };
+        matches!((array(left), array(right)), (Some(left), Some(right)) if self.function.is_alike(left, right))
+    }
+
     /// Whether an object is where a callee would look for `this`.
     fn is_passed(&self, object: Value) -> bool {
         let Self { function, state, address } = self;
@@ -184,8 +197,12 @@ impl Site<'_> {
                 return false;
             }
             let passed = function.machine.argument(state, flow, position);
-            let mut possible = function.possibilities(passed).into_iter().chain([passed]);
-            possible.any(|passed| function.is_alike(passed, object))
+            let forms = |value| function.possibilities(value).into_iter().chain([value]);
+            forms(passed).any(|passed| {
+                forms(object).any(|object| {
+                    function.is_alike(passed, object) || self.is_same_array(passed, object)
+                })
+            })
         })
     }
 }

@@ -347,6 +347,27 @@ void member_string() {
 // The pointer passes through a vector's iterators.
 void member_vector() { result = overwritten_document()->last_mark(); }
 
+APART void put_either(bool is_left, Sink* left, Sink* right) {
+  result = (is_left ? left : right)->put(1);
+}
+
+// Unoptimised, the choice is made once for the vptr and once more for `this`.
+void either() {
+  Sink* sound = sound_sink();
+  Sink* sink = freed_sink();
+  expect("virtual_call").object(sink, "freed").slot(2);
+  put_either(opaque(sink) == nullptr, sound, sink);
+}
+
+APART void put_element(FileSink* sinks, int index) { result = sinks[index].put(1); }
+
+// So is the element's offset worked out twice.
+void element() {
+  FileSink* sinks = opaque(new FileSink[3]);
+  expect("virtual_call").object(filled(sinks + 2, 0), "zeroed_vptr").slot(2);
+  put_element(sinks, 2);
+}
+
 // Thunks
 
 struct Listener {
@@ -395,5 +416,7 @@ const std::initializer_list<Mode> MODES = {
     {"member-memcpy", member_memcpy, NEEDS_TYPES},
     {"member-string", member_string, NEEDS_TYPES},
     {"member-vector", member_vector, NEEDS_TYPES},
+    {"either", either},
+    {"element", element},
     {"after-thunk", after_thunk},
 };
