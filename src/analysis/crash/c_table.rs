@@ -39,7 +39,8 @@ pub(super) fn is_c_code(program: &Program, at: u64) -> bool {
     })
 }
 
-/// Whether the table is the start of a named variable, in no object that has a vptr.
+/// Whether the table is the start of a named variable, or has been filled with functions at run
+/// time, in no object that has a vptr.
 fn points_at_variable(program: &Program, this: u64) -> bool {
     let space = &program.space;
     let Ok(table) = space.pointer(this) else { return false };
@@ -50,5 +51,7 @@ fn points_at_variable(program: &Program, this: u64) -> bool {
     let starts_symbol = describe::sole_name(space, table).is_some_and(|(_, offset)| offset == 0);
     let is_variable = !space.is_code(table)
         && !space.symbols_containing(table).iter().any(|symbol| is_type_metadata(symbol.name));
-    starts_symbol && is_variable && owner_of_vptr(program, this).is_none()
+    let is_constant = space.module_at(table).is_some_and(|module| module.is_constant(table));
+    let is_filled = !is_constant && space.pointer(table).is_ok_and(|first| space.is_code(first));
+    (starts_symbol || is_filled) && is_variable && owner_of_vptr(program, this).is_none()
 }
