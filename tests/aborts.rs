@@ -24,7 +24,7 @@ fn check_modes(lab: &Lab, compiler: &str, modes: &[&str]) {
         let output = dump.vtbl("crash --json");
         let crash = output.report();
         assert_expected(&crash, &dump.printed);
-        output.assert_status(i32::from(crash["cause"] != "other"));
+        output.assert_status(i32::from(crash["cause"] != "other" || !crash["bad_free"].is_null()));
         std::fs::remove_file(lab.path(&dump.core)).unwrap();
     }
 }

@@ -158,6 +158,8 @@ pub enum GaveUp {
     JumpNotFound,
     /// The bad pointer was computed or returned, or what it was read from has changed.
     PointerLost,
+    /// The program failed in `free`, and nothing still has the pointer that it was given.
+    FreedPointerLost,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

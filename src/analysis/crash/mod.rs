@@ -114,9 +114,8 @@ impl Inquiry<'_> {
             Outcome::Unexplained { pointer, gave_up } => {
                 report.stopped_at = Some(site(program, site::stopped_at(&program.space, &stop)));
                 report.bad_pointer = pointer;
+                report.gave_up = gave_up.filter(|_| !report.is_stack_overflow);
                 aborts::explain(&case, thread, &mut report);
-                report.gave_up =
-                    gave_up.filter(|_| report.cause == Cause::Other && !report.is_stack_overflow);
             }
         }
         report.report.iter_mut().for_each(leave_circle);

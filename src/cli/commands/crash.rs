@@ -35,7 +35,7 @@ impl CrashCommand {
         let program = session.running(&common.source)?;
         let report = crash(&program, &Memory::new(&program.space))?;
 
-        let is_wrong = report.cause != Cause::Other;
+        let is_wrong = report.cause != Cause::Other || report.bad_free.is_some();
         Ok(Answer { is_wrong, ..Answer::of(&common, &[report], render::crash::crash)? })
     }
 }

@@ -62,8 +62,8 @@ pub(super) fn bad_free(text: &mut Text, bad_free: &BadFree) {
             "a member was deleted, though only its owner was allocated.",
         ),
         BadFreeKind::ArrayElement => (
-            format!("is element {} of an array of {class}{block}", bad_free.index.unwrap_or(0)),
-            "an element was deleted, though only the whole array was allocated.",
+            format!("is number {} in a row of {class} objects{block}", bad_free.index.unwrap_or(0)),
+            "an array's element or a member was deleted, though only the whole was allocated.",
         ),
         BadFreeKind::ArrayCookie => (
             format!(

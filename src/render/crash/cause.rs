@@ -10,11 +10,13 @@ pub(super) fn sentence(crash: &Crash) -> Line {
         Cause::VirtualCall => of_call(crash.stage),
         Cause::PureVirtualCall => ("A pure virtual function was called", ""),
         Cause::VptrRead => of_vptr_read(crash),
-        Cause::BrokenObject if crash.bad_free.is_some() => ("A pointer could not be freed", ""),
+        Cause::BrokenObject | Cause::Other if crash.bad_free.is_some() => {
+            ("A pointer could not be freed", "")
+        }
         Cause::BrokenObject => ("A broken object was used", ""),
-        Cause::Exception => ("An exception was not caught", ""),
+        Cause::Exception => ("An exception reached std::terminate", ""),
         Cause::Other if crash.is_stack_overflow => {
-            return Line::new(STRONG, "The stack has overflowed.").and(" No object is to blame.");
+            return Line::new(STRONG, "The stack has overflowed.");
         }
         Cause::Other if crash.gave_up.is_some() => {
             return Line::new(STRONG, "The cause is unknown.");
@@ -56,6 +58,7 @@ impl fmt::Display for GaveUp {
         let reason = match self {
             Self::JumpNotFound => "no call or jump is seen to lead there",
             Self::PointerLost => "the bad pointer cannot be followed back to where it came from",
+            Self::FreedPointerLost => "nothing still holds the pointer that was being freed",
             Self::Code(CodeNotRead::NoFrame) => "the stack cannot be followed to the caller",
             Self::Code(CodeNotRead::UnknownBounds) => {
                 "neither unwind information nor a symbol covers the code that failed"

@@ -8,6 +8,7 @@ mod terminate;
 
 use tracing::debug;
 
+use self::freed_pointer::Freed;
 use super::blame::Case;
 use crate::abi::Program;
 use crate::analysis::operand::Operand;
@@ -16,7 +17,7 @@ use crate::debuggee::Thread;
 use crate::image::AddressSpace;
 use crate::memory::Memory;
 use crate::report::abort::BadFreeKind;
-use crate::report::crash::{Cause, Crash};
+use crate::report::crash::{Cause, Crash, GaveUp};
 use crate::report::notes::{Doubt, Note};
 use crate::report::show::Show;
 use crate::runtime::abort::{Complaint, message_address};
@@ -45,6 +46,7 @@ pub(super) fn explain(case: &Case, thread: &Thread, report: &mut Crash) {
         exception::add_throw_site(program, fatal.callers, &mut exception);
         report.cause = Cause::Exception;
         report.stopped_at = None;
+        report.gave_up = None;
         report.this = Some(exception.address);
         report.report = Some(show_placed(program, memory, &exception::operand(&exception)));
         report.exception = Some(exception);
@@ -53,7 +55,13 @@ pub(super) fn explain(case: &Case, thread: &Thread, report: &mut Crash) {
 
     let complaint = report.abort_message.as_deref().map(Complaint::in_message);
     let Some(freed) = freed_pointer::find(functions, frames) else { return };
-    let Some(bad_free) = bad_free::explain(program, memory, &freed, complaint) else { return };
+    let Some(bad_free) = bad_free::explain(program, memory, &freed, complaint) else {
+        if matches!(freed, Freed::Among(_)) {
+            report.gave_up = Some(GaveUp::FreedPointerLost);
+        }
+        return;
+    };
+    report.gave_up = None;
     if bad_free.kind != BadFreeKind::InsideBlock {
         report.cause = Cause::BrokenObject;
         report.this = Some(bad_free.pointer);
