@@ -12,6 +12,13 @@ impl fmt::Display for LikelyCause {
                 &format!("a base or member at +{offset} was reached through a null pointer")
             }
             Self::PointerIsFill(fill) => &format!("the pointer itself is a fill pattern: {fill}"),
+            Self::PointerIsText(text) => {
+                &format!("a string overran the pointer itself, which reads {text:?}")
+            }
+            Self::NumberAsPointer => "a number was taken for a pointer",
+            Self::FreedOrPastEnd => {
+                "use after free, or a pointer that has run past the end of its array or block"
+            }
             Self::GarbagePointer => {
                 "the pointer is garbage, or its memory was returned to the system"
             }

@@ -28,7 +28,7 @@ pub struct Crash {
     pub thread: Option<u64>,
     /// Where the thread faulted, or the program called `abort`, if no use of an object is to blame.
     pub stopped_at: Option<Site>,
-    /// For a pure virtual call, the constructor or destructor that is running on the object.
+    /// For a pure virtual call or an object in transition, the constructor or destructor that is running on the object.
     pub running: Option<Running>,
     /// The class that the code took `this` for.
     pub static_class: Option<String>,
@@ -54,7 +54,7 @@ pub struct Crash {
     pub is_sent: bool,
     /// The first few, innermost first. The runtime's own are left out, unless the fault is in one.
     pub frames: Vec<Site>,
-    /// For `other`, the pointer that faulted. What it was read from is not seen to be broken.
+    /// The pointer that leads nowhere, if what it was read from is not seen to be broken.
     pub bad_pointer: Option<BadPointer>,
     /// For `other`, why the evidence could not be followed to its end. An object may be to blame.
     #[schemars(with = "Option<String>")]

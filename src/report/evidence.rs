@@ -290,10 +290,14 @@ pub enum LikelyCause {
     /// A base or member at this offset was reached through a null pointer.
     OffsetFromNull(u64),
     PointerIsFill(Fill),
+    PointerIsText(String),
+    NumberAsPointer,
     GarbagePointer,
     MisalignedPointer,
     IncompleteDump,
     UseAfterFree,
+    /// The space may never have been handed out.
+    FreedOrPastEnd,
     PointerToLocal,
     OutlivedThread,
     CopiedOrLeftOver,

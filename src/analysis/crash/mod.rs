@@ -36,6 +36,7 @@ use tracing::debug;
 
 use self::blame::{Blame, Case};
 use self::holder::broken_holders;
+use self::provenance::{Provenance, provenance};
 pub(super) use self::running::{may_inline_class, special_name};
 use self::search::{Outcome, search};
 use self::site::site;
@@ -48,7 +49,7 @@ use crate::debuggee::{Signal, Thread};
 use crate::memory::Memory;
 use crate::report::Address;
 use crate::report::crash::{Access, Cause, Crash, Fault, Holder, Unanswerable};
-use crate::report::show::{NextCommand, Show};
+use crate::report::show::{NextCommand, Show, Verdict};
 
 /// How many of the objects that a search has found are listed.
 const MAX_CANDIDATES: usize = 8;
@@ -141,13 +142,17 @@ impl Inquiry<'_> {
         report.report = Some(case.show(&object));
         report.lacks_rtti = blame.vptr_use.is_some_and(|vptr_use| vptr_use.needs_rtti())
             && dynamic_cast::lacks_rtti(program, object.address);
-        if blame.cause == Cause::PureVirtualCall {
+        let verdict = report.report.as_ref().map(|shown| shown.verdict);
+        if blame.cause == Cause::PureVirtualCall || verdict == Some(Verdict::InTransition) {
             report.running =
-                running::running_on(program, self.functions, self.threads, object.address);
+                running::running_on(program, self.functions, self.threads, object.address).or_else(
+                    || running::running_at(program, report.thread?, blame.at?, object.address),
+                );
         }
 
-        let holders = blame.pointer.map(|pointer| broken_holders(case, &pointer, object.address));
-        report.holder = holders.into_iter().flatten().next().map(|holder| {
+        let Some(pointer) = blame.pointer else { return };
+        let holders = broken_holders(case, &pointer, object.address);
+        report.holder = holders.into_iter().next().map(|holder| {
             let mut shown = case.show(&holder.object);
             leave_circle(&mut shown);
             Holder {
@@ -158,6 +163,14 @@ impl Inquiry<'_> {
                 report: shown,
             }
         });
+
+        // A pointer that leads nowhere tells nothing, but the place where it was kept does.
+        if report.holder.is_none()
+            && matches!(verdict, Some(Verdict::Null | Verdict::Unmapped))
+            && let Provenance::Memory(link) = provenance(&pointer, object.address)
+        {
+            report.bad_pointer = Some(search::describe_link(case, &link));
+        }
     }
 }
 

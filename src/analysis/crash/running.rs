@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tracing::debug;
 
 use super::blame::{Case, Suspect, recovered};
-use super::site::{site_within, source_frames};
+use super::site::{site, site_within, source_frames};
 use crate::abi::Program;
 use crate::abi::symbol::{is_mangled, member_name};
 use crate::analysis::members::with_bases;
@@ -56,6 +56,15 @@ pub(super) fn running_on(
         return None;
     }
     likely.pop()
+}
+
+/// The one that made the call at `at`, which leaves no frame if that was a tail call.
+pub(super) fn running_at(program: &Program, thread: u64, at: u64, this: u64) -> Option<Running> {
+    let object = instance_at(program, this).ok()?;
+    let symbols = program.space.symbols_containing(at);
+    let mut names = symbols.iter().filter_map(|symbol| special_name(symbol.name));
+    let name = names.find(|name| is_of_class(name, &object))?;
+    Some(Running { thread, role: role_of(&name), site: site(program, at), certain: false })
 }
 
 /// The innermost one on a thread's stack.

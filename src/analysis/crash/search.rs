@@ -6,7 +6,7 @@ use tracing::debug;
 
 use super::blame::{Blame, Case, Suspect};
 use super::holder::object_around;
-use super::provenance::{Provenance, provenance};
+use super::provenance::{Link, Provenance, provenance};
 use super::stop::Kind;
 use super::{bad_pointer, dynamic_cast, failed_call, pure_call, table_read, trap, wrong_function};
 use crate::analysis::describe;
@@ -108,17 +108,19 @@ fn of_pointer<'a>(case: &Case<'a>, pointer: &Traced<'a>, number: u64) -> Outcome
         Provenance::Code => Outcome::CLEAR,
         Provenance::Lost => Outcome::gave_up(GaveUp::PointerLost),
         Provenance::Memory(link) => {
-            let space = &case.program.space;
-            let around = object_around(case, &link.load.place, link.address);
-            let member = around
-                .and_then(|(object, member)| Some(format!("{}::{}", object.class?.name, member?)));
-            let global = || Some(describe::sole_name(space, link.address)?.0);
-            let pointer = BadPointer {
-                value: Address(link.content),
-                read_from: Address(link.address),
-                name: member.or_else(global),
-            };
-            Outcome::Unexplained { pointer: Some(pointer), gave_up: None }
+            Outcome::Unexplained { pointer: Some(describe_link(case, &link)), gave_up: None }
         }
     })
+}
+
+pub(super) fn describe_link(case: &Case, link: &Link) -> BadPointer {
+    let around = object_around(case, &link.load.place, link.address);
+    let member =
+        around.and_then(|(object, member)| Some(format!("{}::{}", object.class?.name, member?)));
+    let global = || Some(describe::sole_name(&case.program.space, link.address)?.0);
+    BadPointer {
+        value: Address(link.content),
+        read_from: Address(link.address),
+        name: member.or_else(global),
+    }
 }

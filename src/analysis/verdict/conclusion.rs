@@ -1,5 +1,7 @@
 //! What follows from the evidence: the verdict, the likely cause and the command to run next.
 
+use super::tables::VPTR_ALIGNMENT;
+use crate::heap::List;
 use crate::report::Address;
 use crate::report::evidence::{Evidence, LikelyCause, Reading, TransitionSign, Unreadable};
 use crate::report::notes::Unchecked;
@@ -89,6 +91,13 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
     match evidence {
         Evidence::Unreadable { address, reason } => match reason {
             Unreadable::Null => None,
+            // No base or member with a vptr is at such an offset.
+            Unreadable::NearNull if !address.0.is_multiple_of(VPTR_ALIGNMENT) => {
+                Some(LikelyCause::NumberAsPointer)
+            }
+            Unreadable::Unmapped { fill: None } if let Some(text) = as_text(address.0) => {
+                Some(LikelyCause::PointerIsText(text))
+            }
             Unreadable::NearNull => Some(LikelyCause::OffsetFromNull(address.0)),
             Unreadable::Unmapped { fill } | Unreadable::Protected { fill } => {
                 Some(fill.map_or(LikelyCause::GarbagePointer, LikelyCause::PointerIsFill))
@@ -96,6 +105,9 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
             Unreadable::NotDumped => Some(LikelyCause::IncompleteDump),
             Unreadable::NotPagedIn => None,
         },
+        Evidence::Freed { block, leftover_class: None, .. } if block.list == List::Top => {
+            Some(LikelyCause::FreedOrPastEnd)
+        }
         Evidence::Freed { .. } | Evidence::Reused { .. } => Some(LikelyCause::UseAfterFree),
         Evidence::Returned { thread: Some(_), .. } => Some(LikelyCause::PointerToLocal),
         Evidence::Returned { thread: None, .. } => Some(LikelyCause::OutlivedThread),
@@ -117,6 +129,13 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
         | Evidence::PlainClass { .. } => None,
         Evidence::BadWord { reading, .. } => likely_cause_of_word(reading),
     }
+}
+
+/// The bytes of a 64-bit pointer, if they are printable. No address is so.
+fn as_text(pointer: u64) -> Option<String> {
+    let bytes = pointer.to_le_bytes();
+    let is_text = bytes.iter().all(|byte| byte.is_ascii_graphic() || *byte == b' ');
+    is_text.then(|| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn likely_cause_of_word(reading: &Reading) -> Option<LikelyCause> {

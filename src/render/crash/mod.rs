@@ -60,8 +60,10 @@ fn verdict(text: &mut Text, object: &Show) {
 
 fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
     let mut rows = abort::rows(text, crash);
-    rows.extend(crash.bad_pointer.iter().map(|pointer| row("pointer", bad_pointer(text, pointer))));
+    let pointer =
+        crash.bad_pointer.iter().map(|pointer| row("pointer", bad_pointer(text, pointer)));
     if matches!(crash.cause, Cause::Other | Cause::Exception) || crash.bad_free.is_some() {
+        rows.extend(pointer);
         return rows;
     }
 
@@ -74,6 +76,7 @@ fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
         rows.push(row("slot", slot(text, crash)));
     }
     rows.extend(crash.member.iter().map(|member| row("member", Line::plain(member))));
+    rows.extend(pointer);
     rows.extend(crash.holder.iter().map(|found| row("read from", holder(text, found))));
 
     if let Some(running) = &crash.running {
