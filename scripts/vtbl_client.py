@@ -57,6 +57,10 @@ class Debugger(ABC):
         """Each stopped thread's id, signal and innermost registers, the selected thread first."""
 
     @abstractmethod
+    def selected_frame(self) -> Json:
+        """Its thread's id, its program counter and stack pointer, and its source line."""
+
+    @abstractmethod
     def read(self, address: int, size: int) -> str:
         """Exactly these bytes, in hexadecimal."""
 

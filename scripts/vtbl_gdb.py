@@ -1,19 +1,18 @@
-"""The `vtbl` command of gdb."""
+"""gdb's answers to the helper's questions."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
 
 import gdb
-from vtbl_client import Debugger, Helper, Json, path_to_send
+from vtbl_client import Debugger, Json, path_to_send
 from vtbl_gdb_values import CLASSES, NUMBERS, address_of, describe, has_fixed_offset, unsigned
 
 # gdb reads these with its C parser, whose assignments the helper knows. Others have their own.
 C_LIKE_LANGUAGES = ("c", "c++", "asm", "minimal")
-ASCII_CHARSETS = ("ANSI_X3.4-1968", "ASCII", "US-ASCII")
 
 # gdb's Python interface has none of the following, so they are taken from its commands' output.
 # In `show language` and `show host-charset`:
@@ -135,6 +134,15 @@ class Gdb(Debugger):
         finally:
             selected.switch()
             frame.select()
+
+    def selected_frame(self) -> Json:
+        frame = gdb.selected_frame()
+        return {
+            "thread": id_of(gdb.selected_thread()),
+            "pc": frame.pc(),
+            "stack_pointer": unsigned(frame.read_register("sp")),
+            "line": frame.find_sal().line or None,
+        }
 
     def read(self, address: int, size: int) -> str:
         return bytes(gdb.selected_inferior().read_memory(address, size)).hex()
@@ -265,62 +273,3 @@ def current_signal() -> Json:
         }
     except gdb.error:  # the thread has none, or the target does not tell
         return {}
-
-
-class Utf8Arguments:
-    """In the C locale, gdb gives Python no argument and no type's name that is not ASCII.
-
-    It decodes the argument before `invoke`, so only a hook can change the charset in time.
-    """
-
-    previous: str | None = None
-
-    @classmethod
-    def install(cls) -> None:
-        if in_effect("host-charset") not in ASCII_CHARSETS:
-            return
-        try:
-            output_of("show user hook-vtbl")
-        except gdb.error:  # there is none yet
-            call = f"python __import__('{__name__}').Utf8Arguments.begin()"
-            output_of(f"define hook-vtbl\n{call}\nend")
-
-    @classmethod
-    def begin(cls) -> None:
-        if in_effect("host-charset") in ASCII_CHARSETS:
-            cls.previous = gdb.parameter("host-charset")
-            output_of("set host-charset UTF-8")
-
-    @classmethod
-    def end(cls) -> None:
-        if cls.previous:
-            output_of(f"set host-charset {cls.previous}")
-            cls.previous = None
-
-
-class Command(gdb.Command):
-    def __init__(self, helper_path: str) -> None:
-        super().__init__("vtbl", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
-        self.helper = Helper(helper_path)
-        self.debugger = Gdb()
-
-    def invoke(self, argument: str, from_tty: bool) -> None:
-        self.dont_repeat()
-        colour = from_tty and os.isatty(1) and bool(gdb.parameter("style enabled"))
-        try:
-            reply = self.helper.run(self.debugger, argument, colour=colour)
-        finally:
-            Utf8Arguments.end()
-        if reply.is_error:
-            # gdb cannot print an error that its locale cannot encode.
-            raise gdb.GdbError(reply.text.encode("ascii", "backslashreplace").decode())
-        # Leaving the pager raises this.
-        with contextlib.suppress(KeyboardInterrupt):
-            gdb.write(reply.text)
-
-
-def register(helper_path: str, usage: str, _session: dict[str, Any]) -> None:
-    # gdb takes a command's help from its class.
-    Command.__doc__ = usage
-    Command(helper_path)
-    Utf8Arguments.install()

@@ -1,15 +1,13 @@
-"""The `vtbl` command of lldb."""
+"""lldb's answers to the helper's questions."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-import sys
-from typing import Any, Iterator
+from typing import Iterator
 
 import lldb
-from vtbl_client import Debugger, Helper, Json, path_to_send
+from vtbl_client import Debugger, Json, path_to_send
 from vtbl_lldb_values import (
     CLASSES,
     as_declared,
@@ -31,9 +29,6 @@ EXPANSION = re.compile(r"expands to: (?P<text>.*) :no further")
 
 # In the output of `settings show`, for a list:
 LIST_ITEM = re.compile(r'^\s*\[\d+\]: "?(?P<item>.*?)"?$', re.M)
-
-# The newest first. lldb 16 completes nothing, and lldb 13 overwrites a command without being asked.
-REGISTRATION_OPTIONS = ("--overwrite --completion-type variable-path", "--overwrite", "")
 
 
 class Lldb(Debugger):
@@ -93,6 +88,14 @@ class Lldb(Debugger):
         selected = self.frame.GetThread()
         threads = sorted(self.process, key=lambda thread: thread != selected)
         return [describe_thread(thread, registers) for thread in threads]
+
+    def selected_frame(self) -> Json:
+        return {
+            "thread": self.frame.GetThread().GetThreadID(),
+            "pc": self.frame.GetPC(),
+            "stack_pointer": self.frame.GetSP(),
+            "line": self.frame.GetLineEntry().GetLine() or None,
+        }
 
     def read(self, address: int, size: int) -> str:
         data = self.process.ReadMemory(address, size, lldb.SBError())
@@ -235,50 +238,3 @@ def is_usable(value: lldb.SBValue) -> bool:
 
 def is_in_method(frame: lldb.SBFrame) -> bool:
     return bool(frame.FindVariable("this").IsValid())
-
-
-class Command:
-    # lldb makes the instance, so `register` leaves these on the class.
-    helper: Helper
-    usage: str
-
-    def __init__(self, _debugger: lldb.SBDebugger, _session: dict[str, Any]) -> None:
-        """lldb passes these, and needs nothing done with them."""
-
-    def __call__(
-        self,
-        debugger: lldb.SBDebugger,
-        line: str,
-        context: lldb.SBExecutionContext,
-        result: lldb.SBCommandReturnObject,
-    ) -> None:
-        colour = debugger.GetUseColor() and os.isatty(1)
-        with contextlib.suppress(KeyboardInterrupt):
-            reply = self.helper.run(Lldb(debugger, context), line, colour=colour)
-            text = reply.text.rstrip("\n")
-            if reply.is_error:
-                result.SetError(text)
-            else:
-                result.AppendMessage(text)
-
-    def get_short_help(self) -> str:
-        return self.usage.splitlines()[0]
-
-    def get_long_help(self) -> str:
-        return self.usage.split("\n", 1)[1]
-
-
-def register(helper_path: str, usage: str, session: dict[str, Any]) -> None:
-    Command.helper = Helper(helper_path)
-    Command.usage = usage
-    # lldb looks for the class by its name, among the session's globals.
-    session[__name__] = sys.modules[__name__]
-
-    interpreter = lldb.debugger.GetCommandInterpreter()
-    result = lldb.SBCommandReturnObject()
-    for options in REGISTRATION_OPTIONS:
-        add = f"command script add {options} --class {__name__}.Command vtbl"
-        interpreter.HandleCommand(add, result)
-        if result.Succeeded():
-            return
-    print(f"vtbl: lldb did not accept the command: {result.GetError().strip()}", file=sys.stderr)

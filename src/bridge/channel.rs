@@ -24,6 +24,7 @@ pub(super) enum Question<'a> {
     Program,
     Mappings,
     Threads { registers: Vec<&'a str> },
+    SelectedFrame,
     Read { address: u64, size: usize },
     Expand { expression: &'a str },
     Evaluate { expression: &'a str },
@@ -56,7 +57,7 @@ impl Channel {
         write_message(locked(&self.socket).get_ref(), message)
     }
 
-    pub fn ask<T: DeserializeOwned>(&self, question: &Question) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(&self, question: &impl Serialize) -> Result<T> {
         let mut socket = locked(&self.socket);
         write_message(socket.get_ref(), question)?;
         let answer: Result<T, String> =

@@ -12,11 +12,26 @@ use tracing::debug;
 
 use crate::host::exec;
 
-const CLIENT_SOURCE: &str = include_str!("../../scripts/vtbl_client.py");
-const GDB_SOURCE: &str = include_str!("../../scripts/vtbl_gdb.py");
-const GDB_VALUES_SOURCE: &str = include_str!("../../scripts/vtbl_gdb_values.py");
-const LLDB_VALUES_SOURCE: &str = include_str!("../../scripts/vtbl_lldb_values.py");
-const LLDB_SOURCE: &str = include_str!("../../scripts/vtbl_lldb.py");
+/// A script's module name, and its source.
+macro_rules! script {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../scripts/", $name, ".py")))
+    };
+}
+
+// Each imports only those before it, and the last registers the command.
+const GDB_SCRIPTS: &[(&str, &str)] = &[
+    script!("vtbl_client"),
+    script!("vtbl_gdb_values"),
+    script!("vtbl_gdb"),
+    script!("vtbl_gdb_command"),
+];
+const LLDB_SCRIPTS: &[(&str, &str)] = &[
+    script!("vtbl_client"),
+    script!("vtbl_lldb_values"),
+    script!("vtbl_lldb"),
+    script!("vtbl_lldb_command"),
+];
 
 /// Debian and Ubuntu install lldb under a name such as `lldb-19`. These versions are looked for.
 const LLDB_VERSIONS: Range<u32> = OLDEST_LLDB..40;
@@ -61,15 +76,13 @@ impl DebuggerKind {
         let name = self.name();
         let path = own_path_literal()?;
         let usage = python_literal(usage);
-        let client = python_literal(CLIENT_SOURCE);
-        let values = python_literal(match self {
-            Self::Gdb => GDB_VALUES_SOURCE,
-            Self::Lldb => LLDB_VALUES_SOURCE,
-        });
-        let source = python_literal(match self {
-            Self::Gdb => GDB_SOURCE,
-            Self::Lldb => LLDB_SOURCE,
-        });
+        let scripts = match self {
+            Self::Gdb => GDB_SCRIPTS,
+            Self::Lldb => LLDB_SCRIPTS,
+        };
+        let as_pair =
+            |(name, source): &(&str, &str)| format!("('{name}', {})", python_literal(source));
+        let scripts = scripts.iter().map(as_pair).collect::<Vec<_>>().join(", ");
         let version = match self {
             Self::Gdb => "__import__('gdb').VERSION",
             // Apple's says `lldb-1500`, which passes.
@@ -88,8 +101,7 @@ impl DebuggerKind {
         found = '%d.%d' % tuple(sys.version_info[:2])
         sys.stderr.write('vtbl needs Python {OLDEST_PYTHON} or later, and this {name} has %s.\n' % found)
         return
-    names = ('vtbl_client', 'vtbl_{name}_values', 'vtbl_{name}')
-    for name, source in zip(names, ({client}, {values}, {source})):
+    for name, source in [{scripts}]:
         module = sys.modules[name] = types.ModuleType(name)
         eval(compile(source, name + '.py', 'exec'), module.__dict__)
     module.register({path}, {usage}, session)

@@ -1,6 +1,7 @@
 //! The connection with gdb and lldb: loading the command, and talking to its script.
 
 mod channel;
+mod frame;
 mod guard;
 mod launch;
 pub mod line;

@@ -120,7 +120,7 @@ impl ListedModule {
 
 /// The debugger in which a command was typed.
 pub struct Debugger {
-    channel: Arc<Channel>,
+    pub(super) channel: Arc<Channel>,
 }
 
 impl Debugger {
