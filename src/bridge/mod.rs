@@ -1,6 +1,7 @@
 //! The connection with gdb and lldb: loading the command, and talking to its script.
 
 mod channel;
+pub mod contents;
 mod frame;
 mod guard;
 mod launch;
@@ -9,6 +10,7 @@ mod link;
 mod part;
 mod serve;
 pub mod setup;
+pub mod stops;
 pub mod value;
 mod wrapped;
 

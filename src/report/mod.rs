@@ -9,11 +9,13 @@ pub mod defect;
 pub mod evidence;
 pub mod findings;
 pub mod layout;
+pub mod listing;
 pub mod notes;
 pub mod object;
 pub mod operand;
 pub mod refusal;
 pub mod show;
+pub mod stops;
 
 use std::fmt;
 

@@ -11,8 +11,10 @@ mod diff;
 mod find;
 mod layout;
 mod limit;
+mod locals;
 mod refs;
 mod show;
+mod stops;
 
 pub use answer::Answer;
 use anyhow::Result;
@@ -23,7 +25,10 @@ use super::session::Session;
 #[derive(Subcommand)]
 pub enum Question {
     Show(show::ShowCommand),
+    Locals(locals::LocalsCommand),
     Call(call::CallCommand),
+    #[command(flatten)]
+    Stop(stops::StopCommand),
     Layout(layout::LayoutCommand),
     Class(class::ClassCommand),
     Crash(crash::CrashCommand),
@@ -42,6 +47,8 @@ impl Question {
     fn answer_once(&self, session: &Session) -> Result<Answer> {
         match self {
             Self::Show(command) => command.answer(session),
+            Self::Locals(command) => command.answer(session),
+            Self::Stop(command) => command.answer(session),
             Self::Call(command) => command.answer(session),
             Self::Layout(command) => command.answer(session),
             Self::Class(command) => command.answer(session),

@@ -1,0 +1,1 @@
+//! Several objects, one to a line.
