@@ -15,5 +15,6 @@ mod lookup;
 mod members;
 pub mod operand;
 pub mod show;
+mod source;
 pub mod stops;
 pub mod verdict;

@@ -2,10 +2,10 @@
 
 use tracing::debug;
 
-use super::static_type::StaticType;
 use crate::abi::Program;
 use crate::analysis::operand::{Operand, StaticClass};
 use crate::analysis::show::show;
+use crate::analysis::source::static_type::StaticType;
 use crate::analysis::verdict::examine;
 use crate::cpu::{Frame, Functions, Traced};
 use crate::memory::Memory;

@@ -1,8 +1,8 @@
 //! A fault inside the runtime's code for `dynamic_cast`.
 
 use super::blame::{Blame, Case, Suspect, recovered};
-use super::static_type::{AtPlace, StaticType};
 use crate::abi::Program;
+use crate::analysis::source::static_type::{AtPlace, StaticType};
 use crate::report::crash::{Cause, VptrUse};
 use crate::runtime::library::DYNAMIC_CAST;
 

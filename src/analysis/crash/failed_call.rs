@@ -5,8 +5,8 @@ use std::rc::Rc;
 use tracing::debug;
 
 use super::blame::{Blame, Case, agreed};
-use super::c_table::is_c_table;
-use super::static_type::AtPlace;
+use crate::analysis::source::c_table::is_c_table;
+use crate::analysis::source::static_type::AtPlace;
 use crate::cpu::{Activation, Dispatch, Route, VirtualCall};
 use crate::report::crash::{Cause, Stage};
 

@@ -6,12 +6,12 @@
 use tracing::debug;
 
 use super::blame::{Case, Suspect};
-use super::declarations::{Pointee, pointees};
 use super::lost_pointer::{free_block_with_link, is_garbage};
 use super::provenance::{Link, Provenance, chains, provenance};
 use super::running::is_special_running;
-use super::static_type::StaticType;
 use crate::analysis::members::has_vptr;
+use crate::analysis::source::declarations::{Pointee, pointees};
+use crate::analysis::source::static_type::StaticType;
 use crate::analysis::verdict::{Released, released_at};
 use crate::cpu::Traced;
 use crate::report::show::Verdict;

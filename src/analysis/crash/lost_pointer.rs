@@ -7,7 +7,7 @@ use tracing::debug;
 
 use super::blame::{Case, Suspect};
 use super::holder::{is_broken_in_place, object_around};
-use super::site::is_in_runtime;
+use crate::analysis::source::site::is_in_runtime;
 use crate::analysis::verdict::{Released, released_at};
 use crate::debuggee::Fault;
 use crate::report::show::Verdict;

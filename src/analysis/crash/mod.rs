@@ -8,10 +8,9 @@
 mod aborts;
 mod bad_pointer;
 mod blame;
-mod c_table;
-mod declarations;
 mod dynamic_cast;
 mod failed_call;
+mod frames;
 mod holder;
 mod lost_pointer;
 mod method;
@@ -20,10 +19,8 @@ mod pure_call;
 mod pure_search;
 mod running;
 mod search;
-mod site;
 mod slots;
 mod special_calls;
-mod static_type;
 mod stop;
 mod table_read;
 #[cfg(test)]
@@ -39,11 +36,11 @@ use self::holder::broken_holders;
 use self::provenance::{Provenance, provenance};
 pub(super) use self::running::{may_inline_class, special_name};
 use self::search::{Outcome, search};
-use self::site::site;
 pub(super) use self::special_calls::{SpecialCall, has_nameless_call, special_calls};
 use self::stop::{Kind, Stop, first_stop};
 use super::limits::limits;
 use crate::abi::Program;
+use crate::analysis::source::site::site;
 use crate::cpu::{self, Convention, Functions};
 use crate::debuggee::{Signal, Thread};
 use crate::memory::Memory;
@@ -101,7 +98,7 @@ impl Inquiry<'_> {
             is_handled: stop.is_handled,
             is_sent: matches!(stop.kind, Kind::Other)
                 && signal.is_some_and(|signal| signal.is_sent),
-            frames: site::backtrace(program, &stop),
+            frames: frames::backtrace(program, &stop),
             abort_message: aborts::abort_message(&program.space),
             ..Crash::default()
         };
@@ -113,7 +110,7 @@ impl Inquiry<'_> {
         match search(&case, stop.kind) {
             Outcome::Blamed(blame) => self.describe(&case, *blame, &mut report),
             Outcome::Unexplained { pointer, gave_up } => {
-                report.stopped_at = Some(site(program, site::stopped_at(&program.space, &stop)));
+                report.stopped_at = Some(site(program, frames::stopped_at(&program.space, &stop)));
                 report.bad_pointer = pointer;
                 report.gave_up = gave_up.filter(|_| !report.is_stack_overflow);
                 aborts::explain(&case, thread, &mut report);

@@ -8,7 +8,7 @@ use super::blame::{Blame, Case, Suspect, agreed, recovered};
 use super::failed_call;
 use super::pure_search::objects_with_pure_slot;
 use super::slots::pure_slots;
-use super::static_type::{AtPlace, StaticType};
+use crate::analysis::source::static_type::{AtPlace, StaticType};
 use crate::analysis::verdict::{has_wrong_class, released_at};
 use crate::cpu::{self, Activation, Certainty, Frame, Route};
 use crate::debuggee::Registers;

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracing::debug;
 
 use super::blame::Case;
-use super::site::is_in_runtime;
 use super::slots::pure_slots;
 use crate::abi::Program;
+use crate::analysis::source::site::is_in_runtime;
 use crate::analysis::verdict::released_at;
 use crate::cpu::Frame;
 use crate::memory::instance::may_be_vptr;

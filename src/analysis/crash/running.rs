@@ -5,10 +5,10 @@ use std::rc::Rc;
 use tracing::debug;
 
 use super::blame::{Case, Suspect, recovered};
-use super::site::{site, site_within, source_frames};
 use crate::abi::Program;
 use crate::abi::symbol::{is_mangled, member_name};
 use crate::analysis::members::with_bases;
+use crate::analysis::source::site::{site, site_within, source_frames};
 use crate::cpu::{self, Activation, Frame, Functions, GaveUp, Origin, Store};
 use crate::debuggee::Thread;
 use crate::debuginfo::SourceFrame;

@@ -2,9 +2,9 @@
 
 use super::blame::recovered;
 use super::running::{may_inline_class, special_name, store_of_vptr};
-use super::site::source_frames;
 use crate::abi::Program;
 use crate::abi::symbol::is_mangled;
+use crate::analysis::source::site::source_frames;
 use crate::cpu::{self, Frame, Functions};
 use crate::debuggee::Thread;
 use crate::memory::instance::Instance;

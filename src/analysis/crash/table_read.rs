@@ -6,10 +6,10 @@ use std::rc::Rc;
 use tracing::debug;
 
 use super::blame::{Blame, Case, agreed, recovered};
-use super::c_table::is_c_code;
 use super::failed_call;
 use super::lost_pointer::free_block_with_link;
-use super::static_type::AtPlace;
+use crate::analysis::source::c_table::is_c_code;
+use crate::analysis::source::static_type::AtPlace;
 use crate::analysis::verdict::released_at;
 use crate::cpu::{Activation, Purpose, TableRead, Touch, VirtualCall};
 use crate::memory::instance::{instance_at, owner_of_vptr};

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::blame::{Blame, Case, agreed, recovered};
 use super::failed_call;
-use super::static_type::AtPlace;
 use super::wrong_function::hops_to;
+use crate::analysis::source::static_type::AtPlace;
 use crate::cpu::{Activation, Purpose};
 use crate::report::crash::{Cause, Stage};
 

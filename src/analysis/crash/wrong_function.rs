@@ -6,7 +6,7 @@ use tracing::debug;
 
 use super::blame::{Blame, Case, Suspect};
 use super::failed_call;
-use super::site::is_in_runtime;
+use crate::analysis::source::site::is_in_runtime;
 use crate::analysis::verdict::{has_wrong_class, released_at};
 use crate::cpu::{Activation, Certainty, Dispatch, Frame, Hop};
 use crate::memory::instance::instance_at;

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::code::{callee, forwards_to, is_named, passed, received};
-use crate::analysis::crash::site::is_in_runtime;
+use crate::analysis::source::site::is_in_runtime;
 use crate::cpu::{Frame, Functions};
 use crate::image::AddressSpace;
 use crate::runtime::abort::{CHUNK_HEADER_WORDS, is_deallocator};

@@ -13,7 +13,7 @@ use crate::names::stem;
 const DESTRUCTOR_SLOTS: u64 = 2;
 
 #[derive(Clone)]
-pub(super) struct StaticType {
+pub struct StaticType {
     pub name: String,
     /// `None` if debug info only declares it.
     pub definition: Option<Definition>,
@@ -22,7 +22,7 @@ pub(super) struct StaticType {
 }
 
 /// What declarations say of a place from which code reads a word, to use it as a table.
-pub(super) enum AtPlace {
+pub enum AtPlace {
     /// A vptr of this class is there.
     Vptr(StaticType),
     /// An object of this class starts there, but debug info only declares the class.

@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 24;
 
 /// A place in an object of some type.
 #[derive(Clone)]
-pub(super) struct Pointee {
+pub struct Pointee {
     pub debug_info: Arc<dyn DebugInfo>,
     of_type: EntryId,
     offset: u64,
@@ -34,7 +34,7 @@ pub(super) struct Pointee {
 
 /// What lies around a place, and at it.
 #[derive(Default)]
-pub(super) struct Surroundings {
+pub struct Surroundings {
     /// Outermost first, each with the offset of the place in it.
     pub classes: Vec<(Definition, u64)>,
     /// The innermost one is only declared, and so is not among them.
@@ -110,7 +110,7 @@ impl Pointee {
 
 /// Each declaration that tells, the nearest first. One that contradicts the nearest is left out: a
 /// cast lies between the two, or its variable's place has been given to another.
-pub(super) fn pointees(program: &Program, pointer: &Traced) -> Vec<Pointee> {
+pub fn pointees(program: &Program, pointer: &Traced) -> Vec<Pointee> {
     let mut found = Search { program, steps_left: Cell::new(MAX_STEPS) }.pointees(pointer);
     let mut seen = FxHashSet::default();
     found.retain(|pointee| seen.insert((pointee.of_type, pointee.offset)));
@@ -129,10 +129,7 @@ pub(super) fn pointees(program: &Program, pointer: &Traced) -> Vec<Pointee> {
 }
 
 /// The debug info of some code. The runtime's own is large, and knows none of the program's types.
-pub(super) fn debug_info_at(
-    program: &Program,
-    address: u64,
-) -> Option<(&Module, Arc<dyn DebugInfo>)> {
+pub fn debug_info_at(program: &Program, address: u64) -> Option<(&Module, Arc<dyn DebugInfo>)> {
     let module =
         program.space.module_at(address).filter(|module| !is_runtime_file(&module.name()))?;
     Some((module, program.debug_info_of(module)?))

@@ -11,12 +11,7 @@ use crate::image::SymbolKind;
 use crate::memory::instance::owner_of_vptr;
 
 /// Whether the call at `at` is shown to be no virtual one. `declared` is what is at `this`.
-pub(super) fn is_c_table(
-    program: &Program,
-    at: u64,
-    this: Option<u64>,
-    declared: &AtPlace,
-) -> bool {
+pub fn is_c_table(program: &Program, at: u64, this: Option<u64>, declared: &AtPlace) -> bool {
     match declared {
         AtPlace::Vptr(_) => false,
         AtPlace::Member => true,
@@ -26,7 +21,7 @@ pub(super) fn is_c_table(
     }
 }
 
-pub(super) fn is_c_code(program: &Program, at: u64) -> bool {
+pub fn is_c_code(program: &Program, at: u64) -> bool {
     if let Some((module, debug_info)) = debug_info_at(program, at)
         && let Some(is_c) = debug_info.is_c_code(module.to_file(at))
     {
