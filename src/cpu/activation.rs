@@ -1,6 +1,7 @@
 //! One run of a function, at one of its instructions, and the runs that led to it.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tracing::debug;
@@ -33,6 +34,8 @@ pub struct Activation<'a> {
     pub(super) standing: Standing<'a>,
     /// Set for a run that is only imagined, and so has no caller to ask.
     pub(super) first_argument: Option<u64>,
+    /// The instructions that are yet to run before the one whose values are wanted.
+    pub(super) ahead: Rc<BTreeSet<u64>>,
 }
 
 #[derive(Clone)]
@@ -95,6 +98,7 @@ impl<'a> Activation<'a> {
             registers: Registers::default(),
             standing,
             first_argument: None,
+            ahead: Rc::default(),
         }
     }
 
@@ -109,6 +113,11 @@ impl<'a> Activation<'a> {
     /// The same, in a run that was given this first argument.
     pub fn with_first_argument(&self, argument: u64) -> Rc<Self> {
         Rc::new(Self { first_argument: Some(argument), ..self.clone() })
+    }
+
+    /// Its function at another instruction, in no run in particular.
+    pub fn at_rest(&self, at: u64) -> Rc<Self> {
+        self.functions.at_rest(&self.function, at)
     }
 
     /// The same run at an earlier branch, since which no register has changed.

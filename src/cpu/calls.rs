@@ -61,7 +61,7 @@ impl Function {
     }
 
     /// In address order.
-    pub(super) fn virtual_calls(&self) -> Vec<VirtualCall> {
+    pub fn virtual_calls(&self) -> Vec<VirtualCall> {
         let addresses = self.facts.targets.keys();
         // Most calls are not virtual, and why does not matter here.
         addresses.flat_map(|address| self.virtual_calls_at(*address).unwrap_or_default()).collect()

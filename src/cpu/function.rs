@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::GaveUp;
 use super::code::Code;
 use super::convention::Convention;
-use super::instruction::{Flow, Instruction};
+use super::instruction::{Flow, Instruction, Step};
 use super::passes::{Facts, settle};
 use super::symbolic::{Machine, State};
 use super::value::{Load, Origin, Value};
@@ -147,6 +147,21 @@ impl Function {
     pub fn stores(&self) -> impl Iterator<Item = Store> {
         let stores = self.facts.stores.iter();
         stores.map(|(&at, word)| Store { at, place: word.place, content: word.content })
+    }
+
+    /// Whether an instruction writes memory other than the function's own frame.
+    pub(super) fn stores_outside_frame(&self, instruction: &Instruction) -> bool {
+        if !instruction.steps.iter().any(|step| matches!(step, Step::Store { .. })) {
+            return false;
+        }
+        let (machine, at) = (&self.machine, instruction.address);
+        let mut state = Rc::unwrap_or_clone(self.state_at(at));
+        instruction.steps.iter().any(|&step| {
+            let is_outside = matches!(step, Step::Store { to, .. }
+            if machine.frame_offset(machine.sum(&state, at, to)).is_none());
+            machine.step(&mut state, at, step);
+            is_outside
+        })
     }
 
     /// Whether every path to `address` has passed this store, and none a later one to its place.

@@ -8,7 +8,7 @@ use tracing::debug;
 
 use super::GaveUp;
 use super::function::Function;
-use super::instruction::{Flow, Instruction, Step};
+use super::instruction::{Flow, Instruction};
 use super::plt::plt_slot;
 use super::unwind::function_range;
 use crate::image::AddressSpace;
@@ -81,23 +81,10 @@ impl<'a> Functions<'a> {
                 .destination()
                 .is_some_and(|callee| self.accessor(callee, depth).is_some()),
             _ => {
-                !function.code.may_leave_by(instruction) && !stores_outside(&function, instruction)
+                !function.code.may_leave_by(instruction)
+                    && !function.stores_outside_frame(instruction)
             }
         };
         function.code.instructions.values().all(is_harmless).then_some(function)
     }
-}
-
-fn stores_outside(function: &Function, instruction: &Instruction) -> bool {
-    if !instruction.steps.iter().any(|step| matches!(step, Step::Store { .. })) {
-        return false;
-    }
-    let (machine, at) = (&function.machine, instruction.address);
-    let mut state = Rc::unwrap_or_clone(function.state_at(at));
-    instruction.steps.iter().any(|&step| {
-        let is_outside = matches!(step, Step::Store { to, .. }
-            if machine.frame_offset(machine.sum(&state, at, to)).is_none());
-        machine.step(&mut state, at, step);
-        is_outside
-    })
 }

@@ -10,14 +10,15 @@
 //!   [`calls`] finds the virtual calls in the result, and [`table_reads`] the other uses of a vptr.
 //!
 //! An [`activation`] is one run of a function, with the registers that [`unwind`] finds. [`numbers`]
-//! turns its symbols back into numbers, [`traced`] follows one back to where it came from, and
-//! [`route`] finds the tail calls between two frames.
+//! turns its symbols back into numbers, [`traced`] follows one back to where it came from,
+//! [`route`] finds the tail calls between two frames, and [`foresight`] looks ahead.
 
 mod aarch64;
 mod activation;
 mod calls;
 mod code;
 mod convention;
+mod foresight;
 mod function;
 mod functions;
 mod instruction;

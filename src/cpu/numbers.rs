@@ -47,7 +47,9 @@ impl<'a> Activation<'a> {
             return Ok(constant as u64);
         }
         budget.spend()?;
-        if let Some(number) = self.own_copy(value) {
+        if !self.lies_ahead(value)
+            && let Some(number) = self.own_copy(value)
+        {
             return Ok(number);
         }
         if let Some(term) = value.term() {
@@ -123,10 +125,15 @@ impl<'a> Activation<'a> {
             let (caller, passed) = self.passed_as(Origin::Loaded(load)).ok_or(Lost::Overwritten)?;
             return caller.work_out(passed, budget);
         }
+        let is_ahead = self.ahead.contains(&load.at);
+        if is_ahead && let Some(stored) = self.stored_before(load)? {
+            return self.work_out(stored, budget);
+        }
         let space = self.space();
         let address = space.arch().offset(self.work_out(load.from, budget)?, 0);
         let now = space.signed(address, load.size).map_err(Lost::Unreadable)?;
-        Ok(now.wrapping_sub(self.added_since(load)?) as u64)
+        let added = if is_ahead { 0 } else { self.added_since(load)? };
+        Ok(now.wrapping_sub(added) as u64)
     }
 
     /// What the function itself has added to a word since it loaded it, as it does to a cursor.

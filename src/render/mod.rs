@@ -12,6 +12,7 @@ pub mod findings;
 mod heap;
 pub mod layout;
 mod likely_cause;
+pub mod line_calls;
 pub mod listing;
 mod notes;
 pub mod object;

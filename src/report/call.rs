@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::object::Slot;
+use super::show::Show;
 use super::{Address, Limits, Schema, SourceLine};
 
 /// `vtbl call`
@@ -70,4 +71,50 @@ pub enum Through {
     UnknownBase {
         offset: i64,
     },
+}
+
+/// `vtbl call`, with no arguments.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LineCalls {
+    pub schema: Schema,
+    /// Null without debug info. Only the call that the code is about to make is listed then.
+    pub source: Option<SourceLine>,
+    /// In the order of their code.
+    pub calls: Vec<CallOnLine>,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+/// With neither `call` nor `report`, its object is not known.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CallOnLine {
+    /// Of the instruction.
+    pub address: Address,
+    pub timing: Timing,
+    pub slot: Option<u64>,
+    /// As the source names it.
+    pub method: Option<String>,
+    /// What it reaches on a sound object.
+    pub call: Option<Call>,
+    /// What is wrong with any other.
+    pub report: Option<Show>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    /// Nothing that runs before it can change its object.
+    Next,
+    /// Other code runs first, and may.
+    AfterOtherCode,
+    /// The frame has gone past it.
+    Past,
+}
+
+/// Why the calls on a line are not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineRefusal {
+    UnsupportedCpu,
+    FrameNotFound,
+    CodeNotRead,
 }

@@ -1,10 +1,14 @@
 //! How one call reaches its function.
 
+mod expression;
+mod line;
 mod lookup;
 mod wanted;
 
 use std::sync::Arc;
 
+pub use expression::CallExpression;
+pub use line::{Position, calls_on_line};
 use lookup::{COMPLETE_OBJECT, Method, is_of_class};
 use wanted::Wanted;
 

@@ -1,25 +1,25 @@
 //! `vtbl call`
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Answer;
-use crate::analysis::call::call;
+use crate::analysis::call::{CallExpression, call, calls_on_line};
 use crate::analysis::show::show;
 use crate::analysis::verdict::sound_object;
 use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::memory::Memory;
 use crate::render;
+use crate::report::refusal::CallRefusal;
 
-/// Walk through one call, step by step, with real addresses
+/// Walk through one call with real addresses; alone, say what the current line's calls will reach
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  vtbl call writer write\n  vtbl call --core core \
-                        0x55555556aec0 '*0x10(%rax)'")]
+#[command(after_help = "Examples:\n  vtbl call\n  vtbl call writer->write()\n  vtbl call writer \
+                        write\n  vtbl call --core core 0x55555556aec0 '*0x10(%rax)'")]
 pub struct CallCommand {
-    /// An address or a global's name; in a debugger, an expression
-    object: String,
+    /// An address or a global's name; in a debugger, an expression, or a whole call
+    object: Option<String>,
     /// A name such as `write` or `Writer::put(char)`, a slot number, or an offset such as 0x18
-    #[arg(required = true)]
     method: Vec<String>,
     #[command(flatten)]
     common: Common,
@@ -27,26 +27,55 @@ pub struct CallCommand {
 
 impl CallCommand {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
-        let (object, method) = self.object_and_method();
+        let Some(object) = &self.object else { return self.on_current_line(session) };
+        let whole = [std::slice::from_ref(object), &self.method].concat().join(" ");
+        if let Some(CallExpression { object, name, arguments }) = CallExpression::parse(&whole) {
+            ensure!(
+                !name.contains("::"),
+                "a call that names its class is not virtual: it runs {name}"
+            );
+            return self.on_object(session, object, &[&format!("{name}{arguments}"), name]);
+        }
+
+        // A cast is a word of its own, as in `vtbl call (Base *) p run`, yet belongs to the object.
+        let is_cast = object.starts_with('(') && object.ends_with(')');
+        match &self.method[..] {
+            [] => bail!(
+                "say which method, as in `vtbl call {object} METHOD`; `vtbl {object}` lists them"
+            ),
+            [operand, method @ ..] if is_cast && !method.is_empty() => {
+                self.on_object(session, &format!("{object} {operand}"), &[&method.join(" ")])
+            }
+            method => self.on_object(session, object, &[&method.join(" ")]),
+        }
+    }
+
+    /// `spellings` are the ways to read the method, the most exact first.
+    fn on_object(&self, session: &Session, object: &str, spellings: &[&str]) -> Result<Answer> {
         let program = session.running(&self.common.source)?;
-        let operand = session.operand(&program, &self.common.source, &object)?;
+        let operand = session.operand(&program, &self.common.source, object)?;
         let memory = Memory::new(&program.space);
         let Some(sound) = sound_object(&program, &memory, &operand) else {
             return Answer::on_verdict(&self.common, show(&program, &memory, &operand));
         };
-        let mut report = call(&program, &operand, &sound.instance, &method)?;
+
+        let mut outcome = Err(CallRefusal::NotAtVptr);
+        for method in spellings {
+            outcome = outcome.or_else(|_| call(&program, &operand, &sound.instance, method));
+        }
+        let mut report = outcome?;
         report.limits.notes.extend(sound.notes);
         Answer::of(&self.common, &[report], render::call::call)
     }
 
-    /// A cast is a word of its own, as in `vtbl call (Base *) p run`, yet belongs to the object.
-    fn object_and_method(&self) -> (String, String) {
-        let is_cast = self.object.starts_with('(') && self.object.ends_with(')');
-        match &self.method[..] {
-            [operand, method @ ..] if is_cast && !method.is_empty() => {
-                (format!("{} {operand}", self.object), method.join(" "))
-            }
-            method => (self.object.clone(), method.join(" ")),
-        }
+    fn on_current_line(&self, session: &Session) -> Result<Answer> {
+        let debugger = session.debugger.filter(|_| !self.common.source.is_given());
+        let debugger = debugger
+            .context("only a debugger has a current line; type `vtbl call OBJECT METHOD`")?;
+        let program = session.running(&self.common.source)?;
+        let position = debugger.selected_frame()?;
+        let report = calls_on_line(&program, &Memory::new(&program.space), &position);
+        let report = report.map_err(|refusal| anyhow!(refusal))?;
+        Answer::of(&self.common, &[report], render::line_calls::line_calls)
     }
 }
