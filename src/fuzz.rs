@@ -83,6 +83,13 @@ impl Dump {
     }
 }
 
+/// Takes the input as the fields of an apport report, and as the lines of its core.
+pub fn apport_report(input: &[u8]) {
+    for start in ["ProblemType: Crash\n", "ProblemType: Crash\nCoreDump: base64\n "] {
+        let _ = dump::parse([start.as_bytes(), input].concat().into());
+    }
+}
+
 /// Reads the unwind and exception tables of a file, at each of these file addresses.
 pub fn unwind_tables(path: &Path, addresses: impl Iterator<Item = u64>) {
     let Ok(space) = open_unloaded(path, &Finder::default(), |_| false) else { return };

@@ -49,6 +49,15 @@ fn unwind_tables() {
 }
 
 #[test]
+fn apport_report() {
+    let samples = &[
+        "H4sICAAAAAAC/0NvcmVEdW1wAA==\n 83XxDQAAAP//\nUname: Linux",
+        "ExecutablePath: /bin/true\nCoreDump: base64\n eJw=\n 83XxDQAAAP//\n",
+    ];
+    feed(1000, spliced(samples), fuzz::apport_report);
+}
+
+#[test]
 fn mangled_names() {
     let samples = &[
         "_ZTcv0_n40_v0_n24_NK4Join4copyEv",

@@ -164,6 +164,10 @@ pub fn unwind_tables(input: &[u8]) {
     vtbl::fuzz::unwind_tables(damaged.path(), addresses);
 }
 
+pub fn apport_report(input: &[u8]) {
+    vtbl::fuzz::apport_report(input);
+}
+
 pub fn mangled_names(input: &[u8]) {
     vtbl::fuzz::mangled_names(input);
 }

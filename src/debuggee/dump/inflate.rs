@@ -34,6 +34,8 @@ pub(super) enum Compression {
     Lz4,
     Xz,
     Gzip,
+    /// Only within an apport report.
+    Zlib,
 }
 
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
@@ -74,13 +76,22 @@ impl Compression {
                 ))
             }
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
         })
     }
 }
 
-/// A stream that is cut short gives a dump that is.
 pub(super) fn inflate(data: &[u8], compression: Compression) -> Result<DumpFile> {
-    let progress = Progress::new("Inflating", data.len() as u64);
+    inflate_stream(data, data.len() as u64, compression)
+}
+
+/// A stream that is cut short gives a dump that is. `size` is only for the progress bar.
+pub(super) fn inflate_stream(
+    data: impl Read,
+    size: u64,
+    compression: Compression,
+) -> Result<DumpFile> {
+    let progress = Progress::new("Inflating", size);
     let input = WatchedInput { rest: data, progress: &progress };
     let mut decoder = compression.decoder(BufReader::with_capacity(INPUT_BUFFER_SIZE, input))?;
     let mut output = SparseFile::create()?;
@@ -129,12 +140,12 @@ fn useful_size_of(start: &[u8]) -> Result<u64> {
 }
 
 /// The compressed bytes. Taking them moves the progress bar.
-struct WatchedInput<'a> {
-    rest: &'a [u8],
+struct WatchedInput<'a, R> {
+    rest: R,
     progress: &'a Progress,
 }
 
-impl Read for WatchedInput<'_> {
+impl<R: Read> Read for WatchedInput<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.rest.read(buffer)?;
         self.progress.advance(count as u64);
