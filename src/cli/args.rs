@@ -50,6 +50,9 @@ pub struct Common {
     /// Show everything: full names, raw addresses and offsets
     #[arg(short, long)]
     pub verbose: bool,
+    /// Where tables are shown, fold each run of inherited slots into one line
+    #[arg(long)]
+    pub brief: bool,
     #[command(flatten)]
     pub source: Source,
 }

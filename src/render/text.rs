@@ -83,6 +83,8 @@ impl Line {
 pub struct Text {
     out: String,
     pub verbose: bool,
+    /// Inherited slots are folded.
+    pub brief: bool,
     /// The options that a suggested command needs to read the same program.
     pub source: String,
     /// A scope such as `net::`, which the title has shown and names below it leave out.
@@ -91,7 +93,7 @@ pub struct Text {
 
 impl Text {
     pub fn new(verbose: bool, source: String) -> Self {
-        Self { out: String::new(), verbose, source, implied_scope: String::new() }
+        Self { out: String::new(), verbose, brief: false, source, implied_scope: String::new() }
     }
 
     pub fn finish(self) -> String {

@@ -37,6 +37,7 @@ impl Answer {
         let mut views = Vec::new();
         for report in reports {
             let mut text = Text::new(common.verbose, common.source.as_typed());
+            text.brief = common.brief;
             view(&mut text, report);
             views.push(text.finish());
         }

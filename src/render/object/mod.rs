@@ -1,8 +1,10 @@
 //! The tables of an object or a class.
 
 mod doubts;
+mod folding;
 mod slots;
 
+use folding::Entry;
 pub use slots::{source, target};
 
 use super::text::{ADDRESS, CLASS, FAINT, Line, PLAIN, STRONG, Text, WIDTH, WRONG};
@@ -24,8 +26,11 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
     text.implied_scope = enclosing_scope(object).to_owned();
 
     // The rows are aligned across all tables, so they are laid out before any is printed.
-    let mut rows = slots::rows(text, object).into_iter();
-    for table in &object.vtables {
+    let entries: Vec<_> =
+        object.vtables.iter().map(|table| folding::entries(text, object, table)).collect();
+    let shown: Vec<_> = entries.iter().flatten().filter_map(Entry::slot).collect();
+    let mut rows = slots::rows(text, &shown).into_iter();
+    for (table, entries) in object.vtables.iter().zip(entries) {
         let mark = match &asked {
             Some((offset, label)) if *offset == table.offset => Some(label.as_str()),
             _ => None,
@@ -37,14 +42,22 @@ pub fn tables(text: &mut Text, object: &Object, asked: Option<(i64, String)>) {
             let remark = "no slot is filled: this vptr leads to offsets and type information";
             text.indented(INDENT, Line::new(FAINT, remark));
         }
-        for (slot, row) in table.slots.iter().zip(&mut rows) {
-            text.indented(INDENT, row);
-            slots::details(text, slot);
+        for entry in entries {
+            match entry {
+                Entry::Slot(slot) => {
+                    text.indented(INDENT, rows.next().expect("each shown slot has a row"));
+                    slots::details(text, slot);
+                }
+                Entry::Folded(summary) => text.indented(INDENT, summary),
+            }
         }
     }
     bases_without_vptr(text, object);
     doubts::possible_sharers(text, object);
-    thunks::explain(text, object);
+    // The rows say what each thunk does; the sentences only explain that.
+    if !text.brief {
+        thunks::explain(text, object);
+    }
 
     text.implied_scope.clear();
     text.gap();

@@ -1,13 +1,13 @@
 //! A row for each slot: its index, what it calls, a note, and the source line.
 
-use super::{INDENT, all_slots};
+use super::INDENT;
 use crate::names::{MemberName, components};
 use crate::render::text::{
     ADDRESS, FAINT, FUNCTION, Line, SOURCE, THUNK, Text, WIDTH, WRONG, aligned, count,
 };
 use crate::render::thunks;
 use crate::report::SourceLine;
-use crate::report::object::{Destructor, Object, Origin, Slot, SlotKind};
+use crate::report::object::{Destructor, Origin, Slot, SlotKind};
 
 /// An index such as `[12]`, and the three gaps of two between the four columns.
 const INDEX_AND_GAPS_WIDTH: usize = 10;
@@ -33,25 +33,26 @@ enum Notes {
     Brief,
 }
 
-/// The rows of all of an object's slots, aligned with each other.
-pub(super) fn rows(text: &Text, object: &Object) -> Vec<Line> {
-    let full = rows_with(text, object, Notes::Full);
+/// The rows of these slots, aligned with each other.
+pub(super) fn rows(text: &Text, slots: &[&Slot]) -> Vec<Line> {
+    let full = rows_with(text, slots, Notes::Full);
     if text.verbose || full.iter().all(|row| INDENT + row.width() <= WIDTH) {
         return full;
     }
-    rows_with(text, object, Notes::Brief)
+    rows_with(text, slots, Notes::Brief)
 }
 
-fn rows_with(text: &Text, object: &Object, notes: Notes) -> Vec<Line> {
+fn rows_with(text: &Text, slots: &[&Slot], notes: Notes) -> Vec<Line> {
     // The functions get whatever room the other columns leave.
-    let widest_rest = all_slots(object)
+    let widest_rest = slots
+        .iter()
         .map(|slot| note(text, slot, notes).width() + location(text, slot).width())
         .max()
         .unwrap_or(0);
     let room =
         WIDTH.saturating_sub(INDENT + INDEX_AND_GAPS_WIDTH + widest_rest).max(MIN_TARGET_WIDTH);
 
-    let rows: Vec<_> = all_slots(object).map(|slot| row(text, slot, room, notes)).collect();
+    let rows: Vec<_> = slots.iter().map(|slot| row(text, slot, room, notes)).collect();
     aligned(&rows)
 }
 
