@@ -13,6 +13,8 @@ const DIGIT_SEPARATORS: [char; 3] = ['_', '\'', '`'];
 const NULL_SPELLINGS: [&str; 4] = ["0", "nullptr", "NULL", "(nil)"];
 /// Without `*`, which is also in the cast that a debugger prints before a pointer.
 const ARITHMETIC: [char; 3] = ['+', '-', '/'];
+/// What a debugger may print before a class's name, in order.
+const TYPE_KEYWORDS: [&str; 4] = ["const ", "volatile ", "class ", "struct "];
 
 /// `0x7f00` or `0X7F00`, perhaps with digit separators and the punctuation that came with it.
 pub fn plain_address(text: &str) -> Option<u64> {
@@ -32,8 +34,12 @@ fn hexadecimal(digits: &str) -> Option<u64> {
 }
 
 /// The one address in what a debugger prints, such as `$1 = (Writer *) 0x4010 <global>` or
-/// `this=0x4010`. `None` if the text has no address with `0x`, and is no null pointer.
+/// `this=0x4010`. `None` if the text has no address with `0x`, and is no null pointer; and for a
+/// [`cast`], which has a name to look up.
 pub(super) fn pasted(text: &str) -> Result<Option<u64>, OperandError> {
+    if cast(text).is_some() {
+        return Ok(None);
+    }
     let addresses: Vec<_> = text.split([' ', '=']).filter_map(plain_address).collect();
     // The sign in a trailing `<global+8>` is part of the debugger's comment.
     let has_arithmetic = text.contains(ARITHMETIC) && !text.ends_with('>');
@@ -46,6 +52,18 @@ pub(super) fn pasted(text: &str) -> Result<Option<u64>, OperandError> {
         [] => Ok(None),
         _ => Err(OperandError::NotOneAddress(text.to_owned())),
     }
+}
+
+/// The type's name and the address in `(const Writer*)0x4010`.
+pub(super) fn cast(text: &str) -> Option<(&str, u64)> {
+    let (written, digits) = text.strip_prefix('(')?.rsplit_once(')')?;
+    let pointer = written.trim_end().trim_end_matches("const").trim_end();
+    // Any other type promises no class.
+    let mut name = pointer.strip_suffix('*').unwrap_or("void").trim();
+    for keyword in TYPE_KEYWORDS {
+        name = name.strip_prefix(keyword).unwrap_or(name);
+    }
+    Some((name, plain_address(digits)?))
 }
 
 /// Digits without `0x`, in whichever base makes them a mapped address.

@@ -1,13 +1,17 @@
-//! Globals by name, from the symbol tables alone.
+//! Names that need no debugger: a global's, and the class's in a pasted cast.
 
 use tracing::debug;
 
-use super::Operand;
-use super::address::starts_with_digit;
+use super::address::{cast, starts_with_digit};
+use super::{Operand, StaticClass};
 use crate::abi::Program;
 use crate::abi::symbol::{is_compiler_data, readable};
+use crate::analysis::catalog::Catalog;
+use crate::analysis::lookup::Query;
 use crate::image::{Module, Symbol, SymbolKind, without_clone_suffix};
+use crate::memory::instance::instance_at;
 use crate::names::components;
+use crate::names::spelling::may_be_same;
 use crate::report::Address;
 use crate::report::operand::{Global, OperandError};
 
@@ -17,10 +21,53 @@ const MAX_LISTED_GLOBALS: usize = 8;
 /// libstdc++ adds it to the name of a global whose type involves `std::string` or `std::list`.
 const ABI_TAG: &str = "[abi:cxx11]";
 
+pub(super) fn find(program: &Program, text: &str) -> Result<Option<Operand>, OperandError> {
+    match cast(text) {
+        Some((name, address)) => Ok(Some(cast_pointer(program, name, address))),
+        None => global(program, text),
+    }
+}
+
+/// A name that is no known class may be a typedef, and so promises nothing.
+fn cast_pointer(program: &Program, name: &str, address: u64) -> Operand {
+    let class =
+        class_in_object(program, name, address).or_else(|| class_with_vtable(program, name));
+    debug!(?name, ?class, "the class of a cast");
+    let written_type = class.is_some().then(|| format!("{name} *"));
+    Operand { written_type, class, ..Operand::at(address) }
+}
+
+/// The object's own class or a base. lldb may print the name without its namespace.
+fn class_in_object(program: &Program, name: &str, address: u64) -> Option<StaticClass> {
+    // The verdict reports on an address that holds no object.
+    let instance = instance_at(program, program.space.arch().untagged(address)).ok()?;
+    let query = Query::new(name);
+    let names = instance.layout.subobjects.iter().filter_map(|part| part.class.name.as_ref());
+    let fitting: Vec<_> = names.filter(|class| query.matches(class)).collect();
+    // `Query` would also take a pointer to the class.
+    let is_sole = fitting.iter().all(|class| *class == fitting[0]) && !name.ends_with('*');
+    let class = fitting.first().filter(|_| is_sole)?;
+    Some(StaticClass { name: Some((*class).clone()), has_vptr: None })
+}
+
+/// Any class of just this name, unless one in some namespace may be meant as well.
+fn class_with_vtable(program: &Program, name: &str) -> Option<StaticClass> {
+    if name == "void" || name.ends_with('*') {
+        return None;
+    }
+    let catalog = Catalog::of(program);
+    let query = Query::new(name);
+    let is_unambiguous =
+        catalog.names().filter(|class| query.matches(class)).all(|class| may_be_same(&class, name));
+    let mut with_vtable = catalog.vtables.iter().filter_map(|vtable| vtable.class_name());
+    let class = with_vtable.find(|class| is_unambiguous && query.matches(class))?;
+    Some(StaticClass { name: Some(class.to_owned()), has_vptr: Some(true) })
+}
+
 /// A global object, or what a global pointer or smart pointer points at.
 ///
 /// A symbol has no type, so which of those it is must be guessed. `&name` and `*name` settle it.
-pub(super) fn find(program: &Program, text: &str) -> Result<Option<Operand>, OperandError> {
+fn global(program: &Program, text: &str) -> Result<Option<Operand>, OperandError> {
     let name = text.trim_start_matches(['&', '*']).trim_start_matches("::");
     if name.is_empty() || starts_with_digit(name) {
         return Ok(None);
