@@ -1,14 +1,12 @@
 //! The commands, and the options that several of them share.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 use super::commands::Question;
 use super::debuggers::BridgeCommand;
-
-const DEFAULT_COMMAND: &str = "show";
+use super::typed::questions;
 
 /// Shows what a C++ object really is: its vptrs, slots and thunks.
 #[derive(Parser)]
@@ -19,8 +17,9 @@ const DEFAULT_COMMAND: &str = "show";
     after_help = "\
 Examples:
   vtbl gdb ./server                       then, in gdb: vtbl this
-  vtbl --core core 0x55555556aeb0         `show` is the default command
-  vtbl crash --core core
+  vtbl crash ./server core                files are told apart by their contents
+  vtbl core 0x55555556aeb0                `show` is the default command
+  vtbl census -p 4242
 
 Exit status: 0 nothing wrong was found, 1 something is wrong with the program, 2 no answer."
 )]
@@ -63,8 +62,8 @@ pub struct Source {
     /// A running process; it is stopped only while it is read
     #[arg(short, long, conflicts_with = "core")]
     pub pid: Option<u32>,
-    /// A core dump, plain or compressed, or a minidump
-    #[arg(long, value_name = "FILE")]
+    /// A core dump, plain or compressed, a minidump, or an apport .crash file
+    #[arg(short, long, value_name = "FILE")]
     pub core: Option<PathBuf>,
     /// The executable, where it is no longer at its recorded path; or a file to read on its own
     #[arg(long, value_name = "FILE")]
@@ -103,7 +102,10 @@ impl Source {
             for path in paths {
                 // Only a NUL cannot be quoted, and no path has one.
                 let path = path.to_string_lossy();
-                typed += &format!(" --{option} {}", shlex::try_quote(&path).unwrap_or_default());
+                let quoted = shlex::try_quote(&path).unwrap_or_default();
+                // As a word of its own, a path that starts with a minus would be an option.
+                let separator = if path.starts_with('-') { '=' } else { ' ' };
+                typed += &format!(" --{option}{separator}{quoted}");
             }
         }
         typed
@@ -112,9 +114,11 @@ impl Source {
 
 /// The text of `help vtbl`.
 pub fn usage_in_debugger() -> String {
-    let questions = Question::augment_subcommands(clap::Command::new("vtbl"));
+    let questions = questions();
+    let listed = || questions.get_subcommands().filter(|command| !command.is_hide_set());
+    let width = listed().map(|command| command.get_name().len()).max().unwrap_or(0);
     let line = |command: &clap::Command| {
-        format!("  {:<8}{}\n", command.get_name(), command.get_about().unwrap_or_default())
+        format!("  {:<width$}  {}\n", command.get_name(), command.get_about().unwrap_or_default())
     };
     format!(
         "Show what a C++ object really is: its vptrs, slots and thunks.
@@ -124,49 +128,10 @@ Usage: vtbl EXPRESSION
 EXPRESSION is an object, a pointer, a smart pointer, an address or a register.
 
 {}
-Every command takes --json and --verbose. `vtbl COMMAND --help` has more.
+For a variable with the name of a command, type `vtbl show NAME`.
+--brief folds inherited slots, --verbose shows everything, and --json prints JSON.
+`vtbl COMMAND --help` has more.
 ",
-        questions.get_subcommands().map(line).collect::<String>()
+        listed().map(line).collect::<String>()
     )
-}
-
-/// Puts the command first, where options came before it, and makes it `show` where there is none.
-/// The first word is the program's own name.
-pub fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {
-    let Some(first) = words.get(1) else { return words };
-    if matches!(first.to_str(), Some("-h" | "--help" | "-V" | "--version")) {
-        return words;
-    }
-
-    let cli = Cli::command();
-    let position = past_options(&cli, &words);
-    let is_command = |word: &OsString| word == "help" || cli.find_subcommand(word).is_some();
-    if words.get(position).is_some_and(is_command) {
-        words[1..=position].rotate_right(1);
-    } else {
-        words.insert(1, DEFAULT_COMMAND.into());
-    }
-    words
-}
-
-/// The position of the first word that is neither an option nor an option's value.
-fn past_options(cli: &clap::Command, words: &[OsString]) -> usize {
-    // It has every option that the commands share.
-    let default = cli.find_subcommand(DEFAULT_COMMAND).expect("the default is a command");
-    let mut position = 1;
-    while let Some(word) = words.get(position).and_then(|word| word.to_str())
-        && word.starts_with('-')
-        && word != "--"
-    {
-        position += if takes_value(default, word) { 2 } else { 1 };
-    }
-    position
-}
-
-fn takes_value(command: &clap::Command, word: &str) -> bool {
-    let is_named = |option: &clap::Arg| {
-        option.get_long().is_some_and(|long| word == format!("--{long}"))
-            || option.get_short().is_some_and(|short| word == format!("-{short}"))
-    };
-    command.get_opts().any(|option| option.get_action().takes_values() && is_named(option))
 }

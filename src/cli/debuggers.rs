@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 
-use super::args::{Cli, Command, usage_in_debugger, with_default_command};
+use super::args::{Cli, Command, usage_in_debugger};
 use super::session::Session;
+use super::typed::{Place, TypedLine};
 use crate::bridge::{self, DebuggerKind, line, setup};
 
 #[derive(Subcommand)]
@@ -72,15 +73,19 @@ fn answer(session: &Session, typed: &str) -> Result<String> {
     }
     let arguments =
         ["vtbl"].into_iter().chain(words.iter().map(String::as_str)).map(OsString::from);
-    match Cli::try_parse_from(with_default_command(arguments.collect())).map(|cli| cli.command) {
+    let line = TypedLine::new(arguments.collect(), Place::Debugger);
+    answer_line(session, &line).map_err(|error| line.with_suggestion(error))
+}
+
+fn answer_line(session: &Session, line: &TypedLine) -> Result<String> {
+    let words = line.for_clap()?;
+    match Cli::try_parse_from(&words).map(|cli| cli.command) {
         Ok(Command::Question(question)) => Ok(question.answer(session)?.text),
         Ok(_) => bail!(
             "`{0}` is a command for the shell; for a variable, type `vtbl show {0}`",
-            words[0]
+            words[1].display()
         ),
-        Err(error) if error.use_stderr() => {
-            bail!("{}", error.to_string().trim_start_matches("error: "))
-        }
+        Err(error) if error.use_stderr() => Err(line.complaint(&error)),
         Err(help) => Ok(help.render().ansi().to_string()),
     }
 }

@@ -3,8 +3,12 @@
 mod args;
 mod commands;
 mod debuggers;
+mod files;
 mod log;
+mod options;
+mod pasted;
 mod session;
+mod typed;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -14,6 +18,7 @@ use clap::{CommandFactory, Parser};
 use commands::Answer;
 use debuggers::BridgeCommand;
 use session::Session;
+use typed::{Place, TypedLine};
 
 use crate::render::escape::escape_lines;
 
@@ -24,13 +29,24 @@ const NO_ANSWER: u8 = 2;
 
 /// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(args::with_default_command(std::env::args_os().collect()));
-    run(cli.command).unwrap_or_else(|error| {
+    let line = TypedLine::new(std::env::args_os().collect(), Place::Shell);
+    parse(&line).and_then(run).unwrap_or_else(|error| {
+        let error = line.with_suggestion(error);
         let message = escape_lines(&format!("{error:#}"));
         // If even this cannot be written, the exit status still tells.
         let _ = writeln!(std::io::stderr(), "vtbl: {message}");
         ExitCode::from(NO_ANSWER)
     })
+}
+
+fn parse(line: &TypedLine) -> anyhow::Result<Command> {
+    match Cli::try_parse_from(line.for_clap()?) {
+        Ok(cli) => Ok(cli.command),
+        Err(error) if error.use_stderr() && line.meant_command().is_some() => {
+            Err(line.complaint(&error))
+        }
+        Err(error) => error.exit(),
+    }
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {

@@ -29,7 +29,7 @@ impl fmt::Display for OperandError {
             }
             Self::IsFile(text) => write!(
                 out,
-                "{text} is a file, not an object; pass a core with --core and a program with --exe"
+                "{text} is a file, not an object; name an object too, and a program with --exe"
             ),
             Self::Harmful { text, expansion, hazard } => {
                 write!(out, "`{text}` ")?;

@@ -19,7 +19,7 @@ const USUAL_TOP: usize = 30;
 
 /// Count the polymorphic objects in memory, by class
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  vtbl census --core core --top 10\n  vtbl census --pid 4242 \
+#[command(after_help = "Examples:\n  vtbl census core --top 10\n  vtbl census --pid 4242 \
                         --base Connection --since core.old")]
 pub struct CensusCommand {
     /// Only classes whose name contains this

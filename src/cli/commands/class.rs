@@ -10,8 +10,9 @@ use crate::render;
 
 /// Show the tables of a class that needs no instance, or list all classes
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  vtbl class --exe libshapes.so\n  vtbl class Circle --exe \
-                        libshapes.so --verbose")]
+#[command(
+    after_help = "Examples:\n  vtbl class libshapes.so\n  vtbl class Circle libshapes.so --brief"
+)]
 pub struct ClassCommand {
     name: Vec<String>,
     /// Print a Graphviz picture

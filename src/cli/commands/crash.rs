@@ -15,13 +15,15 @@ use crate::report::crash::Cause;
 /// Name the broken object that crashed the process, and say what happened to it
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   vtbl crash core
+  vtbl crash ./server core
+  vtbl crash /var/crash/_usr_bin_server.1000.crash
 
 Exit status: 0 nothing wrong was found, which does not prove that nothing is; 1 an object or an
 exception is to blame; 2 no answer.")]
 pub struct CrashCommand {
-    /// The same as --core FILE
+    /// The same as --core FILE; the program may be named before or after it
     #[arg(value_name = "CORE", conflicts_with_all = ["core", "pid"])]
     dump: Option<PathBuf>,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use crate::render;
 
 /// List the live instances of a class, and of those derived from it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  vtbl find Connection --core core")]
+#[command(after_help = "Example:\n  vtbl find Connection core")]
 pub struct FindCommand {
     #[arg(required = true)]
     class: Vec<String>,
