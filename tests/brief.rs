@@ -35,3 +35,13 @@ fn slots_of_unknown_origin_stay() {
     assert_lacks(&view, "inherited");
     assert_contains(&view, "[9]");
 }
+
+#[test]
+fn a_slot_that_was_patched_stays() {
+    let lab = Lab::built("g++ -g", "widget.cpp");
+    // Slot 2 of the object's table gets the function of a class that is no base of Panel.
+    let patch = "set var (*(void***)this)[2] = (void*)'Dialog::size()'";
+    let view = lab.gdb("program", &["break finish", "run", "up", patch, "vtbl --brief this"]).all();
+    assert_contains(&view, "[0-1] 2 inherited from Object\n");
+    assert_contains(&view, "[2]  ");
+}

@@ -129,3 +129,12 @@ fn a_suggested_command_works_as_printed() {
         lab.vtbl(next.unwrap_or_else(|| panic!("no next command in {output}"))).assert_status(0);
     }
 }
+
+#[test]
+fn a_process_needs_only_a_short_option() {
+    let lab = Lab::gallery("g++ -g");
+    let running = lab.start("./program wait");
+    let (pid, blob) = (running.process.pid(), running.printed.get("blob"));
+    lab.vtbl(&format!("-p {pid} find Blob")).assert_prints(blob);
+    lab.vtbl(&format!("find Blob ./program -p{pid}")).assert_prints(blob);
+}
