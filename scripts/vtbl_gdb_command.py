@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from typing import Any
 
 import gdb
 from vtbl_client import Helper
-from vtbl_gdb import Gdb, in_effect, output_of
+from vtbl_gdb import in_effect, output_of
+from vtbl_gdb_stops import StoppingGdb
 
 ASCII_CHARSETS = ("ANSI_X3.4-1968", "ASCII", "US-ASCII")
 
@@ -46,9 +48,29 @@ class Utf8Arguments:
 
 class Command(gdb.Command):
     def __init__(self, helper_path: str) -> None:
-        super().__init__("vtbl", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+        super().__init__("vtbl", gdb.COMMAND_DATA)
         self.helper = Helper(helper_path)
-        self.debugger = Gdb()
+        self.debugger = StoppingGdb(self.helper)
+
+    def complete(self, text: str, word: str | None) -> list[str] | int:
+        """gdb first asks with no word, to learn at which characters a word starts."""
+        as_expression = int(gdb.COMPLETE_EXPRESSION)
+        if word is None:
+            return as_expression
+        line = f"break --complete={text.encode(errors='replace').hex()}"
+        reply = self.helper.run(self.debugger, line, colour=False)
+        if reply.is_error:
+            return as_expression
+        found = json.loads(reply.text)
+        if found["expressions"] and not found["words"]:
+            return as_expression
+        # gdb's word may be only the end of the helper's, as after the tilde of a destructor.
+        words = [each[len(found["partial"]) - len(word) :] for each in found["words"]]
+        # With nothing typed, every symbol of the program would drown the commands.
+        if found["expressions"] and word:
+            offered = output_of(f"complete output {word}").splitlines()
+            words += [each[len("output ") :] for each in offered if "***" not in each]
+        return words
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()

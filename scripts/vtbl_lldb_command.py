@@ -9,7 +9,7 @@ from typing import Any
 
 import lldb
 from vtbl_client import Helper
-from vtbl_lldb import Lldb
+from vtbl_lldb_stops import StoppingLldb
 
 # The newest first. lldb 16 completes nothing, and lldb 13 overwrites a command without being asked.
 REGISTRATION_OPTIONS = ("--overwrite --completion-type variable-path", "--overwrite", "")
@@ -32,7 +32,7 @@ class Command:
     ) -> None:
         colour = debugger.GetUseColor() and os.isatty(1)
         with contextlib.suppress(KeyboardInterrupt):
-            reply = self.helper.run(Lldb(debugger, context), line, colour=colour)
+            reply = self.helper.run(StoppingLldb(debugger, context), line, colour=colour)
             text = reply.text.rstrip("\n")
             if reply.is_error:
                 result.SetError(text)
@@ -47,10 +47,11 @@ class Command:
 
 
 def register(helper_path: str, usage: str, session: dict[str, Any]) -> None:
-    Command.helper = Helper(helper_path)
+    Command.helper = StoppingLldb.helper = Helper(helper_path)
     Command.usage = usage
-    # lldb looks for the class by its name, among the session's globals.
-    session[__name__] = sys.modules[__name__]
+    # lldb looks for the class and for callbacks by name, among the session's globals.
+    for name in (__name__, StoppingLldb.__module__):
+        session[name] = sys.modules[name]
 
     interpreter = lldb.debugger.GetCommandInterpreter()
     result = lldb.SBCommandReturnObject()

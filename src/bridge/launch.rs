@@ -24,12 +24,14 @@ const GDB_SCRIPTS: &[(&str, &str)] = &[
     script!("vtbl_client"),
     script!("vtbl_gdb_values"),
     script!("vtbl_gdb"),
+    script!("vtbl_gdb_stops"),
     script!("vtbl_gdb_command"),
 ];
 const LLDB_SCRIPTS: &[(&str, &str)] = &[
     script!("vtbl_client"),
     script!("vtbl_lldb_values"),
     script!("vtbl_lldb"),
+    script!("vtbl_lldb_stops"),
     script!("vtbl_lldb_command"),
 ];
 

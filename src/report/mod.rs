@@ -134,4 +134,7 @@ pub enum Report {
     Found(census::Found),
     References(census::References),
     Findings(findings::Findings),
+    Breakpoints(stops::Breakpoints),
+    Watchpoints(stops::Watchpoints),
+    VptrWrite(Box<stops::VptrWrite>),
 }

@@ -82,7 +82,7 @@ fn keep_with_parameters(methods: &mut Vec<Method>, typed: &str) {
     }
 }
 
-fn is_named(own: &str, wanted: &str) -> bool {
+pub fn is_named(own: &str, wanted: &str) -> bool {
     let are_destructors = own.starts_with('~') && wanted.starts_with('~');
     are_destructors || canonical(own) == canonical(wanted)
 }

@@ -3,6 +3,7 @@
 mod expression;
 mod line;
 mod lookup;
+mod meant;
 mod wanted;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 pub use expression::CallExpression;
 pub use line::{Position, calls_on_line};
 use lookup::{COMPLETE_OBJECT, Method, is_of_class};
+pub use meant::{class_and_method, is_method_meant};
 use wanted::Wanted;
 
 use super::describe;

@@ -2,7 +2,7 @@
 
 mod abort;
 mod cause;
-mod site;
+pub(super) mod site;
 mod stop;
 
 use std::fmt;

@@ -8,7 +8,7 @@ use crate::report::crash::Site;
 const FUNCTION_WIDTH: usize = 48;
 const OUTER_FUNCTION_WIDTH: usize = 30;
 
-pub(super) fn site(text: &Text, site: &Site) -> Line {
+pub fn site(text: &Text, site: &Site) -> Line {
     let mut line = match (&site.function, &site.place) {
         (Some(function), _) => Line::new(FUNCTION, text.name_within(function, FUNCTION_WIDTH)),
         (None, Some(place)) => Line::new(ADDRESS, place),

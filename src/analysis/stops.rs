@@ -1,1 +1,0 @@
-//! Breakpoints and watchpoints on one object.
