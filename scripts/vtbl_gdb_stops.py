@@ -52,6 +52,9 @@ class StoppingGdb(Gdb):
     def break_in(self, symbol: str) -> int:
         return int(quietly(lambda: gdb.Breakpoint(function=symbol)).number)
 
+    def breaks_in_inlined_copies(self) -> bool:
+        return True
+
     def delete_breakpoints(self, numbers: list[int]) -> None:
         for breakpoint in gdb.breakpoints():
             if breakpoint.number in numbers:

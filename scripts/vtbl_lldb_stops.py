@@ -42,6 +42,9 @@ class StoppingLldb(Lldb):
     def break_in(self, symbol: str) -> int:
         return number_of(self.target.BreakpointCreateByName(symbol))
 
+    def breaks_in_inlined_copies(self) -> bool:
+        return False
+
     def delete_breakpoints(self, numbers: list[int]) -> None:
         for number in numbers:
             self.target.BreakpointDelete(number)

@@ -18,6 +18,7 @@ enum Action<'a> {
     EndOfPrologue { entry: u64 },
     BreakAt { address: u64, condition: String },
     BreakIn { symbol: &'a str },
+    BreaksInInlinedCopies,
     DeleteBreakpoints { numbers: &'a [u64] },
     Watch { address: u64, size: u64, owner: u64, on_stop: &'a str },
     AddOption { option: &'a str },
@@ -42,6 +43,11 @@ impl Debugger {
             return Ok(None);
         }
         self.channel.ask(&Action::BreakIn { symbol })
+    }
+
+    /// Whether [`Self::break_in`] also stops wherever debug info has the function inlined.
+    pub fn breaks_in_inlined_copies(&self) -> Result<bool> {
+        self.channel.ask(&Action::BreaksInInlinedCopies)
     }
 
     pub fn delete_breakpoints(&self, numbers: &[u64]) -> Result<()> {

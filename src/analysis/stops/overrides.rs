@@ -49,14 +49,11 @@ pub fn entries_of_overrides(program: &Program, class: &str, method: &str) -> Res
         }
     }
     let refusal = StopRefusal::NoOverrides { class: class.into(), method: method.into() };
-    let mut entries = some_or(entries, refusal)?;
-    entries.retain(|entry| !is_known_as_inlined(program, entry));
-    Ok(entries)
+    Ok(some_or(entries, refusal)?)
 }
 
-/// Whether debug info lists a thunk's copy of its function. A breakpoint on the function's name
-/// then stops there too.
-fn is_known_as_inlined(program: &Program, entry: &Entry) -> bool {
+/// Whether debug info lists a thunk's copy of its function as an inlined one.
+pub fn is_known_as_inlined(program: &Program, entry: &Entry) -> bool {
     if !entry.code.is_thunk || entry.function_address == entry.address {
         return false;
     }

@@ -119,7 +119,10 @@ impl BreakCommand {
     ) -> Result<Answer> {
         // Classes in anonymous namespaces can share a symbol, whose breakpoint covers them all.
         let mut named: Vec<(&str, &Entry)> = Vec::new();
-        for entry in entries {
+        let finds_inlined = debugger.breaks_in_inlined_copies()?;
+        let is_covered =
+            |entry: &Entry| finds_inlined && stops::is_known_as_inlined(program, entry);
+        for entry in entries.iter().filter(|entry| !is_covered(entry)) {
             let symbol = symbol_of(program, entry);
             ensure!(symbol.is_some(), "an override has no symbol; use `vtbl break OBJECT METHOD`");
             let is_new = |symbol: &&str| named.iter().all(|(known, _)| known != symbol);
