@@ -1,7 +1,6 @@
 //! What Tab offers in a debugger.
 
 use anyhow::Result;
-use clap::Subcommand;
 use serde::Serialize;
 
 use super::split_object;
@@ -9,8 +8,9 @@ use crate::analysis::stops::method_names;
 use crate::analysis::verdict::sound_object;
 use crate::bridge::line;
 use crate::cli::args::Source;
-use crate::cli::commands::{Answer, Question};
+use crate::cli::commands::Answer;
 use crate::cli::session::Session;
+use crate::cli::typed::questions;
 use crate::memory::Memory;
 use crate::render::escape::escape;
 
@@ -44,7 +44,7 @@ pub fn answer(session: &Session, encoded: &str) -> Result<Answer> {
 }
 
 fn command_names() -> Vec<String> {
-    let questions = Question::augment_subcommands(clap::Command::new("vtbl"));
+    let questions = questions();
     let shown = questions.get_subcommands().filter(|command| !command.is_hide_set());
     shown.map(|command| command.get_name().to_owned()).collect()
 }

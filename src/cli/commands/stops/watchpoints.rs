@@ -25,7 +25,7 @@ pub struct WatchCommand {
     #[arg(required_unless_present = "written")]
     object: Vec<String>,
     /// For the scripts, at a stop: the object's address, the vptr's, and the primary vptr as it was
-    #[arg(long, hide = true, num_args = 3)]
+    #[arg(long, hide = true, value_delimiter = ',')]
     written: Option<Vec<u64>>,
     /// For the scripts: an earlier stop has seen the object freed
     #[arg(long, hide = true)]
@@ -74,7 +74,7 @@ impl WatchCommand {
     /// It holds all that a stop needs, since the helper may have been started anew by then.
     fn command_at_stop(&self, object: &Instance, address: u64) -> String {
         let primary_vptr = object.layout.prefix.vptr;
-        let mut line = format!("watch --written {} {address} {primary_vptr}", object.top);
+        let mut line = format!("watch --written={},{address},{primary_vptr}", object.top);
         let Common { json, verbose, source, .. } = &self.common;
         let options =
             [(json, " --json"), (verbose, " --verbose"), (&source.no_dwarf, " --no-dwarf")];
