@@ -1,8 +1,9 @@
 //! `vtbl call`
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Answer;
+use super::words::split_object;
 use crate::analysis::call::{CallExpression, call, calls_on_line};
 use crate::analysis::show::show;
 use crate::analysis::verdict::sound_object;
@@ -28,7 +29,8 @@ pub struct CallCommand {
 impl CallCommand {
     pub fn answer(&self, session: &Session) -> Result<Answer> {
         let Some(object) = &self.object else { return self.on_current_line(session) };
-        let whole = [std::slice::from_ref(object), &self.method].concat().join(" ");
+        let words = [std::slice::from_ref(object), &self.method].concat();
+        let whole = words.join(" ");
         if let Some(CallExpression { object, name, arguments }) = CallExpression::parse(&whole) {
             ensure!(
                 !name.contains("::"),
@@ -37,17 +39,12 @@ impl CallCommand {
             return self.on_object(session, object, &[&format!("{name}{arguments}"), name]);
         }
 
-        // A cast is a word of its own, as in `vtbl call (Base *) p run`, yet belongs to the object.
-        let is_cast = object.starts_with('(') && object.ends_with(')');
-        match &self.method[..] {
-            [] => bail!(
-                "say which method, as in `vtbl call {object} METHOD`; `vtbl {object}` lists them"
-            ),
-            [operand, method @ ..] if is_cast && !method.is_empty() => {
-                self.on_object(session, &format!("{object} {operand}"), &[&method.join(" ")])
-            }
-            method => self.on_object(session, object, &[&method.join(" ")]),
-        }
+        let (object, method) = split_object(&words);
+        ensure!(
+            !method.is_empty(),
+            "say which method, as in `vtbl call {object} METHOD`; `vtbl {object}` lists them"
+        );
+        self.on_object(session, &object, &[&method.join(" ")])
     }
 
     /// `spellings` are the ways to read the method, the most exact first.

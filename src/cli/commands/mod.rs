@@ -15,6 +15,7 @@ mod locals;
 mod refs;
 mod show;
 mod stops;
+mod words;
 
 pub use answer::Answer;
 use anyhow::Result;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{completion, split_object, stoppable};
+use super::{completion, stoppable};
 use crate::abi::Program;
 use crate::abi::symbol::{is_mangled, member_name};
 use crate::analysis::call::{call, class_and_method};
@@ -13,6 +13,7 @@ use crate::analysis::verdict::sound_object;
 use crate::bridge::Debugger;
 use crate::cli::args::Common;
 use crate::cli::commands::Answer;
+use crate::cli::commands::words::split_object;
 use crate::cli::session::Session;
 use crate::memory::Memory;
 use crate::render;

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::split_object;
 use crate::analysis::stops::method_names;
 use crate::analysis::verdict::sound_object;
 use crate::bridge::line;
 use crate::cli::args::Source;
 use crate::cli::commands::Answer;
+use crate::cli::commands::words::split_object;
 use crate::cli::session::Session;
 use crate::cli::typed::questions;
 use crate::memory::Memory;

@@ -38,14 +38,3 @@ fn stoppable<'a>(session: &Session<'a>, source: &Source) -> Result<(&'a Debugger
     }
     Ok((debugger, program))
 }
-
-/// OBJECT, and the words after it. A cast is a word of its own, yet belongs to the object.
-fn split_object(words: &[String]) -> (String, &[String]) {
-    let is_cast = |word: &&String| {
-        let inside = word.strip_prefix('(').and_then(|word| word.strip_suffix(')'));
-        inside.is_some_and(|inside| inside.trim_end().ends_with(['*', '&']))
-    };
-    let casts = words.iter().take_while(is_cast).count();
-    let (object, rest) = words.split_at(words.len().min(casts + 1));
-    (object.join(" "), rest)
-}
