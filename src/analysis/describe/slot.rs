@@ -118,7 +118,14 @@ fn declaring_class(group: &VtableGroup, slot: &abi::Slot) -> Option<String> {
 fn origin(group: &VtableGroup, slot: &abi::Slot, overridden: Option<&Overrides>) -> Option<Origin> {
     let is_inherited = match (slot.owner, &group.layout.class().name) {
         (Some(owner), _) => owner != 0,
-        (None, Some(class)) => slot.function.as_ref()?.scope() != class,
+        (None, Some(class)) => {
+            let is_foreign = slot.function.as_ref()?.scope() != class;
+            // Every base is known and none has it, so it was patched in or folded.
+            if is_foreign && group.layout.is_whole {
+                return None;
+            }
+            is_foreign
+        }
         (None, None) => false,
     };
     if is_inherited {
