@@ -8,6 +8,7 @@ pub mod class;
 pub mod crash;
 mod describe;
 pub mod diff;
+pub mod exception;
 pub mod layout;
 mod limits;
 pub mod listing;

@@ -69,6 +69,17 @@ impl<'a> Functions<'a> {
         Ok(Rc::new(Activation { registers, ..Activation::new(self, function, at, standing) }))
     }
 
+    /// What a method returns for an object, if it only reads that or forms a constant.
+    pub fn result_of(&'a self, start: u64, this: u64) -> Option<u64> {
+        let accessor = self.accessor_at(start)?;
+        let mut ends = accessor.instructions().filter(|end| end.flow == Flow::Return);
+        let (Some(end), None) = (ends.next(), ends.next()) else { return None };
+
+        let mut run = self.at_rest(&accessor, end.address);
+        Rc::make_mut(&mut run).first_argument = Some(this);
+        run.evaluate(run.state.registers[accessor.convention().result]).ok()
+    }
+
     /// A function at one of its instructions, in no run in particular: only what its code says, and
     /// memory at fixed addresses, has a number.
     pub fn at_rest(&'a self, function: &Rc<Function>, at: u64) -> Rc<Activation<'a>> {
@@ -110,11 +121,6 @@ impl<'a> Activation<'a> {
         &self.function.code.instructions[&self.at]
     }
 
-    /// The same, in a run that was given this first argument.
-    pub fn with_first_argument(&self, argument: u64) -> Rc<Self> {
-        Rc::new(Self { first_argument: Some(argument), ..self.clone() })
-    }
-
     /// Its function at another instruction, in no run in particular.
     pub fn at_rest(&self, at: u64) -> Rc<Self> {
         self.functions.at_rest(&self.function, at)
@@ -152,12 +158,6 @@ impl<'a> Activation<'a> {
     /// An argument of the call or jump that it is making.
     pub fn passed(self: &Rc<Self>, position: usize) -> Traced<'a> {
         self.trace(self.function.machine.argument(&self.state, self.instruction().flow, position))
-    }
-
-    /// What it returns, if it is at a return.
-    pub fn result(self: &Rc<Self>) -> Option<Traced<'a>> {
-        let result = self.state.registers[self.function.convention().result];
-        (self.instruction().flow == Flow::Return).then(|| self.trace(result))
     }
 
     /// The registers with which the function was entered, where it still has a copy of them.

@@ -54,7 +54,7 @@ impl<'a> Functions<'a> {
     }
 
     /// The function that starts at an address, if it only works out a value.
-    pub fn accessor_at(&self, address: u64) -> Option<Rc<Function>> {
+    pub(super) fn accessor_at(&self, address: u64) -> Option<Rc<Function>> {
         self.accessor(address, MAX_ACCESSOR_DEPTH)
     }
 

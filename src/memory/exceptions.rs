@@ -13,6 +13,7 @@ use crate::cpu::Frame;
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::{Cpu, Thread};
 use crate::image::AddressSpace;
+use crate::report::abort::NotListed;
 use crate::runtime::exception::{Header, is_layout_known, uncaught_count};
 
 /// More than this many nested exceptions are taken for damage.
@@ -29,14 +30,6 @@ pub struct InFlight {
     pub header: Header,
     /// A `catch` block or `std::terminate` has it. Otherwise it is unwinding the stack.
     pub is_caught: bool,
-}
-
-/// Why a thread's exceptions are not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NotListed {
-    UnsupportedCpu,
-    /// The thread's thread-local data was not found, or is not in the dump.
-    NoThreadLocals,
 }
 
 /// All of a thread's exceptions, the newest first. `frames` are that thread's.

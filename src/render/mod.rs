@@ -8,6 +8,7 @@ mod defect;
 pub mod dot;
 pub mod escape;
 mod evidence;
+pub mod exception;
 pub mod findings;
 mod heap;
 pub mod layout;

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Address;
 use super::crash::Site;
+use super::show::Show;
+use super::{Address, Limits};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Exception {
@@ -19,6 +20,44 @@ pub struct Exception {
     pub thrown_at: Option<Site>,
     /// `thrown_at` only threw it again.
     pub is_rethrown: bool,
+}
+
+/// `vtbl exception`: one for each exception in flight, by thread, and the newest first.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ExceptionInFlight {
+    /// The thrown object.
+    #[serde(flatten)]
+    pub object: Show,
+    pub exception: Exception,
+    pub thread: u64,
+    pub flight: Flight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Flight {
+    /// The thread is at its `throw`.
+    Thrown,
+    /// Destructors are running for it.
+    Unwinding,
+    /// A `catch` block or `std::terminate` has it.
+    Caught,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Exceptions {
+    pub in_flight: Vec<ExceptionInFlight>,
+    /// The threads whose exceptions are not known.
+    pub unread_threads: Vec<(u64, NotListed)>,
+    pub limits: Limits,
+}
+
+/// Why a thread's exceptions are not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NotListed {
+    UnsupportedCpu,
+    /// The thread's thread-local data was not found, or is not in the dump.
+    NoThreadLocals,
 }
 
 /// A pointer that `free`, `realloc` or `operator delete` was given, and must not be.

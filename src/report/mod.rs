@@ -126,6 +126,8 @@ pub struct MissingFile {
 pub enum Report {
     Show(Box<show::Show>),
     Call(Box<call::Call>),
+    LineCalls(call::LineCalls),
+    Exception(Box<abort::ExceptionInFlight>),
     Layout(layout::Layout),
     Class(class::ClassReport),
     ClassList(class::ClassList),

@@ -5,7 +5,7 @@ use crate::abi::Program;
 use crate::abi::symbol::readable;
 use crate::analysis::describe;
 use crate::debuginfo::SourceFrame;
-use crate::image::AddressSpace;
+use crate::image::{AddressSpace, without_clone_suffix};
 use crate::report::Address;
 use crate::report::crash::Site;
 use crate::runtime::library::is_runtime_file;
@@ -45,4 +45,10 @@ pub fn site_within(space: &AddressSpace, address: u64, frames: &[SourceFrame]) -
 
 pub fn is_in_runtime(space: &AddressSpace, address: u64) -> bool {
     space.module_at(address).is_some_and(|module| is_runtime_file(&module.name()))
+}
+
+/// Whether any readable name of the function around an address passes.
+pub fn is_named(space: &AddressSpace, inside: u64, passes: impl Fn(&str) -> bool) -> bool {
+    let symbols = space.symbols_containing(inside);
+    symbols.iter().any(|symbol| passes(&readable(without_clone_suffix(symbol.name))))
 }

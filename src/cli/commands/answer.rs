@@ -34,13 +34,8 @@ impl Answer {
         if common.json {
             return Ok(Self::plain(reports.iter().map(json_line).collect::<Result<_, _>>()?));
         }
-        let mut views = Vec::new();
-        for report in reports {
-            let mut text = Text::new(common.verbose, common.source.as_typed());
-            text.brief = common.brief;
-            view(&mut text, report);
-            views.push(text.finish());
-        }
+        let views: Vec<_> =
+            reports.iter().map(|report| written(common, |text| view(text, report))).collect();
         Ok(Self::plain(views.join("\n")))
     }
 
@@ -48,4 +43,12 @@ impl Answer {
     pub(super) fn on_verdict(common: &Common, report: Show) -> Result<Self> {
         Ok(Self { is_wrong: true, ..Self::of(common, &[report], render::show::show)? })
     }
+}
+
+/// A view, as the options ask for it.
+pub(super) fn written(common: &Common, view: impl FnOnce(&mut Text)) -> String {
+    let mut text = Text::new(common.verbose, common.source.as_typed());
+    text.brief = common.brief;
+    view(&mut text);
+    text.finish()
 }

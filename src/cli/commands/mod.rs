@@ -8,6 +8,7 @@ mod check;
 mod class;
 mod crash;
 mod diff;
+mod exception;
 mod find;
 mod layout;
 mod limit;
@@ -33,6 +34,7 @@ pub enum Question {
     Layout(layout::LayoutCommand),
     Class(class::ClassCommand),
     Crash(crash::CrashCommand),
+    Exception(exception::ExceptionCommand),
     Census(census::CensusCommand),
     Find(find::FindCommand),
     Refs(refs::RefsCommand),
@@ -54,6 +56,7 @@ impl Question {
             Self::Layout(command) => command.answer(session),
             Self::Class(command) => command.answer(session),
             Self::Crash(command) => command.answer(session),
+            Self::Exception(command) => command.answer(session),
             Self::Census(command) => command.answer(session),
             Self::Find(command) => command.answer(session),
             Self::Refs(command) => command.answer(session),

@@ -11,7 +11,7 @@ pub(super) fn rows(text: &Text, crash: &Crash) -> Vec<Row> {
     crash.exception.iter().flat_map(|exception| exception_rows(text, exception)).collect()
 }
 
-fn exception_rows(text: &Text, exception: &Exception) -> Vec<Row> {
+pub fn exception_rows(text: &Text, exception: &Exception) -> Vec<Row> {
     let type_name = match &exception.type_name {
         Some(name) => Line::new(CLASS, text.name(name)),
         None => Line::plain("of an unknown type"),

@@ -7,6 +7,7 @@ mod stop;
 
 use std::fmt;
 
+pub(super) use self::abort::exception_rows;
 use self::site::site;
 use super::text::{ADDRESS, CLASS, FUNCTION, Line, PLAIN, STRONG, Text, with_article};
 use super::{notes, show};

@@ -4,10 +4,8 @@ use std::rc::Rc;
 
 use tracing::debug;
 
-use crate::abi::symbol::readable;
-use crate::analysis::crash::blame::{agreed, recovered};
+use crate::analysis::crash::blame::recovered;
 use crate::cpu::{self, Activation, Frame, Functions};
-use crate::image::{AddressSpace, without_clone_suffix};
 
 /// What matters here of one instruction.
 pub(super) struct Operation {
@@ -82,18 +80,4 @@ pub(super) fn passed(functions: &Functions, frames: &[Frame]) -> Option<u64> {
 /// The first argument with which the first of these frames was entered, if it is not lost.
 pub(super) fn received(functions: &Functions, frames: &[Frame]) -> Option<u64> {
     recovered(&functions.activation(frames).ok()?.received(0))
-}
-
-/// What a method returns for an object, if it only reads that or forms a constant.
-pub(super) fn result_of(functions: &Functions, start: u64, this: u64) -> Option<u64> {
-    let accessor = functions.accessor_at(start)?;
-    let ends = accessor.instructions().map(|end| functions.at_rest(&accessor, end.address));
-    let results = ends.filter_map(|end| end.with_first_argument(this).result());
-    agreed(results.map(|result| recovered(&result))).flatten()
-}
-
-/// Whether any readable name of the function around an address passes.
-pub(super) fn is_named(space: &AddressSpace, inside: u64, passes: impl Fn(&str) -> bool) -> bool {
-    let symbols = space.symbols_containing(inside);
-    symbols.iter().any(|symbol| passes(&readable(without_clone_suffix(symbol.name))))
 }

@@ -2,8 +2,8 @@
 
 use std::iter::successors;
 
-use super::code::{callee, forwards_to, is_named, passed, received};
-use crate::analysis::source::site::is_in_runtime;
+use super::code::{callee, forwards_to, passed, received};
+use crate::analysis::source::site::{is_in_runtime, is_named};
 use crate::cpu::{Frame, Functions};
 use crate::image::AddressSpace;
 use crate::runtime::abort::{CHUNK_HEADER_WORDS, is_deallocator};

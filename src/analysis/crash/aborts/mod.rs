@@ -2,7 +2,6 @@
 
 mod bad_free;
 mod code;
-mod exception;
 mod freed_pointer;
 mod terminate;
 
@@ -10,21 +9,13 @@ use tracing::debug;
 
 use self::freed_pointer::Freed;
 use super::blame::Case;
-use crate::abi::Program;
+use crate::analysis::exception::thrown::{self, show_placed, text_at};
 use crate::analysis::operand::Operand;
-use crate::analysis::show::show;
 use crate::debuggee::Thread;
 use crate::image::AddressSpace;
-use crate::memory::Memory;
 use crate::report::abort::BadFreeKind;
 use crate::report::crash::{Cause, Crash, GaveUp};
-use crate::report::notes::{Doubt, Note};
-use crate::report::show::Show;
 use crate::runtime::abort::{Complaint, message_address};
-
-/// A longer message is cut, and then ends in [`CUT_MARK`].
-const MAX_MESSAGE_LENGTH: usize = 4096;
-const CUT_MARK: &str = "...";
 
 /// What the C library printed before it aborted.
 pub(super) fn abort_message(space: &AddressSpace) -> Option<String> {
@@ -42,13 +33,13 @@ pub(super) fn abort_message(space: &AddressSpace) -> Option<String> {
 pub(super) fn explain(case: &Case, thread: &Thread, report: &mut Crash) {
     let Case { program, memory, functions, frames } = *case;
     if let Some(fatal) = terminate::fatal_exception(functions, thread, frames) {
-        let mut exception = exception::describe(program, &fatal.header);
-        exception::add_throw_site(program, fatal.callers, &mut exception);
+        let mut exception = thrown::describe(program, fatal.header.object, fatal.header.typeinfo);
+        thrown::add_throw_site(program, fatal.callers, &mut exception);
         report.cause = Cause::Exception;
         report.stopped_at = None;
         report.gave_up = None;
         report.this = Some(exception.address);
-        report.report = Some(show_placed(program, memory, &exception::operand(&exception)));
+        report.report = Some(show_placed(program, memory, &thrown::operand(&exception)));
         report.exception = Some(exception);
         return;
     }
@@ -68,24 +59,4 @@ pub(super) fn explain(case: &Case, thread: &Thread, report: &mut Crash) {
         report.report = Some(show_placed(program, memory, &Operand::at(bad_free.pointer.0)));
     }
     report.bad_free = Some(bad_free);
-}
-
-/// For an object of which it is known why it does not start its block.
-fn show_placed(program: &Program, memory: &Memory, operand: &Operand) -> Show {
-    let mut object = show(program, memory, operand);
-    object.limits.notes.retain(|note| !matches!(note, Note::Doubt(Doubt::InsideBlock { .. })));
-    object
-}
-
-/// `None` if it runs into memory that cannot be read.
-fn text_at(space: &AddressSpace, address: u64) -> Option<String> {
-    if let Some(bytes) = space.c_string(address, MAX_MESSAGE_LENGTH) {
-        return Some(String::from_utf8_lossy(&bytes).into_owned());
-    }
-    let bytes = space.read_up_to(address, MAX_MESSAGE_LENGTH);
-    if bytes.len() < MAX_MESSAGE_LENGTH {
-        debug!("the text at {address:#x} cannot be read to its end");
-        return None;
-    }
-    Some(String::from_utf8_lossy(&bytes).into_owned() + CUT_MARK)
 }

@@ -13,7 +13,8 @@
 
 use tracing::debug;
 
-use super::code::{Operation, is_named, operations};
+use super::code::{Operation, operations};
+use crate::analysis::source::site::is_named;
 use crate::cpu::{self, Frame, Functions};
 use crate::debuggee::Thread;
 use crate::memory::exceptions::{InFlight, in_flight};
