@@ -32,13 +32,19 @@ class Debugger(ABC):
     """The questions that the helper may ask. Each raises an exception if it has no answer."""
 
     def __init__(self) -> None:
-        # The debugger's values that the helper may ask about, until the command ends.
+        # The debugger's types that the helper may ask about, until the command ends.
         self.kept: list[Any] = []
+        # What the helper has been told of each named type, by its name and size.
+        self.described: dict[tuple[str, int], Json] = {}
 
-    def keep(self, value: object) -> int:
-        """Returns the handle by which the helper names the value."""
-        self.kept.append(value)
+    def keep(self, kind: object) -> int:
+        """Returns the handle by which the helper names the type."""
+        self.kept.append(kind)
         return len(self.kept) - 1
+
+    def forget(self) -> None:
+        self.kept.clear()
+        self.described.clear()
 
     @abstractmethod
     def download_servers(self) -> str:
@@ -73,24 +79,20 @@ class Debugger(ABC):
         """The value and its type, with no call into the program."""
 
     @abstractmethod
-    def members(self, handle: int) -> list[Json]:
-        """A handle for each direct base and member, and a name for each member that has one."""
+    def fields(self, handle: int) -> list[Json]:
+        """A class's direct bases and members, but for virtual bases and bit fields."""
 
     @abstractmethod
-    def value(self, handle: int) -> Json:
-        """What `evaluate` would say of a kept value."""
+    def template_argument(self, handle: int, position: int) -> Json | None:
+        """One of a class's template arguments, if it has that one and it is a type."""
 
     @abstractmethod
-    def address(self, handle: int) -> int | None:
-        """Where a kept value lies, if it is in memory."""
+    def children(self, handle: int, address: int, limit: int) -> Json | None:
+        """The first values that a pretty-printer lists for an object, if its class has one."""
 
     @abstractmethod
-    def number(self, handle: int) -> int | None:
-        """What an integer or a bool holds."""
-
-    @abstractmethod
-    def as_template_argument(self, handle: int) -> int:
-        """A handle for the same memory, as the first template argument of its class."""
+    def variables(self) -> Json:
+        """The selected frame's arguments and locals, the outermost scope first."""
 
     def is_interrupted(self) -> bool:
         """For a debugger in which Ctrl-C raises no KeyboardInterrupt."""
@@ -190,7 +192,7 @@ class Helper:
             text = f"vtbl: {self.path} failed ({error}); the next command starts it again"
             return Reply(text, is_error=True)
         finally:
-            debugger.kept.clear()
+            debugger.forget()
 
     def _converse(self, debugger: Debugger, line: str, *, colour: bool) -> Reply:
         connection = self._connect(debugger.download_servers())

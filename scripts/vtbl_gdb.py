@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
 import gdb
 from vtbl_client import Debugger, Json, path_to_send
-from vtbl_gdb_values import CLASSES, NUMBERS, address_of, describe, has_fixed_offset, unsigned
+from vtbl_gdb_values import describe, describe_fields, describe_type, describe_variable, unsigned
 
 # gdb reads these with its C parser, whose assignments the helper knows. Others have their own.
 C_LIKE_LANGUAGES = ("c", "c++", "asm", "minimal")
@@ -164,30 +165,48 @@ class Gdb(Debugger):
                     guards.enter_context(setting("language", "c++"))
             return describe(self, gdb.parse_and_eval(expression))
 
-    def members(self, handle: int) -> list[Json]:
-        value = self.kept[handle]
-        if value.type.strip_typedefs().code not in CLASSES:
-            return []
-        return [
-            {"name": None if field.is_base_class else field.name, "handle": self.keep(value[field])}
-            for field in value.type.strip_typedefs().fields()
-            if has_fixed_offset(field) and field.type is not None
-        ]
+    def fields(self, handle: int) -> list[Json]:
+        return describe_fields(self, self.kept[handle])
 
-    def value(self, handle: int) -> Json:
-        return describe(self, self.kept[handle])
+    def template_argument(self, handle: int, position: int) -> Json | None:
+        try:
+            argument = self.kept[handle].template_argument(position)
+        except RuntimeError:  # it has no such argument
+            return None
+        return describe_type(self, argument) if isinstance(argument, gdb.Type) else None
 
-    def address(self, handle: int) -> int | None:
-        return address_of(self.kept[handle])
+    def children(self, handle: int, address: int, limit: int) -> Json | None:
+        value = gdb.Value(address).cast(self.kept[handle].pointer()).dereference()
+        with setting("may-call-functions", "off"), setting("may-write-memory", "off"):
+            printer: Any = gdb.default_visualizer(value)
+            if not hasattr(printer, "children"):
+                return None
+            is_map = hasattr(printer, "display_hint") and printer.display_hint() == "map"
+            # A map's keys and values take turns.
+            listed = itertools.islice(printer.children(), 2 * limit if is_map else limit)
+            values = [describe(self, gdb.Value(child)) for _name, child in listed]
+        return {"is_map": is_map, "values": values}
 
-    def number(self, handle: int) -> int | None:
-        value = self.kept[handle]
-        return unsigned(value) if value.type.strip_typedefs().code in NUMBERS else None
-
-    def as_template_argument(self, handle: int) -> int:
-        value = self.kept[handle]
-        argument = value.type.strip_typedefs().template_argument(0)
-        return self.keep(value.address.reinterpret_cast(argument.pointer()).dereference())
+    def variables(self) -> Json:
+        frame = gdb.selected_frame()
+        try:
+            scopes = [frame.block()]
+        except RuntimeError:
+            raise gdb.error("the selected frame has no debug info") from None
+        while scopes[0].function is None and scopes[0].superblock:
+            scopes.insert(0, scopes[0].superblock)
+        symbols = [symbol for scope in scopes for symbol in scope]
+        position = frame.find_sal()
+        is_inlined = frame.type() == gdb.INLINE_FRAME
+        return {
+            "line": position.line or None,
+            "is_in_prologue": not is_inlined and position.pc == scopes[0].start,
+            "variables": [
+                describe_variable(self, symbol, frame)
+                for symbol in symbols
+                if symbol.is_variable or symbol.is_argument
+            ],
+        }
 
 
 def is_variable(expression: str) -> bool:

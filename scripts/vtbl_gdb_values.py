@@ -9,7 +9,15 @@ from vtbl_client import Debugger, Json
 
 CLASSES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
-NUMBERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL)
+NUMBERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
+KINDS = {
+    gdb.TYPE_CODE_STRUCT: "class",
+    gdb.TYPE_CODE_UNION: "union",
+    gdb.TYPE_CODE_PTR: "pointer",
+    gdb.TYPE_CODE_ARRAY: "array",
+    **dict.fromkeys(REFERENCES, "reference"),
+    **dict.fromkeys(NUMBERS, "integer"),
+}
 MAX_POINTER_SIZE = 8
 
 
@@ -18,71 +26,95 @@ def unsigned(value: gdb.Value) -> int:
     return int(value) & ((1 << bits) - 1)
 
 
-def address_of(value: gdb.Value) -> int | None:
-    return None if value.address is None else unsigned(value.address)
-
-
 def describe(debugger: Debugger, value: gdb.Value) -> Json:
     """The `Value` of `src/bridge/value.rs`."""
     written_type = str(value.type)
-    if value.is_optimized_out:
-        raise gdb.error("its value is optimized out here")
     if value.type.strip_typedefs().code in REFERENCES:
         value = value.referenced_value()
-
-    kind = value.type.strip_typedefs()
-    if kind.code == gdb.TYPE_CODE_PTR:
-        pointee = class_of(kind.target())
-        return {
-            "type": written_type,
-            "pointer": unsigned(value),
-            "class": pointee,
-            "handle": debugger.keep(value.dereference()) if is_standard(kind.target()) else None,
-        }
-    if kind.code == gdb.TYPE_CODE_INT:
-        return {"pointer": unsigned(value)}
-
+    address = value.address
+    scalars = list(scalars_in(value, 0)) if address is None else []
+    if address is None and not scalars and value.is_optimized_out:
+        raise gdb.error("its value is optimized out here")
     return {
-        "type": written_type,
-        "address": address_of(value),
-        "class": class_of(without_arrays(kind)),
-        "handle": debugger.keep(value) if kind.code in CLASSES else None,
-        "pointers": list(pointers_in(debugger, value)) if is_standard(kind) else [],
+        "written_type": written_type,
+        "type": describe_type(debugger, value.type),
+        "address": None if address is None else unsigned(address),
+        "scalars": scalars,
     }
 
 
-def is_standard(kind: gdb.Type) -> bool:
-    return str(kind.strip_typedefs().tag).startswith("std::")
+def scalars_in(value: gdb.Value, offset: int) -> Iterator[tuple[int, int]]:
+    """The offset and the contents of each pointer and number in a value that is not in memory."""
+    kind = value.type.strip_typedefs()
+    if kind.code in CLASSES:
+        for field in placed_fields(kind):
+            yield from scalars_in(value[field], offset + offset_of(field))
+    elif kind.code in (gdb.TYPE_CODE_PTR, *NUMBERS) and not value.is_optimized_out:
+        yield offset, unsigned(value)
 
 
-def without_arrays(kind: gdb.Type) -> gdb.Type:
-    while kind.code == gdb.TYPE_CODE_ARRAY:
-        kind = kind.target().strip_typedefs()
-    return kind
+def describe_variable(debugger: Debugger, symbol: gdb.Symbol, frame: gdb.Frame) -> Json:
+    """The `Variable` of `src/bridge/contents/locals.rs`."""
+    try:
+        value = describe(debugger, symbol.value(frame))
+    except gdb.error:  # it is optimized out, or a reference that cannot be read
+        value = None
+    return {
+        "name": symbol.name,
+        "line": None if symbol.is_argument else symbol.line or None,
+        "type": describe_type(debugger, symbol.type or gdb.lookup_type("void")),
+        "value": value,
+    }
 
 
-def pointers_in(debugger: Debugger, value: gdb.Value) -> Iterator[Json]:
-    """The pointers among an object's members, and among those of its bases and members."""
-    for field in value.type.strip_typedefs().fields():
-        if not has_fixed_offset(field) or field.type is None:
-            continue
-        code = field.type.strip_typedefs().code
-        if code == gdb.TYPE_CODE_PTR:
-            yield {"name": field.name, **describe(debugger, value[field])}
-        elif code in CLASSES:
-            yield from pointers_in(debugger, value[field])
+def describe_type(debugger: Debugger, written: gdb.Type) -> Json:
+    """The `Type` of `src/bridge/value.rs`."""
+    kind = written.strip_typedefs().unqualified()
+    is_class = kind.code in CLASSES
+    name = kind.tag if is_class else str(kind)
+    key = (name or "", kind.sizeof or 0)
+    if key in debugger.described:
+        return debugger.described[key]
+    has_target = kind.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ARRAY, *REFERENCES)
+    description = {
+        "handle": debugger.keep(kind),
+        "name": name,
+        "kind": KINDS.get(kind.code, "other"),
+        "size": kind.sizeof or 0,
+        "alignment": kind.alignof,
+        "is_signed": kind.code in NUMBERS and int(gdb.Value(-1).cast(kind)) < 0,
+        "has_vptr": has_vptr(kind) if is_class else False,
+        "target": describe_type(debugger, kind.target()) if has_target else None,
+    }
+    # Unnamed classes, and the pointers to them, are all spelt alike.
+    if name and "{...}" not in name:
+        debugger.described[key] = description
+    return description
+
+
+def describe_fields(debugger: Debugger, kind: gdb.Type) -> list[Json]:
+    return [
+        {
+            "name": None if field.is_base_class else field.name or None,
+            "offset": offset_of(field),
+            "type": describe_type(debugger, field.type),
+        }
+        for field in placed_fields(kind)
+        if field.type is not None
+    ]
+
+
+def placed_fields(kind: gdb.Type) -> list[gdb.Field]:
+    return [field for field in kind.fields() if has_fixed_offset(field) and not field.bitsize]
+
+
+def offset_of(field: gdb.Field) -> int:
+    return (field.bitpos or 0) // 8
 
 
 def has_fixed_offset(field: gdb.Field) -> bool:
     """A static member has no `bitpos`, and that of a virtual base is None."""
     return getattr(field, "bitpos", None) is not None
-
-
-def class_of(kind: gdb.Type) -> Json | None:
-    kind = kind.strip_typedefs()
-    if kind.code not in CLASSES:
-        return None
-    return {"name": kind.tag, "has_vptr": has_vptr(kind)}
 
 
 def has_vptr(kind: gdb.Type) -> bool | None:

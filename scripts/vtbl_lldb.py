@@ -8,12 +8,7 @@ from typing import Iterator
 
 import lldb
 from vtbl_client import Debugger, Json, path_to_send
-from vtbl_lldb_values import (
-    CLASSES,
-    as_declared,
-    children_of,
-    describe,
-)
+from vtbl_lldb_values import describe, describe_fields, describe_type, describe_variable
 
 # Such as `*server->sessions[2].socket`, which lldb can follow without its compiler.
 VARIABLE_PATH = re.compile(r"[*&]?(\w|\.|->|\[\d+\])+")
@@ -119,42 +114,48 @@ class Lldb(Debugger):
             value = self._compile(expression)
         if not is_usable(value):
             raise ValueError(message_of(value))
-        return describe(self, as_declared(value))
+        return describe(self, value)
 
-    def members(self, handle: int) -> list[Json]:
-        value = self.kept[handle]
-        kind = value.GetType().GetCanonicalType()
-        if kind.GetTypeClass() not in CLASSES:
-            return []
-        # lldb names a base after its class.
-        fields = {field.GetName() for field in kind.fields}
-        return [
-            {
-                "name": child.GetName() if child.GetName() and child.GetName() in fields else None,
-                "handle": self.keep(child),
-            }
-            for child in children_of(value)
+    def fields(self, handle: int) -> list[Json]:
+        return describe_fields(self, self.kept[handle])
+
+    def template_argument(self, handle: int, position: int) -> Json | None:
+        kind = self.kept[handle]
+        if kind.GetTemplateArgumentKind(position) != lldb.eTemplateArgumentKindType:
+            return None
+        return describe_type(self, kind.GetTemplateArgumentType(position))
+
+    def children(self, handle: int, address: int, limit: int) -> Json | None:
+        place = self.target.ResolveLoadAddress(address)
+        value = self.target.CreateValueFromAddress("listed", place, self.kept[handle])
+        if not value.IsSynthetic():
+            return None
+        indices = range(min(value.GetNumChildren(limit), limit))
+        values = [describe(self, value.GetChildAtIndex(index)) for index in indices]
+        return {"is_map": False, "values": values}
+
+    def variables(self) -> Json:
+        function = self.frame.GetFunction()
+        if not function.IsValid():
+            raise ValueError("the selected frame has no debug info")
+        start = function.GetStartAddress().GetLoadAddress(self.target)
+        is_early = 0 <= self.frame.GetPC() - start < function.GetPrologueByteSize()
+        scopes = [self.frame.GetBlock()]
+        while not scopes[0].IsInlined() and scopes[0].GetParent().IsValid():
+            scopes.insert(0, scopes[0].GetParent())
+        arguments = local = static = True
+        values = [
+            value
+            for scope in scopes
+            for value in scope.GetVariables(
+                self.frame, arguments, local, static, lldb.eNoDynamicValues
+            )
         ]
-
-    def value(self, handle: int) -> Json:
-        return describe(self, self.kept[handle])
-
-    def address(self, handle: int) -> int | None:
-        address = self.kept[handle].GetLoadAddress()
-        return None if address == lldb.LLDB_INVALID_ADDRESS else int(address)
-
-    def number(self, handle: int) -> int | None:
-        error = lldb.SBError()
-        number = self.kept[handle].GetValueAsUnsigned(error)
-        return int(number) if error.Success() else None
-
-    def as_template_argument(self, handle: int) -> int:
-        value = self.kept[handle]
-        argument = value.GetType().GetCanonicalType().GetTemplateArgumentType(0)
-        if not argument.IsValid():
-            raise ValueError(f"lldb knows no template argument of {value.GetTypeName()}")
-        address = self.target.ResolveLoadAddress(value.GetLoadAddress())
-        return self.keep(as_declared(self.target.CreateValueFromAddress("held", address, argument)))
+        return {
+            "line": self.frame.GetLineEntry().GetLine() or None,
+            "is_in_prologue": is_early and not self.frame.IsInlined(),
+            "variables": [describe_variable(self, value) for value in values],
+        }
 
     def _look_up(self, expression: str) -> lldb.SBValue | None:
         """Finds a register, a path from a variable, or a global."""

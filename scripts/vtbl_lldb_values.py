@@ -8,6 +8,16 @@ import lldb
 from vtbl_client import Debugger, Json
 
 CLASSES = (lldb.eTypeClassClass, lldb.eTypeClassStruct, lldb.eTypeClassUnion)
+KINDS = {
+    lldb.eTypeClassClass: "class",
+    lldb.eTypeClassStruct: "class",
+    lldb.eTypeClassUnion: "union",
+    lldb.eTypeClassPointer: "pointer",
+    lldb.eTypeClassReference: "reference",
+    lldb.eTypeClassArray: "array",
+    lldb.eTypeClassEnumeration: "integer",
+}
+SIGNS_OF_NO_NAME = ("(unnamed", "(anonymous struct", "(anonymous union", "(anonymous class")
 
 
 def as_declared(value: lldb.SBValue) -> lldb.SBValue:
@@ -17,70 +27,112 @@ def as_declared(value: lldb.SBValue) -> lldb.SBValue:
 
 def describe(debugger: Debugger, value: lldb.SBValue) -> Json:
     """The `Value` of `src/bridge/value.rs`."""
-    written_type = value.GetTypeName()
+    value = as_declared(value)
     kind = value.GetType().GetCanonicalType()
     address = value.GetLoadAddress()
     if kind.IsReferenceType():
-        # A class that is only declared cannot be dereferenced, so its address is taken first.
+        # A class that is only declared cannot be dereferenced.
         address = value.GetValueAsUnsigned()
         kind = kind.GetDereferencedType()
-        value = as_declared(value.Dereference())
-
-    if kind.IsPointerType():
-        pointee = kind.GetPointeeType()
-        return {
-            "type": written_type,
-            "pointer": value.GetValueAsUnsigned(),
-            "class": class_of(pointee),
-            "handle": debugger.keep(as_declared(value.Dereference()))
-            if is_standard(pointee)
-            else None,
-        }
-    if kind.GetTypeFlags() & lldb.eTypeIsInteger:
-        return {"pointer": value.GetValueAsUnsigned()}
-
+    is_in_memory = address != lldb.LLDB_INVALID_ADDRESS
+    is_scalar = kind_of(kind) in ("pointer", "integer")
+    # What the compiler has worked out may lie in memory that only lldb has.
+    if is_scalar and value.GetValueType() == lldb.eValueTypeConstResult:
+        is_in_memory = value.GetType().IsReferenceType()
     return {
-        "type": written_type,
-        "address": None if address == lldb.LLDB_INVALID_ADDRESS else address,
-        "class": class_of(without_arrays(kind)),
-        "handle": debugger.keep(value) if kind.GetTypeClass() in CLASSES else None,
-        "pointers": list(pointers_in(debugger, value)) if is_standard(kind) else [],
+        "written_type": value.GetTypeName(),
+        "type": describe_type(debugger, kind),
+        "address": address if is_in_memory else None,
+        "scalars": [] if is_in_memory else list(scalars_in(value, 0)),
     }
 
 
-def is_standard(kind: lldb.SBType) -> bool:
-    kind = kind.GetCanonicalType().GetUnqualifiedType()
-    return kind.GetTypeClass() in CLASSES and bool(kind.GetName().startswith("std::"))
+def scalars_in(value: lldb.SBValue, offset: int) -> Iterator[tuple[int, int]]:
+    """The offset and the contents of each pointer and number in a value that is not in memory."""
+    kind = value.GetType().GetCanonicalType()
+    if kind.GetTypeClass() in CLASSES:
+        for member in placed_members(kind):
+            start = member.GetOffsetInBytes()
+            part = value.CreateChildAtOffset("part", start, member.GetType())
+            yield from scalars_in(as_declared(part), offset + start)
+    elif kind_of(kind) in ("pointer", "integer"):
+        error = lldb.SBError()
+        number = value.GetValueAsUnsigned(error)
+        if error.Success():
+            yield offset, number
 
 
-def without_arrays(kind: lldb.SBType) -> lldb.SBType:
-    while kind.IsArrayType():
-        kind = kind.GetArrayElementType()
-    return kind
+def describe_variable(debugger: Debugger, value: lldb.SBValue) -> Json:
+    """The `Variable` of `src/bridge/contents/locals.rs`."""
+    value = as_declared(value)
+    is_argument = value.GetValueType() == lldb.eValueTypeVariableArgument
+    return {
+        "name": value.GetName() or "",
+        "line": None if is_argument else value.GetDeclaration().GetLine() or None,
+        "type": describe_type(debugger, value.GetType()),
+        "value": describe(debugger, value) if value.GetError().Success() else None,
+    }
 
 
-def children_of(value: lldb.SBValue) -> Iterator[lldb.SBValue]:
-    can_create_synthetic = False
-    for index in range(value.GetNumChildren()):
-        child = value.GetChildAtIndex(index, lldb.eNoDynamicValues, can_create_synthetic)
-        yield child.GetNonSyntheticValue()
+def describe_type(debugger: Debugger, written: lldb.SBType) -> Json:
+    """The `Type` of `src/bridge/value.rs`."""
+    kind = written.GetCanonicalType().GetUnqualifiedType()
+    name = kind.GetName() or ""
+    key = (name, kind.GetByteSize())
+    if key in debugger.described:
+        return debugger.described[key]
+    label = kind_of(kind)
+    target = None
+    if label == "array":
+        target = describe_type(debugger, kind.GetArrayElementType())
+    elif label in ("pointer", "reference"):
+        target = describe_type(debugger, kind.GetPointeeType())
+    description = {
+        "handle": debugger.keep(kind),
+        "name": name,
+        "kind": label,
+        "size": kind.GetByteSize(),
+        # An older lldb does not tell.
+        "alignment": kind.GetByteAlign() if hasattr(kind, "GetByteAlign") else 0,
+        "is_signed": label == "integer" and is_signed(kind),
+        "has_vptr": has_vptr(kind) if kind.GetTypeClass() in CLASSES else False,
+        "target": target,
+    }
+    # Unnamed classes, and the pointers to them, are all spelt alike.
+    if name and not any(sign in name for sign in SIGNS_OF_NO_NAME):
+        debugger.described[key] = description
+    return description
 
 
-def pointers_in(debugger: Debugger, value: lldb.SBValue) -> Iterator[Json]:
-    """The pointers among an object's members, and among those of its bases and members."""
-    for child in children_of(value):
-        kind = child.GetType().GetCanonicalType()
-        if kind.IsPointerType():
-            yield {"name": child.GetName(), **describe(debugger, child)}
-        elif kind.GetTypeClass() in CLASSES:
-            yield from pointers_in(debugger, child)
+def kind_of(kind: lldb.SBType) -> str:
+    if kind.GetTypeClass() in KINDS:
+        return KINDS[kind.GetTypeClass()]
+    return "integer" if kind.GetTypeFlags() & lldb.eTypeIsInteger else "other"
 
 
-def class_of(kind: lldb.SBType) -> Json | None:
-    kind = kind.GetCanonicalType().GetUnqualifiedType()
-    if kind.GetTypeClass() not in CLASSES:
-        return None
-    return {"name": kind.GetName(), "has_vptr": has_vptr(kind)}
+def is_signed(kind: lldb.SBType) -> bool:
+    if kind.GetTypeClass() == lldb.eTypeClassEnumeration:
+        kind = kind.GetEnumerationIntegerType()
+    return bool(kind.GetTypeFlags() & lldb.eTypeIsSigned)
+
+
+def describe_fields(debugger: Debugger, kind: lldb.SBType) -> list[Json]:
+    # lldb names a base after its class.
+    field_names = {field.GetName() for field in kind.fields}
+    return [
+        {
+            "name": member.GetName() or None if member.GetName() in field_names else None,
+            "offset": member.GetOffsetInBytes(),
+            "type": describe_type(debugger, member.GetType()),
+        }
+        for member in placed_members(kind)
+    ]
+
+
+def placed_members(kind: lldb.SBType) -> list[lldb.SBTypeMember]:
+    virtual_bases = {base.GetName() for base in kind.vbases}
+    bases = [base for base in kind.bases if base.GetName() not in virtual_bases]
+    return bases + [field for field in kind.fields if not field.IsBitfield()]
 
 
 def has_vptr(kind: lldb.SBType) -> bool | None:

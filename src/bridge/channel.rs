@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::part::Handle;
+use super::value::Handle;
 use crate::host::socket::Socket;
 use crate::locked;
 
@@ -28,11 +28,10 @@ pub(super) enum Question<'a> {
     Read { address: u64, size: usize },
     Expand { expression: &'a str },
     Evaluate { expression: &'a str },
-    Members { handle: Handle },
-    Value { handle: Handle },
-    Address { handle: Handle },
-    Number { handle: Handle },
-    AsTemplateArgument { handle: Handle },
+    Fields { handle: Handle },
+    TemplateArgument { handle: Handle, position: usize },
+    Children { handle: Handle, address: u64, limit: usize },
+    Variables,
     Open { path: &'a Path },
 }
 

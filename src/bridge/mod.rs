@@ -12,7 +12,6 @@ mod serve;
 pub mod setup;
 pub mod stops;
 pub mod value;
-mod wrapped;
 
 pub use launch::DebuggerKind;
 pub use serve::{Debugger, serve};

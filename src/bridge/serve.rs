@@ -10,9 +10,7 @@ use tracing::debug;
 use super::channel::{Channel, Question};
 use super::guard;
 use super::value::Value;
-use super::wrapped::Unwrapping;
 use crate::abi::symbol::is_type_metadata;
-use crate::analysis::operand::Operand;
 use crate::debuggee::LoadedModule;
 use crate::debuggee::debugger::{self, HeldProgram};
 use crate::host::file::path_from_bytes;
@@ -144,28 +142,8 @@ impl Debugger {
         AddressSpace::new(debugger::open(self.channel.clone(), program)?, finder)
     }
 
-    /// The object that an expression means. Nothing in the program is called or changed.
-    pub fn evaluate(&self, space: &AddressSpace, expression: &str) -> Result<Operand> {
-        // lldb 19 crashes when it compiles a call of a method of GCC's `optional`, so a holder that
-        // is named by a plain path is tried first.
-        let inner = without_accessor(expression);
-        let named_holder = match inner {
-            Some(path) if is_plain_path(path) => self.holder(path),
-            _ => None,
-        };
-        let value = match named_holder.map_or_else(|| self.value_of(expression), Ok) {
-            Ok(value) => value,
-            Err(refusal) if refusal.is::<OperandError>() => return Err(refusal),
-            Err(error) => inner
-                .and_then(|inner| self.holder(inner))
-                .ok_or(error)
-                .with_context(|| format!("cannot evaluate `{expression}`"))?,
-        };
-        Unwrapping { channel: &self.channel, space, text: expression }.operand(&value)
-    }
-
     /// The only way by which an expression reaches the debugger.
-    fn value_of(&self, typed: &str) -> Result<Value> {
+    pub(super) fn value_of(&self, typed: &str) -> Result<Value> {
         let refusal =
             |hazard, expansion| OperandError::Harmful { text: typed.to_owned(), expansion, hazard };
         let expression = &guard::harmless(typed).map_err(|hazard| refusal(hazard, None))?;
@@ -177,28 +155,4 @@ impl Debugger {
         }
         self.channel.ask(&Question::Evaluate { expression })
     }
-
-    /// The value of an expression, if it is a smart pointer or a wrapper.
-    fn holder(&self, expression: &str) -> Option<Value> {
-        match self.value_of(expression) {
-            Ok(value) if value.is_smart_pointer() || value.is_wrapper() => Some(value),
-            // The user is better served by the error for what they typed.
-            Ok(_) | Err(_) => None,
-        }
-    }
-}
-
-/// `p.get()`, `p.lock()`, `p.value()` and `*p` would call a function, but mean the same as a smart
-/// pointer or an `optional` alone. `None` if the expression is none of those.
-fn without_accessor(expression: &str) -> Option<&str> {
-    let mut accessors = [".get()", ".lock()", ".value()"].iter();
-    accessors
-        .find_map(|accessor| expression.strip_suffix(accessor))
-        .or_else(|| expression.strip_prefix('*'))
-}
-
-/// Such as `server->sessions[2].socket`.
-fn is_plain_path(expression: &str) -> bool {
-    let is_in_path = |character: char| character.is_alphanumeric() || "_.:[]".contains(character);
-    expression.split("->").all(|part| part.chars().all(is_in_path))
 }

@@ -1,144 +1,166 @@
-//! From the debugger's account of a value to the object that the user means.
+//! The debugger's account of a value: its type, and where it is.
+
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::part::Handle;
 use crate::analysis::operand::{Operand, StaticClass};
 use crate::image::AddressSpace;
-use crate::runtime::smart_pointer::{
-    CONTROL_BLOCK_MEMBERS, POINTER_MEMBERS, SmartPointer, has_no_owners,
-};
-use crate::runtime::wrapper::Wrapper;
 
-/// What `describe` in each debugger's script returns.
-#[derive(Deserialize)]
-pub struct Value {
-    /// Of a member.
-    name: Option<String>,
-    #[serde(rename = "type")]
-    pub(super) written_type: Option<String>,
-    /// What a pointer or a number holds.
-    pointer: Option<u64>,
-    /// Where anything else lies.
-    address: Option<u64>,
-    /// Its class, or that of what it points at.
-    class: Option<DescribedClass>,
-    /// For questions about the object of that class. An array has none.
-    handle: Option<Handle>,
-    /// Every pointer inside a class of the standard library.
-    #[serde(default)]
-    pointers: Vec<Value>,
+/// The script's number for a type that it keeps until the end of the command.
+pub(super) type Handle = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Class,
+    Union,
+    Pointer,
+    Reference,
+    Array,
+    Integer,
+    Other,
 }
 
-#[derive(Deserialize)]
-struct DescribedClass {
-    name: Option<String>,
+/// What `describe_type` in each debugger's script returns. It has no typedef or qualifier.
+#[derive(Clone, Deserialize)]
+pub(super) struct Type {
+    pub handle: Handle,
+    pub name: Option<String>,
+    pub kind: Kind,
+    /// 0 if it is only declared.
+    pub size: u64,
+    /// 0 if the debugger does not tell.
+    pub alignment: u32,
+    pub is_signed: bool,
     /// `None` where the class or one of its bases is only declared.
-    has_vptr: Option<bool>,
+    pub has_vptr: Option<bool>,
+    /// What it points at, or is an array of.
+    pub target: Option<Box<Type>>,
 }
 
-impl DescribedClass {
-    fn to_static_class(&self) -> StaticClass {
-        StaticClass { name: self.name.clone(), has_vptr: self.has_vptr }
+impl Type {
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn pointee(&self) -> Option<&Self> {
+        self.target.as_deref().filter(|_| self.kind != Kind::Array)
+    }
+
+    pub fn alignment_or(&self, word: u64) -> u64 {
+        if self.alignment == 0 { word } else { self.alignment.into() }
+    }
+
+    fn class(&self) -> Option<StaticClass> {
+        match self.kind {
+            Kind::Class | Kind::Union => {
+                Some(StaticClass { name: self.name.clone(), has_vptr: self.has_vptr })
+            }
+            Kind::Array => self.target.as_ref()?.class(),
+            _ => None,
+        }
     }
 }
 
+/// What `describe` in each debugger's script returns, or a part of that.
+#[derive(Clone, Deserialize)]
+pub struct Value {
+    /// With its typedefs, where the debugger has told them.
+    written_type: Option<String>,
+    #[serde(rename = "type")]
+    pub(super) of_type: Type,
+    /// `None` if it is in registers, or the debugger has worked it out.
+    pub(super) address: Option<u64>,
+    /// For such a one: the offset and the contents of each pointer and number in it.
+    scalars: Vec<(u64, u64)>,
+    /// It was reached through a weak pointer whose object has lost its last owner.
+    #[serde(skip)]
+    pub(super) is_expired: bool,
+}
+
+/// A base or a member of a class.
+#[derive(Clone, Deserialize)]
+pub(super) struct Field {
+    /// `None` for a base or an anonymous union.
+    pub name: Option<String>,
+    pub offset: u64,
+    #[serde(rename = "type")]
+    pub of_type: Type,
+}
+
+pub(super) type Fields = Rc<[Field]>;
+
 impl Value {
-    /// `text` is the expression that has this value.
+    pub(super) fn at(address: u64, of_type: &Type) -> Self {
+        Self {
+            written_type: None,
+            of_type: of_type.clone(),
+            address: Some(address),
+            scalars: Vec::new(),
+            is_expired: false,
+        }
+    }
+
+    pub(super) fn part(&self, offset: u64, of_type: &Type) -> Self {
+        let moved = |(start, number): &(u64, u64)| Some((start.checked_sub(offset)?, *number));
+        Self {
+            written_type: None,
+            of_type: of_type.clone(),
+            address: self.address.map(|address| address.wrapping_add(offset)),
+            scalars: self.scalars.iter().filter_map(moved).collect(),
+            is_expired: self.is_expired,
+        }
+    }
+
+    pub(super) fn field(&self, field: &Field) -> Self {
+        self.part(field.offset, &field.of_type)
+    }
+
+    pub(super) fn written_type(&self) -> &str {
+        self.written_type.as_deref().unwrap_or(self.of_type.name())
+    }
+
+    /// The pointer or the number at its start, unless that is unreadable or optimized out.
+    pub(super) fn number(&self, space: &AddressSpace) -> Option<u64> {
+        let size = self.of_type.size.clamp(1, space.arch().word.max(8));
+        let size = if self.of_type.kind == Kind::Integer { size } else { space.arch().word };
+        match self.address {
+            Some(address) => space.unsigned(address, size).ok(),
+            None => self.scalars.iter().find(|(offset, _)| *offset == 0).map(|(_, number)| *number),
+        }
+    }
+
+    /// What a pointer or a reference leads to.
+    pub(super) fn pointee(&self, space: &AddressSpace) -> Option<Self> {
+        let pointee = Self::at(self.number(space)?, self.of_type.pointee()?);
+        Some(Self { is_expired: self.is_expired, ..pointee })
+    }
+
+    /// The object that this very value is or points at. `text` is its expression.
     pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
-        let meant = self.meant().with_context(|| {
-            format!(
-                "the debugger does not know what is inside `{text}`; try `vtbl *(void \
-                     **)&{text}`"
-            )
-        })?;
-        let address = meant
-            .object_address()
-            .with_context(|| format!("`{text}` is neither an object in memory nor a pointer"))?;
+        let kind = self.of_type.kind;
+        let is_address = matches!(kind, Kind::Pointer | Kind::Reference | Kind::Integer);
+        let class = self.of_type.pointee().unwrap_or(&self.of_type).class();
+        let address = if is_address {
+            self.number(space).with_context(|| format!("the value of `{text}` cannot be read"))?
+        } else {
+            self.address
+                .filter(|_| class.is_some())
+                .with_context(|| format!("`{text}` is neither an object in memory nor a pointer"))?
+        };
 
         // A plain number is no name for the object.
         let is_number = text.parse::<u64>().is_ok();
         Ok(Operand {
             text: if is_number { None } else { Some(text.to_owned()) },
             address,
-            written_type: self.written_type.clone(),
-            is_pointer: meant.pointer.is_some(),
-            class: meant.class.as_ref().map(DescribedClass::to_static_class),
-            is_expired: self.is_expired(space),
+            written_type: (kind != Kind::Integer).then(|| self.written_type().to_owned()),
+            is_pointer: is_address && kind != Kind::Reference,
+            class,
+            is_expired: self.is_expired,
             ..Operand::default()
-        })
-    }
-
-    pub(super) fn is_smart_pointer(&self) -> bool {
-        self.smart_pointer().is_some()
-    }
-
-    /// Whether it is a `std::optional` or a `std::variant`.
-    pub(super) fn is_wrapper(&self) -> bool {
-        let name = self.class_in_place().and_then(|class| class.name);
-        self.handle.is_some() && name.is_some_and(|name| Wrapper::of_class(&name).is_some())
-    }
-
-    pub(super) fn is_pointer_to_class(&self) -> bool {
-        self.pointer.is_some() && self.class.is_some()
-    }
-
-    /// Its own class, rather than one that it points at.
-    pub(super) fn class_in_place(&self) -> Option<StaticClass> {
-        if self.pointer.is_some() {
-            return None;
-        }
-        self.class.as_ref().map(DescribedClass::to_static_class)
-    }
-
-    /// That of the object that [`Self::operand`] gives.
-    pub(super) fn object_handle(&self) -> Option<Handle> {
-        self.meant()?.handle
-    }
-
-    /// The pointer inside a smart pointer, if the debugger knows it, or else this very value.
-    fn meant(&self) -> Option<&Self> {
-        if self.is_smart_pointer() { self.member(&POINTER_MEMBERS) } else { Some(self) }
-    }
-
-    /// Where the object lies that this is, or points at.
-    fn object_address(&self) -> Option<u64> {
-        if self.pointer.is_some() {
-            self.pointer
-        } else if self.class.is_some() {
-            self.address
-        } else {
-            None
-        }
-    }
-
-    fn smart_pointer(&self) -> Option<SmartPointer> {
-        // A plain pointer to a smart pointer has that class too.
-        if self.pointer.is_some() {
-            return None;
-        }
-        SmartPointer::of_class(self.class.as_ref()?.name.as_deref()?)
-    }
-
-    /// The pointer inside this value that has one of these names.
-    fn member(&self, names: &[&str]) -> Option<&Self> {
-        let has_name =
-            |member: &&Self| member.name.as_deref().is_some_and(|name| names.contains(&name));
-        let mut named = self.pointers.iter().filter(has_name);
-        // A deleter can be a pointer too, but not one to a class.
-        let to_class = named.clone().find(|member| member.class.is_some());
-        to_class.or_else(|| named.next_back())
-    }
-
-    /// Whether this is a weak pointer whose object has lost its last owner.
-    fn is_expired(&self, space: &AddressSpace) -> bool {
-        if self.smart_pointer() != Some(SmartPointer::Weak) {
-            return false;
-        }
-        CONTROL_BLOCK_MEMBERS.iter().any(|(name, library)| {
-            let control_block = self.member(&[name]).and_then(|member| member.pointer);
-            control_block.is_some_and(|block| has_no_owners(space, block, *library))
         })
     }
 }

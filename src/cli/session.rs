@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::args::Source;
 use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
+use crate::analysis::listing::Subject;
 use crate::analysis::operand::{self, Operand};
 use crate::bridge::Debugger;
+use crate::bridge::contents::NoSingleObject;
 use crate::debuggee::dump;
 use crate::debuggee::process::{Pass, Visit};
 use crate::debuginfo::DebugInfoCache;
@@ -93,34 +95,57 @@ impl Session<'_> {
 
     /// In a debugger an object is any expression. In a shell it is an address or a global's name.
     pub fn operand(&self, program: &Program, source: &Source, text: &str) -> Result<Operand> {
-        let Some(debugger) = self.debugger else { return Ok(operand::resolve(program, text)?) };
+        self.read(program, source, text, |debugger| debugger.operand(program, text))
+    }
+
+    /// Like [`Self::operand`], but it may be several objects, of which the first `limit` are found.
+    fn subject(
+        &self,
+        program: &Program,
+        source: &Source,
+        text: &str,
+        limit: usize,
+    ) -> Result<Subject> {
+        self.read(program, source, text, |debugger| debugger.subject(program, text, limit))
+    }
+
+    fn read<T: From<Operand>>(
+        &self,
+        program: &Program,
+        source: &Source,
+        text: &str,
+        evaluate: impl FnOnce(&Debugger) -> Result<T>,
+    ) -> Result<T> {
+        let resolve = || operand::resolve(program, text).map(T::from);
+        let Some(debugger) = self.debugger else { return Ok(resolve()?) };
         if source.is_given() || operand::plain_address(text).is_some() {
-            return Ok(operand::resolve(program, text)?);
+            return Ok(resolve()?);
         }
-        match debugger.evaluate(&program.space, text) {
+        match evaluate(debugger) {
             // Bare hex is no expression, and without debug info neither is a global's name. If it is
             // neither of those, the debugger's own complaint is the more useful.
-            Err(complaint) if !text.contains(' ') => {
-                operand::resolve(program, text).map_err(|_| complaint)
+            Err(complaint) if !text.contains(' ') && !complaint.is::<NoSingleObject>() => {
+                resolve().map_err(|_| complaint)
             }
             evaluated => evaluated,
         }
     }
 
     /// In a debugger, words are one expression if they can be, as in `vtbl (Base *) p`.
-    pub fn operands(
+    pub fn subjects(
         &self,
         program: &Program,
         source: &Source,
         words: &[String],
-    ) -> Result<Vec<Operand>> {
+        limit: usize,
+    ) -> Result<Vec<Subject>> {
         let one_by_one = || -> Result<Vec<_>> {
-            words.iter().map(|word| self.operand(program, source, word)).collect()
+            words.iter().map(|word| self.subject(program, source, word, limit)).collect()
         };
         if words.len() == 1 || self.debugger.is_none() {
             return one_by_one();
         }
-        match self.operand(program, source, &words.join(" ")) {
+        match self.subject(program, source, &words.join(" "), limit) {
             Ok(whole) => Ok(vec![whole]),
             Err(complaint) => one_by_one().map_err(|_| complaint),
         }

@@ -93,7 +93,7 @@ fn evidence_with_short_names(text: &Text, evidence: &Evidence) -> String {
     shortened(&prose)
 }
 
-fn verdict_label(verdict: Verdict) -> &'static str {
+pub(super) fn verdict_label(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Valid => "Valid",
         Verdict::InTransition => "In transition",
@@ -181,7 +181,7 @@ fn relation(text: &Text, report: &Show, object: &Object) -> Option<String> {
 }
 
 /// `Writer*` for a debugger's `struct Writer *`.
-fn in_cxx_style(spelling: &str) -> String {
+pub(super) fn in_cxx_style(spelling: &str) -> String {
     spelling.replace(" *", "*").replace(" &", "&").replace("struct ", "").replace("class ", "")
 }
 

@@ -3,6 +3,9 @@
 //! Each is a union beside a flag or an index, somewhere among its bases. The bytes of what it held
 //! before stay in the union, so only that number says what is there now.
 
+pub mod container;
+pub mod iterator;
+
 use super::library::is_standard_class;
 use crate::names::stem;
 

@@ -1,1 +1,0 @@
-//! The objects that a value holds or leads to.
