@@ -87,6 +87,10 @@ class Debugger(ABC):
         """One of a class's template arguments, if it has that one and it is a type."""
 
     @abstractmethod
+    def type_named(self, name: str, pointers: int) -> Json | None:
+        """The type of this name with so many `*` after it, if there is one."""
+
+    @abstractmethod
     def children(self, handle: int, address: int, limit: int) -> Json | None:
         """The first values that a pretty-printer lists for an object, if its class has one."""
 

@@ -175,6 +175,15 @@ class Gdb(Debugger):
             return None
         return describe_type(self, argument) if isinstance(argument, gdb.Type) else None
 
+    def type_named(self, name: str, pointers: int) -> Json | None:
+        try:
+            kind = gdb.lookup_type(name)
+        except gdb.error:
+            return None
+        for _ in range(pointers):
+            kind = kind.pointer()
+        return describe_type(self, kind)
+
     def children(self, handle: int, address: int, limit: int) -> Json | None:
         value = gdb.Value(address).cast(self.kept[handle].pointer()).dereference()
         with setting("may-call-functions", "off"), setting("may-write-memory", "off"):

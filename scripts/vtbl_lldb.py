@@ -125,6 +125,13 @@ class Lldb(Debugger):
             return None
         return describe_type(self, kind.GetTemplateArgumentType(position))
 
+    def type_named(self, name: str, pointers: int) -> Json | None:
+        # Without the `::`, lldb also finds a type of that name in any namespace.
+        kind = self.target.FindFirstType(f"::{name}")
+        for _ in range(pointers):
+            kind = kind.GetPointerType()
+        return describe_type(self, kind) if kind.IsValid() else None
+
     def children(self, handle: int, address: int, limit: int) -> Json | None:
         place = self.target.ResolveLoadAddress(address)
         value = self.target.CreateValueFromAddress("listed", place, self.kept[handle])

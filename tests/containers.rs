@@ -25,7 +25,7 @@ class BagPrinter:
 "#;
 
 /// Commands for the frame of `main`, and what each must print.
-const VIEWS: [(&str, &str); 11] = [
+const VIEWS: [(&str, &str); 14] = [
     ("vtbl none", ", and is empty"),
     ("vtbl million --limit 3", " of 1,000\n  [0]  0x"),
     ("vtbl long_map --limit 7", "Of the first 7 objects: 7 Circle."),
@@ -36,6 +36,9 @@ const VIEWS: [(&str, &str); 11] = [
     ("vtbl shapes[2]", "`shapes` has no element [2] among its 2"),
     ("vtbl shapes[0].get()", "shapes[0].get() is a Shape* that points"),
     ("vtbl layout array", "name one, such as `array[0]`"),
+    ("vtbl number", "int has no vptr"),
+    ("vtbl dead->id", "has lost its last owner"),
+    ("vtbl hidden", "`hidden` has a layout that vtbl does not know"),
     ("vtbl bag", "bag is a Bag of 2\n"),
 ];
 

@@ -71,7 +71,7 @@ fn mangled_names() {
 #[test]
 fn bridge_messages() {
     let samples = &[
-        r#"{"class":{"name":"std::weak_ptr<A>"},"pointers":[{"name":"_M_ptr","pointer":18446744073709551615},{"name":"_M_pi","pointer":8}]}"#,
+        r#"{"type":{"handle":0,"kind":"pointer","size":8,"alignment":8,"is_signed":false},"scalars":[[0,18446744073709551615]]}"#,
         r#"call (A *) m["é\"]"] - 16 --json"#,
     ];
     feed(1000, spliced(samples), fuzz::bridge_messages);

@@ -30,6 +30,7 @@ pub(super) enum Question<'a> {
     Evaluate { expression: &'a str },
     Fields { handle: Handle },
     TemplateArgument { handle: Handle, position: usize },
+    TypeNamed { name: &'a str, pointers: usize },
     Children { handle: Handle, address: u64, limit: usize },
     Variables,
     Open { path: &'a Path },

@@ -51,6 +51,16 @@ impl<'a> Types<'a> {
         Ok(argument)
     }
 
+    /// GCC leaves out the arguments of a template that was first declared without their names.
+    pub fn sole_argument_by_name(&self, class: &Type) -> Result<Option<Type>> {
+        let list = class.name().split_once('<').and_then(|(_, rest)| rest.strip_suffix('>'));
+        let Some(argument) = list else { return Ok(None) };
+        let pointee = argument.trim_end_matches(['*', ' ']);
+        let pointers = argument[pointee.len()..].matches('*').count();
+        let name = pointee.trim_start_matches("const ");
+        self.channel.ask(&Question::TypeNamed { name, pointers })
+    }
+
     /// A map's entry, for which debug info need not have a class.
     pub fn pair(&self, key: &Type, offset: u64, value: &Type) -> Type {
         // The script's handles count up from 0.

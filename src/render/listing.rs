@@ -38,7 +38,7 @@ pub fn listing(text: &mut Text, listing: &Listing) {
         text.paragraph(INDENT, STRONG, &format!("{gap}."));
     }
     if rows.is_empty() && listing.gaps.is_empty() && listing.length != Some(0) && !listing.is_cut {
-        text.paragraph(INDENT, PLAIN, "It leads to no polymorphic object.");
+        text.paragraph(INDENT, PLAIN, "No polymorphic object is seen in it, going by its type.");
     }
 
     text.gap();
@@ -186,7 +186,7 @@ impl fmt::Display for Reason {
                 )
             }
             Self::UnknownLayout => {
-                write!(out, "has a layout that neither vtbl nor a pretty-printer can tell")
+                write!(out, "has a layout that vtbl does not know, and no pretty-printer lists it")
             }
             Self::UnknownState => {
                 write!(out, "does not tell what it holds; it may not be initialized")

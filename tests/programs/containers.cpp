@@ -26,6 +26,7 @@ struct Handle { int generation; Shape* shape; };
 struct Counts { virtual ~Counts() {} int strong = 0, weak = 1; };
 template <class T> struct Weak { Counts* counts; T* object; };
 template <class T> struct Maybe { bool initialized; alignas(T) char bytes[sizeof(T)]; };
+template <class T> struct Hidden { void* items; int count; };
 struct Bag { void* items; int count; };  // only a pretty-printer knows what it holds
 
 FILE* expected = std::fopen("expected", "w");
@@ -127,6 +128,8 @@ int main(int argc, char**) {
   expect("full", &circle, "Circle");
   expect("emptied", &emptied, "not_a_vptr");
   std::error_code code = std::make_error_code(std::errc::io_error);
+  auto number = std::make_shared<int>(0);
+  Hidden<Shape*> hidden{array, 2};
   Bag bag{array, 2};
 
   std::vector<Shape*> none, hundred, million;

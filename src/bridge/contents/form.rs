@@ -12,6 +12,9 @@ use crate::runtime::wrapper::Wrapper;
 use crate::runtime::wrapper::container::{Container, Structure, string_size};
 use crate::runtime::wrapper::iterator::{POSITION_MEMBERS, is_node, is_shell, iterated};
 
+/// Damaged debug info may make a class stand for itself.
+const MAX_HANDLES: usize = 16;
+
 // Parts of the names that people give to such members.
 const SIGNS_OF_FLAG: [&str; 2] = ["initialized", "engaged"];
 const SIGNS_OF_OWNER_COUNT: [&str; 4] = ["strong", "use_count", "owners", "shared"];
@@ -262,7 +265,10 @@ impl Reader<'_> {
         let Some(position) = position else { return Ok(None) };
         let mut element = match structure {
             Structure::Vector | Structure::Deque => position.of_type.pointee().cloned(),
-            _ => self.types.argument(class, 0)?,
+            _ => match self.types.argument(class, 0)? {
+                None => self.types.sole_argument_by_name(class)?,
+                known => known,
+            },
         };
         if let Some(node) =
             element.as_ref().and_then(Type::pointee).filter(|node| is_node(node.name()))
@@ -289,18 +295,44 @@ impl Reader<'_> {
         Ok(leads)
     }
 
+    /// Whether one of its first two template arguments may lead to a polymorphic object.
+    pub(super) fn is_template_of_objects(&self, class: &Type, may_follow: bool) -> Result<bool> {
+        for position in 0..2 {
+            match self.types.argument(class, position)? {
+                Some(argument) if argument.name().contains("allocator<") => {}
+                Some(argument) if self.leads(&argument, may_follow)? => return Ok(true),
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether a pretty-printer may know more of a class than its members tell.
+    pub(super) fn is_for_printer(&self, class: &Type) -> Result<bool> {
+        if is_standard_class(class.name()) || class.kind != Kind::Class {
+            return Ok(false);
+        }
+        let inner = self.without_handles(class)?;
+        Ok(match &*self.form(&inner)? {
+            Form::Struct(_) | Form::Plain => true,
+            Form::Pointer => inner.pointee().is_some_and(|to| to.has_vptr == Some(false)),
+            _ => false,
+        })
+    }
+
+    /// The type that a class stands for in the end, or else that class.
+    pub(super) fn without_handles(&self, class: &Type) -> Result<Type> {
+        let mut inner = class.clone();
+        for _ in 0..MAX_HANDLES {
+            let Form::Handle(member) = &*self.form(&inner)? else { break };
+            inner = member.of_type.clone();
+        }
+        Ok(inner)
+    }
+
     fn find_whether_leads(&self, of_type: &Type, may_follow: bool) -> Result<bool> {
         let leads = |inner: &Type| self.leads(inner, may_follow);
-        let by_arguments = || -> Result<bool> {
-            for position in 0..2 {
-                match self.types.argument(of_type, position)? {
-                    Some(argument) if argument.name().contains("allocator<") => {}
-                    Some(argument) if leads(&argument)? => return Ok(true),
-                    _ => {}
-                }
-            }
-            Ok(false)
-        };
+        let by_arguments = || self.is_template_of_objects(of_type, may_follow);
         // This spares the questions about the layout of each container of numbers.
         if Container::of_class(of_type.name()).is_some()
             && self.types.argument(of_type, 0)?.is_some()

@@ -25,6 +25,8 @@ use crate::analysis::listing::{Collection, Subject, objects};
 use crate::analysis::operand::Operand;
 use crate::image::AddressSpace;
 use crate::memory::Memory;
+use crate::memory::instance::instance_at;
+use crate::report::listing::{Gap, Reason};
 
 /// The expression is understood, but does not mean one object. No other reading is to be tried.
 #[derive(Debug)]
@@ -106,6 +108,15 @@ impl<'a> Reader<'a> {
     }
 
     fn subject(&self, value: &Value, contents: Collection) -> Result<Subject> {
+        // Storage of an unknown layout may still start with an object.
+        let is_unknown = |gap: &Gap| matches!(gap.reason, Reason::UnknownLayout);
+        if matches!(&contents.gaps[..], [gap] if is_unknown(gap))
+            && contents.entries.is_empty()
+            && let Ok(own) = value.operand(self.space, &contents.expression)
+            && instance_at(self.program, own.address).is_ok()
+        {
+            return Ok(Subject::One(own));
+        }
         if contents.has_container || contents.is_cut || !contents.gaps.is_empty() {
             return Ok(Subject::Several(contents));
         }

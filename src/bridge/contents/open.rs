@@ -87,9 +87,7 @@ impl Reader<'_> {
             (Form::Array, Some(address)) => Some(self.array(value, address, wanted)),
             (Form::Container(layout), _) => Some(self.container(value, layout, wanted)),
             (Form::Opaque, _) => self.printed(value, wanted).or(Some(Err(Reason::UnknownLayout))),
-            (Form::Struct(_), _) if !value.of_type.name().starts_with("std::") => {
-                self.printed(value, wanted)
-            }
+            _ if self.is_for_printer(&value.of_type)? => self.printed(value, wanted),
             _ => None,
         })
     }

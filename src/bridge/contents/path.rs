@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 
 use super::form::Form;
 use super::{NoSingleObject, Reader};
-use crate::bridge::value::{Kind, Type, Value};
+use crate::bridge::value::{Field, Kind, Type, Value};
 use crate::report::listing::{Gap, Reason};
 use crate::report::operand::OperandError;
 use crate::runtime::wrapper::Contents;
@@ -139,6 +139,7 @@ impl Reader<'_> {
                 // Any other class may give any meaning to such a name.
                 let is_standard = value.of_type.name().starts_with("std::");
                 Ok(match accessor {
+                    ".value()" if !self.holds_in_place(&value.of_type)? => None,
                     ".lock()" => held.filter(is_pointer).map(|_| value),
                     _ => held.filter(|held| is_standard || is_pointer(held)),
                 })
@@ -225,21 +226,15 @@ impl Reader<'_> {
     /// Whether `*` gives what it holds, as for an `optional` or an iterator, and not what that
     /// points at.
     fn holds_in_place(&self, wrapper: &Type) -> Result<bool> {
-        let mut inner = wrapper.clone();
-        for _ in 0..MAX_STEPS {
-            match &*self.form(&inner)? {
-                Form::Handle(member) => inner = member.of_type.clone(),
-                Form::Standard(_) | Form::Flagged { .. } | Form::Iterator { .. } => {
-                    return Ok(true);
-                }
-                _ => break,
-            }
-        }
-        Ok(false)
+        let form = self.form(&self.without_handles(wrapper)?)?;
+        Ok(matches!(*form, Form::Standard(_) | Form::Flagged { .. } | Form::Iterator { .. }))
     }
 
     fn member(&self, holder: &Value, name: &str) -> Result<Option<Value>> {
-        let is_part_of_it = |field: &crate::bridge::value::Field| field.name.is_none();
+        if holder.is_expired {
+            bail!(NoSingleObject(format!("the object that had `{name}` has lost its last owner")));
+        }
+        let is_part_of_it = |field: &Field| field.name.is_none();
         let found =
             self.types.search(&holder.of_type, is_part_of_it, |field| field.is_named(&[name]))?;
         let member = found.map(|field| holder.field(&field));
@@ -259,6 +254,9 @@ impl Reader<'_> {
         // Such as a `std::array`, or a `unique_ptr` to an array.
         for _ in 0..MAX_STEPS {
             let Form::Handle(member) = &*self.form(&value.of_type)? else { break };
+            if self.is_for_printer(&value.of_type)? {
+                break;
+            }
             value = value.field(member);
         }
         // `#2` is a map's third entry.

@@ -6,9 +6,9 @@ use super::Reader;
 use super::form::Form;
 use super::open::Listed;
 use crate::analysis::listing::{Collection, Entry};
-use crate::analysis::operand::{Operand, StaticClass};
+use crate::analysis::operand::StaticClass;
 use crate::analysis::verdict::released_at;
-use crate::bridge::value::{Kind, Value};
+use crate::bridge::value::{Field, Kind, Value};
 use crate::report::listing::{Gap, Reason};
 use crate::runtime::wrapper::Contents;
 
@@ -92,15 +92,6 @@ impl Walk<'_> {
             return Ok(());
         }
 
-        match reader.unwrapped(value)? {
-            Some(Contents::Value(held)) => return self.visit_held(value, &held, way),
-            Some(Contents::Nothing) => return self.add_empty(value, way),
-            Some(Contents::Unknown) => {
-                self.skip(way, Reason::UnknownState);
-                return Ok(());
-            }
-            None => {}
-        }
         let room = self.limit - self.found.entries.len();
         // One more tells whether any is left out.
         match reader.listed(value, 0..room as u64 + 1)? {
@@ -111,19 +102,41 @@ impl Walk<'_> {
             }
             None => {}
         }
+        match reader.unwrapped(value)? {
+            Some(Contents::Value(held)) => return self.visit_held(value, &held, way),
+            Some(Contents::Nothing) => return self.add_empty(value, way),
+            Some(Contents::Unknown) => {
+                self.skip(way, Reason::UnknownState);
+                return Ok(());
+            }
+            None => {}
+        }
         match &*reader.form(&value.of_type)? {
             Form::Object => self.add(value, way, |_| {}),
             Form::Pointer => self.visit_pointer(value, way)?,
             Form::Exception => self.add_exception(value, way),
-            Form::Struct(members) => {
-                for member in members {
-                    if reader.leads(&member.of_type, false)? {
-                        let name = member.name.as_deref().unwrap_or_default();
-                        self.visit(&value.field(member), &way.member(name))?;
-                    }
-                }
-            }
+            Form::Struct(members) => self.visit_members(value, members, way)?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn visit_members(&mut self, value: &Value, members: &[Field], way: &Way) -> Result<()> {
+        let reader = self.reader;
+        let mut any_leads = false;
+        for member in members {
+            if reader.leads(&member.of_type, false)? {
+                any_leads = true;
+                let name = member.name.as_deref().unwrap_or_default();
+                self.visit(&value.field(member), &way.member(name))?;
+            }
+        }
+        // Such as a hash table of objects, for which no pretty-printer is loaded.
+        if !any_leads
+            && value.of_type.size >= reader.word()
+            && reader.leads(&value.of_type, false)?
+        {
+            self.skip(way, Reason::UnknownLayout);
         }
         Ok(())
     }
@@ -133,7 +146,9 @@ impl Walk<'_> {
         let is_selected = matches!(*form, Form::Standard(_) | Form::Flagged { .. });
         if is_selected && !self.reader.leads(&held.of_type, way.may_follow)? {
             // A vptr at its address is left over from another alternative.
-            return self.add_empty(wrapper, way);
+            let name = wrapper.of_type.name.clone();
+            self.add(wrapper, way, |entry| entry.operand.empty_wrapper = name);
+            return Ok(());
         }
         let is_indirect = way.is_indirect || is_selected || matches!(*form, Form::Iterator { .. });
         self.visit(held, &Way { is_indirect, ..way.deeper() })
@@ -158,7 +173,12 @@ impl Walk<'_> {
                 let is_indirect = way.is_indirect || pointer.of_type.kind == Kind::Pointer;
                 self.visit(&holder, &Way { is_indirect, may_follow: false, ..way.deeper() })?;
             }
-            None => self.add(pointer, way, |_| {}),
+            // Nobody expects a vptr behind a `shared_ptr<int>`.
+            None if way.depth > 0 && class.kind != Kind::Class && class.name() != "void" => {
+                let plain = StaticClass { name: class.name.clone(), has_vptr: Some(false) };
+                self.add(pointer, way, |entry| entry.operand.class = Some(plain));
+            }
+            None => self.add(pointer, way, |entry| entry.is_certain |= holds_objects),
         }
         Ok(())
     }
@@ -202,23 +222,22 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn add(&mut self, value: &Value, way: &Way, amend: impl FnOnce(&mut Operand)) {
+    fn add(&mut self, value: &Value, way: &Way, amend: impl FnOnce(&mut Entry)) {
         if self.found.entries.len() == self.limit {
             self.found.is_cut = true;
             return;
         }
-        let Ok(mut operand) = value.operand(self.reader.space, &way.text) else {
+        let Ok(operand) = value.operand(self.reader.space, &way.text) else {
             return self.skip(way, Reason::NotInMemory);
         };
-        amend(&mut operand);
         let class = value.of_type.pointee().unwrap_or(&value.of_type);
         // An element is listed for what it is, and a member only if it is an object.
-        let is_element = way.text.ends_with(']');
-        let is_certain = class.has_vptr == Some(true)
-            || operand.is_expired
-            || operand.empty_wrapper.is_some()
-            || is_element;
-        self.found.entries.push(Entry { operand, is_certain });
+        let may_have_vptr = class.has_vptr.is_none() || class.name() == "void";
+        let is_element = way.text.ends_with(']') && may_have_vptr;
+        let is_certain = class.has_vptr == Some(true) || operand.is_expired || is_element;
+        let mut entry = Entry { operand, is_certain };
+        amend(&mut entry);
+        self.found.entries.push(entry);
     }
 
     fn add_empty(&mut self, wrapper: &Value, way: &Way) -> Result<()> {
@@ -226,7 +245,10 @@ impl Walk<'_> {
             self.skip(way, Reason::PastTheEnd);
         } else {
             let name = wrapper.of_type.name().to_owned();
-            self.add(wrapper, way, |operand| operand.empty_wrapper = Some(name));
+            self.add(wrapper, way, |entry| {
+                entry.operand.empty_wrapper = Some(name);
+                entry.is_certain = true;
+            });
         }
         Ok(())
     }
@@ -235,7 +257,7 @@ impl Walk<'_> {
         let Some(thrown) = pointer.number(self.reader.space) else {
             return self.skip(way, Reason::NotInMemory);
         };
-        self.add(pointer, way, |operand| {
+        self.add(pointer, way, |Entry { operand, .. }| {
             operand.address = thrown;
             operand.is_pointer = true;
             // Anything may be thrown, also an `int`.
