@@ -34,8 +34,8 @@ class Debugger(ABC):
     def __init__(self) -> None:
         # The debugger's types that the helper may ask about, until the command ends.
         self.kept: list[Any] = []
-        # What the helper has been told of each named type, by its name and size.
-        self.described: dict[tuple[str, int], Json] = {}
+        # What the helper has been told of the types of each name and size.
+        self.described: dict[tuple[str, int], list[Json]] = {}
 
     def keep(self, kind: object) -> int:
         """Returns the handle by which the helper names the type."""

@@ -74,7 +74,7 @@ def describe_type(debugger: Debugger, written: gdb.Type) -> Json:
     name = kind.tag if is_class else str(kind)
     key = (name or "", kind.sizeof or 0)
     if key in debugger.described:
-        return debugger.described[key]
+        return debugger.described[key][0]
     has_target = kind.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ARRAY, *REFERENCES)
     description = {
         "handle": debugger.keep(kind),
@@ -88,7 +88,7 @@ def describe_type(debugger: Debugger, written: gdb.Type) -> Json:
     }
     # Unnamed classes, and the pointers to them, are all spelt alike.
     if name and "{...}" not in name:
-        debugger.described[key] = description
+        debugger.described[key] = [description]
     return description
 
 

@@ -8,6 +8,8 @@ import lldb
 from vtbl_client import Debugger, Json
 
 CLASSES = (lldb.eTypeClassClass, lldb.eTypeClassStruct, lldb.eTypeClassUnion)
+SCALARS = ("pointer", "reference", "integer")
+MAX_POINTER_SIZE = 8
 KINDS = {
     lldb.eTypeClassClass: "class",
     lldb.eTypeClassStruct: "class",
@@ -17,7 +19,6 @@ KINDS = {
     lldb.eTypeClassArray: "array",
     lldb.eTypeClassEnumeration: "integer",
 }
-SIGNS_OF_NO_NAME = ("(unnamed", "(anonymous struct", "(anonymous union", "(anonymous class")
 
 
 def as_declared(value: lldb.SBValue) -> lldb.SBValue:
@@ -30,36 +31,34 @@ def describe(debugger: Debugger, value: lldb.SBValue) -> Json:
     value = as_declared(value)
     kind = value.GetType().GetCanonicalType()
     address = value.GetLoadAddress()
+    # Of a value in a register, lldb gives the contents for the address.
+    is_in_memory = address != lldb.LLDB_INVALID_ADDRESS and str(value.GetLocation())[:2] == "0x"
     if kind.IsReferenceType():
         # A class that is only declared cannot be dereferenced.
-        address = value.GetValueAsUnsigned()
+        address, is_in_memory = value.GetValueAsUnsigned(), True
         kind = kind.GetDereferencedType()
-    is_in_memory = address != lldb.LLDB_INVALID_ADDRESS
-    is_scalar = kind_of(kind) in ("pointer", "integer")
-    # What the compiler has worked out may lie in memory that only lldb has.
-    if is_scalar and value.GetValueType() == lldb.eValueTypeConstResult:
-        is_in_memory = value.GetType().IsReferenceType()
+    elif kind_of(kind) in SCALARS and value.GetValueType() == lldb.eValueTypeConstResult:
+        # What the compiler has worked out may lie in memory that only lldb has.
+        is_in_memory = False
     return {
         "written_type": value.GetTypeName(),
         "type": describe_type(debugger, kind),
         "address": address if is_in_memory else None,
-        "scalars": [] if is_in_memory else list(scalars_in(value, 0)),
+        "scalars": [] if is_in_memory else list(scalars_in(value.GetData(), kind, 0)),
     }
 
 
-def scalars_in(value: lldb.SBValue, offset: int) -> Iterator[tuple[int, int]]:
+def scalars_in(data: lldb.SBData, kind: lldb.SBType, offset: int) -> Iterator[tuple[int, int]]:
     """The offset and the contents of each pointer and number in a value that is not in memory."""
-    kind = value.GetType().GetCanonicalType()
+    kind = kind.GetCanonicalType()
     if kind.GetTypeClass() in CLASSES:
         for member in placed_members(kind):
-            start = member.GetOffsetInBytes()
-            part = value.CreateChildAtOffset("part", start, member.GetType())
-            yield from scalars_in(as_declared(part), offset + start)
-    elif kind_of(kind) in ("pointer", "integer"):
-        error = lldb.SBError()
-        number = value.GetValueAsUnsigned(error)
-        if error.Success():
-            yield offset, number
+            yield from scalars_in(data, member.GetType(), offset + member.GetOffsetInBytes())
+    elif kind_of(kind) in SCALARS and 0 < kind.GetByteSize() <= MAX_POINTER_SIZE:
+        contents = data.ReadRawData(lldb.SBError(), offset, kind.GetByteSize())
+        if contents:
+            is_big = data.GetByteOrder() == lldb.eByteOrderBig
+            yield offset, int.from_bytes(contents, "big" if is_big else "little")
 
 
 def describe_variable(debugger: Debugger, value: lldb.SBValue) -> Json:
@@ -79,8 +78,11 @@ def describe_type(debugger: Debugger, written: lldb.SBType) -> Json:
     kind = written.GetCanonicalType().GetUnqualifiedType()
     name = kind.GetName() or ""
     key = (name, kind.GetByteSize())
-    if key in debugger.described:
-        return debugger.described[key]
+    # lldb spells two types alike if they have no name, or GCC has left out a template argument.
+    alike = debugger.described.setdefault(key, [])
+    for known in alike:
+        if debugger.kept[known["handle"]] == kind:
+            return known
     label = kind_of(kind)
     target = None
     if label == "array":
@@ -98,9 +100,7 @@ def describe_type(debugger: Debugger, written: lldb.SBType) -> Json:
         "has_vptr": has_vptr(kind) if kind.GetTypeClass() in CLASSES else False,
         "target": target,
     }
-    # Unnamed classes, and the pointers to them, are all spelt alike.
-    if name and not any(sign in name for sign in SIGNS_OF_NO_NAME):
-        debugger.described[key] = description
+    alike.append(description)
     return description
 
 

@@ -116,6 +116,19 @@ fn containers_and_wrappers_of_libcxx() {
 }
 
 #[test]
+fn locals_are_found_in_registers() {
+    let lab = Lab::built("g++ -g -O2", "registers.cpp");
+    for debugger in Debugger::BOTH {
+        let output = debugger.run(&lab, &["b stop", "run", "up", "vtbl locals --json"]);
+        for (report, name) in output.exactly(2).iter().zip(["argument", "owner"]) {
+            let wanted =
+                json!({"expression": name, "verdict": "valid", "object": {"type": "Shape"}});
+            assert_fields(report, wanted);
+        }
+    }
+}
+
+#[test]
 fn locals_is_refused_in_the_shell() {
     Lab::new().vtbl("locals").assert_refused("vtbl gdb");
 }

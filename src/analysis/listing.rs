@@ -7,7 +7,7 @@ use crate::abi::Program;
 use crate::memory::Memory;
 use crate::memory::instance::{Instance, instance_at};
 use crate::report::Address;
-use crate::report::listing::{Gap, Listing, Locals, Row, State};
+use crate::report::listing::{Gap, Listing, Locals, Reason, Row, State};
 use crate::report::show::Storage;
 
 /// What an expression means.
@@ -78,7 +78,11 @@ pub fn list_locals(program: &Program, memory: &Memory, locals: &[Local]) -> Loca
         let listing = list(program, memory, &local.contents);
         // What is not set yet is not broken.
         let is_garbage = listing.is_wrong() || !listing.gaps.is_empty() || listing.rows.is_empty();
+        let is_lost = |gap: &Gap| matches!(gap.reason, Reason::NotInMemory);
         match local.state {
+            _ if listing.rows.is_empty() && listing.gaps.iter().any(is_lost) => {
+                (State::OptimizedOut, listing)
+            }
             State::PerhapsNotSet if is_garbage => (State::NotReached, listing),
             state => (state, listing),
         }

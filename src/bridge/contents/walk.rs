@@ -150,8 +150,15 @@ impl Walk<'_> {
             self.add(wrapper, way, |entry| entry.operand.empty_wrapper = name);
             return Ok(());
         }
-        let is_indirect = way.is_indirect || is_selected || matches!(*form, Form::Iterator { .. });
-        self.visit(held, &Way { is_indirect, ..way.deeper() })
+        let is_iterator = matches!(*form, Form::Iterator { .. });
+        let is_indirect = way.is_indirect || is_selected || is_iterator;
+        let earlier = self.found.entries.len();
+        self.visit(held, &Way { is_indirect, ..way.deeper() })?;
+        // It may be an `end()`, which points at no object and is not broken for that.
+        for entry in &mut self.found.entries[earlier..] {
+            entry.is_certain &= !is_iterator;
+        }
+        Ok(())
     }
 
     fn visit_pointer(&mut self, pointer: &Value, way: &Way) -> Result<()> {
