@@ -4,6 +4,7 @@
 //! looks inside one value, and [`walk`] goes on until it reaches polymorphic objects.
 
 mod form;
+mod leads;
 mod locals;
 mod open;
 mod path;

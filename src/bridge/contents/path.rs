@@ -8,6 +8,7 @@ use super::{NoSingleObject, Reader};
 use crate::bridge::value::{Field, Kind, Type, Value};
 use crate::report::listing::{Gap, Reason};
 use crate::report::operand::OperandError;
+use crate::runtime::library::is_standard_class;
 use crate::runtime::wrapper::Contents;
 
 /// Bounds the recursion, and the wrappers around one pointer.
@@ -137,7 +138,7 @@ impl Reader<'_> {
                 let held = self.held(&value, text)?;
                 let is_pointer = |held: &Value| held.of_type.pointee().is_some();
                 // Any other class may give any meaning to such a name.
-                let is_standard = value.of_type.name().starts_with("std::");
+                let is_standard = is_standard_class(value.of_type.name());
                 Ok(match accessor {
                     ".value()" if !self.holds_in_place(&value.of_type)? => None,
                     ".lock()" => held.filter(is_pointer).map(|_| value),
