@@ -117,7 +117,7 @@ fn containers_and_wrappers_of_libcxx() {
 
 #[test]
 fn locals_are_found_in_registers() {
-    let lab = Lab::built("g++ -g -O2", "registers.cpp");
+    let lab = Lab::built("clang++-19 -g -O2", "registers.cpp");
     for debugger in Debugger::BOTH {
         let output = debugger.run(&lab, &["b stop", "run", "up", "vtbl locals --json"]);
         for (report, name) in output.exactly(2).iter().zip(["argument", "owner"]) {

@@ -3,9 +3,9 @@
 #include "report.h"
 
 struct Shape { virtual ~Shape() {} virtual int sides() { return 0; } };
-__attribute__((noipa)) void stop() {}
+__attribute__((noinline)) void stop() { asm volatile(""); }
 
-__attribute__((noipa)) int count_sides(Shape* argument) {
+__attribute__((noinline)) int count_sides(Shape* argument) {
   std::unique_ptr<Shape> owner(opaque(new Shape));
   stop();
   return argument->sides() + owner->sides();
@@ -13,5 +13,5 @@ __attribute__((noipa)) int count_sides(Shape* argument) {
 
 int main() {
   Shape shape;
-  return count_sides(&shape);
+  return count_sides(opaque(&shape));
 }
