@@ -13,10 +13,12 @@ use crate::abi::{
     Class, ClassLayout, MAX_ENTRIES, MAX_SUBOBJECTS, NoVtable, Program, VtablePrefix,
 };
 use crate::image::Module;
+use crate::memory::instance::may_be_vptr;
 use crate::names::spelling::canonical;
+use crate::report::Address;
 use crate::report::SCHEMA;
 use crate::report::class::{
-    ClassList, ClassReport, ConstructionVtable, Listed, UnreadableClass, VttEntry,
+    AskedVptr, ClassList, ClassReport, ConstructionVtable, Listed, UnreadableClass, VttEntry,
 };
 use crate::report::refusal::ClassRefusal;
 
@@ -40,6 +42,34 @@ pub fn list(program: &Program) -> ClassList {
 /// The class that a name means; several where anonymous namespaces each have one of that name.
 pub fn named(program: &Program, typed: &str) -> Result<Vec<ClassReport>> {
     let catalog = Catalog::of(program);
+    let found = find(program, &catalog, typed)?;
+    Ok(found.iter().map(|(module, layout)| report(program, &catalog, module, layout)).collect())
+}
+
+/// The layouts of the classes that [`named`] reports on. There is at least one.
+pub fn layouts(program: &Program, typed: &str) -> Result<Vec<Arc<ClassLayout>>> {
+    let found = find(program, &Catalog::of(program), typed)?;
+    Ok(found.into_iter().map(|(_, layout)| layout).collect())
+}
+
+/// The class into whose tables a value points, if the value is a vptr.
+pub fn of_vptr(program: &Program, value: u64) -> Option<ClassReport> {
+    // Nearly every value is an object's address, and is not in a module's constants.
+    if !may_be_vptr(program, value) {
+        return None;
+    }
+    let prefix = program.prefix(value).ok()?;
+    let layout = program.layout(&prefix, None).ok()?;
+    let module = program.space.module_at(value - 1)?;
+    let asked_vptr = Some(AskedVptr { value: Address(value), offset: -prefix.offset_to_top });
+    Some(ClassReport { asked_vptr, ..report(program, &Catalog::of(program), module, &layout) })
+}
+
+fn find<'a>(
+    program: &Program,
+    catalog: &Catalog<'a>,
+    typed: &str,
+) -> Result<Vec<(&'a Module, Arc<ClassLayout>)>> {
     let query = Query::new(typed);
     let meant = query.choose(catalog.names()).map_err(|refusal| not_found(program, refusal))?;
     // A template's name is too little here, where each specialisation would get a whole view.
@@ -47,14 +77,14 @@ pub fn named(program: &Program, typed: &str) -> Result<Vec<ClassReport>> {
         return Err(query.ambiguous(meant).into());
     }
 
-    let found = distinct_classes(program, &catalog, &meant)?;
+    let found = distinct_classes(program, catalog, &meant)?;
     if found.is_empty() {
         let class = meant[0].clone();
-        let derived = derived_from(program, &catalog, |base| base.name.as_ref() == Some(&class));
+        let derived = derived_from(program, catalog, |base| base.name.as_ref() == Some(&class));
         let refusal = ClassRefusal::NoOwnVtable { class, derived: derived.into_iter().next() };
         return Err(not_found(program, refusal).into());
     }
-    Ok(found.iter().map(|(module, layout)| report(program, &catalog, module, layout)).collect())
+    Ok(found)
 }
 
 /// Modules can each have a copy of one class's vtable. The first is the one that the loader uses.
@@ -134,6 +164,7 @@ fn report(
         derived: derived_from(program, catalog, |base| base.is(layout.class())),
         construction_vtables: construction_vtables(program, layout, &vtt),
         vtt: vtt.iter().map(|prefix| vtt_entry(program, layout, prefix)).collect(),
+        asked_vptr: None,
         limits: limits(program),
     }
 }

@@ -13,6 +13,7 @@ pub mod layout;
 mod limits;
 pub mod listing;
 mod lookup;
+pub mod member_pointer;
 mod members;
 pub mod operand;
 pub mod show;

@@ -7,6 +7,7 @@ mod guard;
 mod launch;
 pub mod line;
 mod link;
+mod member_pointer;
 mod part;
 mod serve;
 pub mod setup;

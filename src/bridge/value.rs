@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
+use super::contents::NoSingleObject;
 use crate::analysis::operand::{Operand, StaticClass};
 use crate::image::AddressSpace;
 
@@ -141,6 +142,9 @@ impl Value {
     /// The object that this very value is or points at. `text` is its expression.
     pub fn operand(&self, space: &AddressSpace, text: &str) -> Result<Operand> {
         let kind = self.of_type.kind;
+        if kind == Kind::Other && self.of_type.name().contains("::*") {
+            bail!(NoSingleObject(format!("`{text}` points at a member, and at no object")));
+        }
         let is_address = matches!(kind, Kind::Pointer | Kind::Reference | Kind::Integer);
         let class = self.of_type.pointee().unwrap_or(&self.of_type).class();
         let address = if is_address {

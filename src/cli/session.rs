@@ -84,13 +84,18 @@ impl Session<'_> {
     /// Like [`Self::program`], for a question that only a program that has run can answer.
     pub fn running(&self, source: &Source) -> Result<Program> {
         let program = self.program(source)?;
+        Self::require_run(&program, source)?;
+        Ok(program)
+    }
+
+    pub fn require_run(program: &Program, source: &Source) -> Result<()> {
         let remedy = if source.is_given() {
             "add --core FILE or --pid PID"
         } else {
             "run the program or load a core"
         };
         ensure!(program.space.has_run(), "there is no process to look at; {remedy}");
-        Ok(program)
+        Ok(())
     }
 
     /// In a debugger an object is any expression. In a shell it is an address or a global's name.

@@ -22,11 +22,22 @@ const LISTED_NAME_WIDTH: usize = 70;
 const BEFORE_BASES: &str = " : ";
 
 pub fn class(text: &mut Text, class: &ClassReport) {
+    if let Some(asked) = &class.asked_vptr {
+        let value = Line::new(ADDRESS, asked.value);
+        text.line(
+            value.and(" is no object's address, but what a vptr holds. It leads to this class."),
+        );
+        text.gap();
+    }
     let kind = if class.is_abstract { ", abstract" } else { "" };
     text.line(title(text, &class.object).and(format!("{kind}, in {}", class.module)));
     name_list(text, "Bases: ", &direct_bases(text, &class.object));
     name_list(text, "Derived: ", &derived_classes(text, &class.derived));
-    object::tables(text, &class.object, None);
+    object::tables(
+        text,
+        &class.object,
+        class.asked_vptr.map(|asked| (asked.offset, asked.value.to_string())),
+    );
     text.gap();
 
     if text.verbose && !class.vtt.is_empty() {

@@ -28,8 +28,10 @@ pub fn layout(text: &mut Text, layout: &Layout) {
 }
 
 fn title(text: &Text, layout: &Layout) -> Line {
-    let title =
-        Line::new(CLASS, text.name(&layout.class)).and(" at ").then(ADDRESS, layout.address);
+    let mut title = Line::new(CLASS, text.name(&layout.class));
+    if let Some(address) = layout.address {
+        title = title.and(" at ").then(ADDRESS, address);
+    }
     match layout.size {
         Some(size) => title.and(format!(", {}", count(size, "byte"))),
         None => title,

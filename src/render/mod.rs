@@ -15,6 +15,7 @@ pub mod layout;
 mod likely_cause;
 pub mod line_calls;
 pub mod listing;
+pub mod member_pointer;
 mod notes;
 pub mod object;
 mod operand;

@@ -118,3 +118,21 @@ pub enum LineRefusal {
     FrameNotFound,
     CodeNotRead,
 }
+
+/// `vtbl show` of a pointer to a member function.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct MemberPointer {
+    pub schema: Schema,
+    /// The class that it is a member of.
+    #[serde(rename = "type")]
+    pub class: String,
+    pub is_null: bool,
+    /// Null unless the function is virtual.
+    pub slot: Option<u64>,
+    /// What a call first adds to `this`. The slot is one of the table there.
+    pub adjustment: i64,
+    /// For a virtual one, what the class itself has in the slot.
+    pub function: Option<String>,
+    #[serde(flatten)]
+    pub limits: Limits,
+}

@@ -20,8 +20,17 @@ pub struct ClassReport {
     pub derived: Vec<String>,
     pub vtt: Vec<VttEntry>,
     pub construction_vtables: Vec<ConstructionVtable>,
+    /// Set if `show` was given the value of one of its vptrs.
+    pub asked_vptr: Option<AskedVptr>,
     #[serde(flatten)]
     pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct AskedVptr {
+    pub value: Address,
+    /// Where an object has that vptr.
+    pub offset: i64,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

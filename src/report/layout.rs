@@ -11,7 +11,8 @@ pub struct Layout {
     pub schema: Schema,
     #[serde(rename = "type")]
     pub class: String,
-    pub address: Address,
+    /// Null if the name of a class was given.
+    pub address: Option<Address>,
     pub size: Option<u64>,
     /// By offset.
     pub entries: Vec<Entry>,

@@ -127,6 +127,7 @@ pub enum Report {
     Show(Box<show::Show>),
     Call(Box<call::Call>),
     LineCalls(call::LineCalls),
+    MemberPointer(call::MemberPointer),
     Exception(Box<abort::ExceptionInFlight>),
     Layout(layout::Layout),
     Class(class::ClassReport),

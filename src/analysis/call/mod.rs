@@ -17,7 +17,7 @@ use wanted::Wanted;
 use super::describe;
 use super::limits::limits;
 use super::operand::Operand;
-use crate::abi::{OffsetKind, Program, SlotKind, VirtualTable, VtableGroup};
+use crate::abi::{ClassLayout, OffsetKind, Program, SlotKind, VirtualTable, VtableGroup};
 use crate::debuginfo::Function;
 use crate::image::SymbolKind;
 use crate::memory::instance::Instance;
@@ -59,6 +59,19 @@ pub fn call(
     };
     call.limits = limits(program);
     Ok(call)
+}
+
+/// The method that a name means in a class, with no object.
+pub(super) fn method_named(
+    program: &Program,
+    layout: &Arc<ClassLayout>,
+    name: &str,
+) -> Result<Method, CallRefusal> {
+    let Wanted::Name(wanted) = Wanted::parse(name)? else {
+        return Err(CallRefusal::Malformed { typed: name.into() });
+    };
+    let nowhere = Instance { top: 0, layout: Arc::clone(layout) };
+    lookup::choose(program, &nowhere, &program.group(layout), COMPLETE_OBJECT, &wanted)
 }
 
 impl<'a> Caller<'a> {

@@ -5,12 +5,14 @@
 mod placing;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
+use super::describe::shown;
 use super::limits::limits;
 use super::members::{Field, fields, has_vptr};
 use crate::abi::{ClassLayout, OffsetKind, Program, VtableGroup};
 use crate::debuginfo::Placement;
-use crate::memory::instance::{Instance, instance_at};
+use crate::memory::instance::instance_at;
 use crate::report::layout::{Content, Layout, VbaseOffset};
 use crate::report::{Address, SCHEMA};
 use placing::{BITS_PER_BYTE, Gap, Span};
@@ -36,26 +38,27 @@ enum Rank {
     Member,
 }
 
-pub fn layout(program: &Program, object: &Instance) -> Layout {
-    let group = program.group(&object.layout);
-    let size = program.size(&object.layout);
+/// `top` is where an object of the class starts, if there is one.
+pub fn layout(program: &Program, class: &Arc<ClassLayout>, top: Option<u64>) -> Layout {
+    let group = program.group(class);
+    let size = program.size(class);
     let fields = fields(program, &group.layout);
     let can_place_all = fields.iter().all(can_place);
 
     let mut parts = base_parts(&group);
     parts.extend(vptr_parts(program, &group));
     for field in fields.into_iter().filter(can_place) {
-        parts.push(member_part(program, object, field));
+        parts.push(member_part(program, class, top, field));
     }
     let spans = in_order(parts, &group);
 
-    let is_all_listed = can_place_all && size.is_some() && is_described(program, &object.layout);
+    let is_all_listed = can_place_all && size.is_some() && is_described(program, class);
     let gaps = if is_all_listed { Gap::Padding } else { Gap::Unknown };
     let placed = placing::place(spans, size, gaps);
     Layout {
         schema: SCHEMA,
-        class: object.label(),
-        address: Address(object.top),
+        class: class.class().label(),
+        address: top.map(Address),
         size,
         entries: placed.entries,
         totals: placed.totals,
@@ -130,23 +133,23 @@ fn vptr_parts(program: &Program, group: &VtableGroup) -> Vec<Part> {
             length: Some(program.space.arch().word * BITS_PER_BYTE as u64),
             is_bit_field: false,
             depth: depth_of(&group.layout, subobject),
-            content: Content::Vptr { value: Address(table.point.vptr) },
+            content: Content::Vptr { value: shown(&program.space, table.point.vptr) },
         };
         parts.push(Part { subobject, span });
     }
     parts
 }
 
-fn member_part(program: &Program, object: &Instance, field: Field) -> Part {
-    let has_vptr = member_has_vptr(program, object, &field);
+fn member_part(program: &Program, layout: &ClassLayout, top: Option<u64>, field: Field) -> Part {
+    let has_vptr = member_has_vptr(program, top, &field);
     let Field { subobject, bit_offset, member, .. } = field;
     let span = Span {
         start: bit_offset as i64,
         length: member.bit_size.filter(|bits| *bits < MAX_BITS),
         is_bit_field: member.is_bit_field,
-        depth: depth_of(&object.layout, subobject),
+        depth: depth_of(layout, subobject),
         content: Content::Member {
-            class: object.layout.subobjects[subobject].class.label(),
+            class: layout.subobjects[subobject].class.label(),
             name: member.name,
             type_name: member.type_name,
             has_vptr,
@@ -155,13 +158,14 @@ fn member_part(program: &Program, object: &Instance, field: Field) -> Part {
     Part { subobject, span }
 }
 
-fn member_has_vptr(program: &Program, object: &Instance, field: &Field) -> bool {
+fn member_has_vptr(program: &Program, top: Option<u64>, field: &Field) -> bool {
     if let Some(class) = &field.class {
         return has_vptr(program, class);
     }
     // Debug info may only declare a library's class. Then the member's own bytes tell.
-    let address = object.top.wrapping_add(field.byte_offset());
-    field.member.class.is_some() && instance_at(program, address).is_ok()
+    let address = top.map(|top| top.wrapping_add(field.byte_offset()));
+    field.member.class.is_some()
+        && address.is_some_and(|address| instance_at(program, address).is_ok())
 }
 
 /// The vtable entry through which a virtual base is found (Itanium ABI 2.5.2): that of the complete

@@ -31,7 +31,7 @@ use crate::report::listing::{Gap, Reason};
 
 /// The expression is understood, but does not mean one object. No other reading is to be tried.
 #[derive(Debug)]
-pub struct NoSingleObject(String);
+pub struct NoSingleObject(pub(super) String);
 
 impl fmt::Display for NoSingleObject {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -16,6 +16,7 @@ mod locals;
 mod refs;
 mod show;
 mod stops;
+mod subject;
 mod words;
 
 pub use answer::Answer;
