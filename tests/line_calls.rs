@@ -21,6 +21,7 @@ fn check_build(compiler: &str) {
     let stops = [
         ("two", json!([square, circle])),
         ("owned", json!([circle])),
+        ("checked", json!([square])),
         (
             "chained",
             json!([{"call": {"function": "Shape::next()"}, "timing": "next"}, {"slot": 2, "call": null}]),

@@ -15,6 +15,9 @@ use crate::image::AddressSpace;
 
 /// An unoptimised accessor has a few dozen bytes of code.
 const MAX_ACCESSOR_SIZE: u64 = 160;
+/// These end the program, so they change nothing for the caller of an accessor that has returned.
+const FAILED_CHECKS: [&str; 3] =
+    ["__assert_fail", "__stack_chk_fail", "_ZSt21__glibcxx_assert_failPKciS0_S0_"];
 /// Unoptimised, libstdc++'s `unique_ptr::operator->` is seven calls deep.
 const MAX_ACCESSOR_DEPTH: usize = 10;
 
@@ -69,6 +72,14 @@ impl<'a> Functions<'a> {
         accessor
     }
 
+    fn is_failed_check(&self, callee: u64) -> bool {
+        let Some(module) = self.space.module_at(callee) else { return false };
+        let import = plt_slot(self.space, callee).and_then(|word| module.import_at(word));
+        let own_names = self.space.symbols_containing(callee);
+        let mut names = import.into_iter().chain(own_names.iter().map(|symbol| symbol.name));
+        names.any(|name| FAILED_CHECKS.contains(&name))
+    }
+
     fn read_accessor(&self, start: u64, depth: usize) -> Option<Rc<Function>> {
         let range = function_range(self.space, start)?;
         if range.start != start || range.end.saturating_sub(start) > MAX_ACCESSOR_SIZE {
@@ -77,9 +88,9 @@ impl<'a> Functions<'a> {
         // Code that cannot be read may do anything.
         let function = self.around(start).ok()?;
         let is_harmless = |instruction: &Instruction| match instruction.flow {
-            Flow::Call(_) => instruction
-                .destination()
-                .is_some_and(|callee| self.accessor(callee, depth).is_some()),
+            Flow::Call(_) => instruction.destination().is_some_and(|callee| {
+                self.is_failed_check(callee) || self.accessor(callee, depth).is_some()
+            }),
             _ => {
                 !function.code.may_leave_by(instruction)
                     && !function.stores_outside_frame(instruction)

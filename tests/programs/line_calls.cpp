@@ -1,4 +1,5 @@
 // Each function that a test stops in has its virtual calls on one line.
+#include <cassert>
 #include <memory>
 #include <vector>
 
@@ -19,11 +20,21 @@ struct Circle : Named, Shape {
   long area() const override { return 3; }
 };
 
+// Like Boost's smart pointers, it asserts on the way.
+struct Checked {
+  Shape* operator->() const {
+    assert(shape != nullptr);
+    return shape;
+  }
+  Shape* shape;
+};
+
 volatile long result;
 #define APART extern "C" [[gnu::noinline]]
 
 APART void two(Shape* left, Shape& right) { result = left->area() + right.area(); }
 APART void owned(const std::unique_ptr<Shape>& shape) { result = shape->area(); }
+APART void checked(const Checked& shape) { result = shape->area(); }
 APART void chained(Shape* shape) { result = shape->next()->area(); }
 APART void replaced(Shape* shape, Shape* other) { shape = other, result = shape->area(); }
 APART void broken(Shape* shape) { result = result < 0 ? shape->area() : 0; }
@@ -40,6 +51,7 @@ int main(int argc, char**) {
   std::unique_ptr<Shape> circle(argc > 5 ? static_cast<Shape*>(new Square) : new Circle);
   two(square, *circle);
   owned(circle);
+  checked(Checked{square});
   chained(square);
   replaced(square, circle.get());
   Shape* shapes[] = {square, circle.get()};
