@@ -28,7 +28,7 @@ impl fmt::Display for Evidence {
                 leftover(out, Some(leftover_class))
             }
             Self::EmptyWrapper { wrapper, leftover_class } => {
-                write!(out, "The {wrapper} there holds no polymorphic object now.")?;
+                write!(out, "The {wrapper} there is empty, or holds no polymorphic object now.")?;
                 leftover(out, leftover_class.as_deref())
             }
             Self::PerhapsInUse { class, running: RunningOn { thread, role } } => write!(
@@ -45,7 +45,7 @@ impl fmt::Display for Evidence {
                 Address(block.start)
             ),
             Self::Expired => {
-                write!(out, "Its last shared_ptr has destroyed the object; only weak_ptrs remain.")
+                write!(out, "Its last owner has destroyed the object; only weak pointers remain.")
             }
             Self::InTransition { class, sign, transition } => {
                 in_transition(out, class, sign, transition)
