@@ -132,3 +132,13 @@ fn locals_are_found_in_registers() {
 fn locals_is_refused_in_the_shell() {
     Lab::new().vtbl("locals").assert_refused("vtbl gdb");
 }
+
+#[test]
+fn json_says_when_it_stops_at_the_limit() {
+    let lab = Lab::built("g++ -g -std=c++20", "containers.cpp");
+    let commands = ["b stop", "run", "up 2", "vtbl --json --limit 2 long_list"];
+    for debugger in Debugger::BOTH {
+        let reports = debugger.run(&lab, &commands).exactly(2);
+        assert_contains(&reports[1]["notes"].to_string(), "long_list may hold more objects");
+    }
+}

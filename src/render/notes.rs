@@ -35,6 +35,9 @@ impl fmt::Display for Note {
                 named.display(),
                 used.display()
             ),
+            Self::ListCut(expression) => {
+                write!(out, "{expression} may hold more objects; --limit 0 reports on all.")
+            }
             Self::FoldedVtables(classes) => write!(
                 out,
                 "The linker merged identical vtables, so the class is one of: {}.",

@@ -25,6 +25,8 @@ pub enum Note {
     FoldedVtables(Vec<String>),
     /// The expression's class has no vptr, but a polymorphic object lies at its address.
     StaticClassHasNoVptr(String),
+    /// The reports on what this expression holds stop at the limit.
+    ListCut(String),
     /// A check of an object could not be settled.
     Doubt(Doubt),
     /// A scan of memory left something out, or could not rule something out.

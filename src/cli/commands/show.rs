@@ -18,6 +18,7 @@ use crate::render;
 use crate::render::member_pointer::member_pointer;
 use crate::render::text::Text;
 use crate::report::class::ClassReport;
+use crate::report::notes::Note;
 
 /// Show what an object is, and what each virtual call on it will do (the default command)
 #[derive(clap::Args)]
@@ -95,6 +96,7 @@ impl ShowCommand {
     /// A whole report on each object.
     fn in_full(&self, program: &Program, memory: &Memory, subjects: &[Subject]) -> Result<Answer> {
         let mut operands = Vec::new();
+        let mut cuts = Vec::new();
         for subject in subjects {
             match subject {
                 Subject::One(operand) => operands.push(operand.clone()),
@@ -104,10 +106,16 @@ impl ShowCommand {
                         bail!("{gap}");
                     }
                     operands.extend(objects(program, collection).cloned());
+                    if collection.is_cut {
+                        cuts.push(Note::ListCut(collection.expression.clone()));
+                    }
                 }
             }
         }
-        let reports = show_each(program, memory, &operands);
+        let mut reports = show_each(program, memory, &operands);
+        if let Some(last) = reports.last_mut() {
+            last.limits.notes.extend(cuts);
+        }
 
         let view = if self.dot { render::dot::show } else { render::show::show };
         let is_wrong = reports.iter().any(|report| report.verdict.is_wrong());
