@@ -44,5 +44,6 @@ int main() {
   Writer sliced = *writer;
   auto join = std::make_shared<Join>();
   Node* node = join.get();
+  Writer* parts[] = {writer, &sliced, nullptr};
   return writer->write() + writer->close() + sliced.write() + node->id;  // the demo stops here
 }

@@ -105,7 +105,10 @@ fn transcripts_are_real() {
     let replay = |found: &Captures| {
         format!("{}{}```", &found["opening"], examples.replay(&found["scene"], &found["body"]))
     };
-    for page in ["README.md", "docs/vtables.md", "docs/post-mortem.md", "docs/commands.md"] {
+    let guide = ["debugging", "vtables", "post-mortem", "commands"];
+    let pages = guide.iter().map(|name| format!("docs/{name}.md"));
+    for page in pages.chain(["README.md".to_owned()]) {
+        let page = page.as_str();
         let written = read_page(page);
         assert!(transcript.is_match(&written), "{page} has no transcript");
         keep_true(page, &transcript.replace_all(&written, replay));
