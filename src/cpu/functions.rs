@@ -16,8 +16,8 @@ use crate::image::AddressSpace;
 /// An unoptimised accessor has a few dozen bytes of code.
 const MAX_ACCESSOR_SIZE: u64 = 160;
 /// These end the program, so they change nothing for the caller of an accessor that has returned.
-const FAILED_CHECKS: [&str; 3] =
-    ["__assert_fail", "__stack_chk_fail", "_ZSt21__glibcxx_assert_failPKciS0_S0_"];
+/// They are parts of names, as the C and the C++ library each have an assertion of their own.
+const FAILED_CHECKS: [&str; 3] = ["__assert_fail", "cxx_assert_fail", "__stack_chk_fail"];
 /// Unoptimised, libstdc++'s `unique_ptr::operator->` is seven calls deep.
 const MAX_ACCESSOR_DEPTH: usize = 10;
 
@@ -77,7 +77,7 @@ impl<'a> Functions<'a> {
         let import = plt_slot(self.space, callee).and_then(|word| module.import_at(word));
         let own_names = self.space.symbols_containing(callee);
         let mut names = import.into_iter().chain(own_names.iter().map(|symbol| symbol.name));
-        names.any(|name| FAILED_CHECKS.contains(&name))
+        names.any(|name| FAILED_CHECKS.iter().any(|check| name.contains(check)))
     }
 
     fn read_accessor(&self, start: u64, depth: usize) -> Option<Rc<Function>> {
