@@ -23,6 +23,9 @@ const CALLS: [&str; 12] = [
     "abort",
 ];
 
+/// Their table is an array of functions in the heap. Only debug info tells that from C's.
+const HAND_MADE_TABLES: [&str; 2] = ["tail-jump", "null-slot"];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Names {
     DebugInfo,
@@ -42,7 +45,11 @@ fn check_build(compiler: &str, names: Names) {
             let dump = lab.dump_built_by(&compiler, &format!("./{program} {mode} ./plugin.so"));
             let output = dump.vtbl("crash --json");
             let crash = output.report();
-            check_cause(&output, &dump.printed);
+            if names == Names::Stripped && HAND_MADE_TABLES.contains(mode) {
+                assert_fields(&crash, json!({"cause": "other", "fault": {"access": "jump"}}));
+            } else {
+                check_cause(&output, &dump.printed);
+            }
             check_method(&crash, mode, names);
             if crash["cause"] == "pure_virtual_call" {
                 check_running_code(&crash, mode, names);
