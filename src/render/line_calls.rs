@@ -41,8 +41,8 @@ fn entry(text: &mut Text, entry: &CallOnLine) {
     };
     match (&entry.call, &entry.report) {
         (Some(call), _) => {
-            let object = method.and(" on the ").then(CLASS, text.name(&call.class));
-            text.line(object.and(" at ").then(ADDRESS, call.address));
+            let object = method.and(" on ").then(ADDRESS, call.address);
+            text.line(object.and(", of class ").then(CLASS, text.name(&call.class)));
             text.indented(INDENT, arrival(text, call));
         }
         (None, Some(report)) => {
