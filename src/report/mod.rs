@@ -130,7 +130,7 @@ pub enum Report {
     MemberPointer(call::MemberPointer),
     Exception(Box<abort::ExceptionInFlight>),
     Layout(layout::Layout),
-    Class(class::ClassReport),
+    Class(Box<class::ClassReport>),
     ClassList(class::ClassList),
     Crash(Box<crash::Crash>),
     Census(census::Census),
