@@ -4,27 +4,36 @@
 //! own, list it in [`Heap::new`], and take its name out of [`UNSUPPORTED_ALLOCATORS`].
 
 mod allocator;
+mod asan;
 mod free_blocks;
 mod glibc;
 mod hits;
+mod jemalloc;
+mod mimalloc;
 mod piece;
+mod runs;
+mod tcmalloc;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use allocator::Allocator;
 pub use allocator::FindThreadLocals;
+use asan::Asan;
 pub use free_blocks::FreeBlocks;
 use glibc::Glibc;
 pub use hits::{Hit, Placement};
+use jemalloc::Jemalloc;
+use mimalloc::Mimalloc;
 pub use piece::Piece;
+use runs::Runs;
+use tcmalloc::Tcmalloc;
 
 use crate::image::AddressSpace;
 
 /// Libraries that replace malloc and whose state cannot be read, by what follows "lib" in their
 /// file name.
-const UNSUPPORTED_ALLOCATORS: [&str; 8] =
-    ["jemalloc", "tcmalloc", "mimalloc", "snmalloc", "tbbmalloc", "scudo", "asan", "hoard"];
+const UNSUPPORTED_ALLOCATORS: [&str; 4] = ["snmalloc", "tbbmalloc", "scudo", "hoard"];
 
 /// What the allocators say of an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +86,8 @@ impl FreeBlock {
         let links = match self.list {
             List::Tcache | List::Bin => 2,
             List::FastBin => 1,
-            List::Top => 0,
+            List::Cache { is_linked } | List::Run { is_linked } => is_linked.into(),
+            List::Top | List::Pages | List::Poisoned => 0,
         };
         address.wrapping_sub(self.range.start) < links * word
     }
@@ -86,13 +96,25 @@ impl FreeBlock {
 /// Where an allocator keeps a free block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum List {
-    /// One thread's cache.
+    /// One thread's cache, in glibc.
     Tcache,
     /// A list of small blocks that are not merged with their neighbours.
     FastBin,
     Bin,
     /// The unused space at the end of a heap.
     Top,
+    /// A cache in front of the runs, mostly a thread's. A linked block holds the next one's address.
+    Cache {
+        is_linked: bool,
+    },
+    /// The free blocks of a run of one size.
+    Run {
+        is_linked: bool,
+    },
+    /// Whole pages that are not cut into blocks.
+    Pages,
+    /// AddressSanitizer has marked it as freed.
+    Poisoned,
 }
 
 /// All of a program's allocators.
@@ -106,8 +128,14 @@ pub struct Heap<'a> {
 impl<'a> Heap<'a> {
     /// Reads nothing until it is asked.
     pub fn new(space: &'a AddressSpace, find_thread_locals: FindThreadLocals) -> Self {
-        let allocators: Vec<Box<dyn Allocator>> =
-            vec![Box::new(Glibc::new(space, find_thread_locals))];
+        let allocators: Vec<Box<dyn Allocator>> = vec![
+            Box::new(Runs::<Jemalloc>::new(space, find_thread_locals)),
+            Box::new(Runs::<Tcmalloc>::new(space, find_thread_locals)),
+            Box::new(Runs::<Mimalloc>::new(space, find_thread_locals)),
+            Box::new(Asan::new(space)),
+            // It comes last, as it knows its large blocks only by their looks.
+            Box::new(Glibc::new(space, find_thread_locals)),
+        ];
         Self { space, allocators, merged_free_blocks: OnceLock::new() }
     }
 
@@ -140,10 +168,11 @@ impl<'a> Heap<'a> {
         if let Some(name) = UNSUPPORTED_ALLOCATORS.into_iter().find(|name| self.has_library(name)) {
             return Some(Unchecked::OtherAllocator(name));
         }
-        if !self.allocators.iter().any(|allocator| allocator.is_present()) {
-            return Some(self.gap().unwrap_or(Unchecked::NoState));
-        }
-        None
+        let mut absent = self.allocators.iter().filter(|allocator| !allocator.is_present());
+        absent.find_map(|allocator| allocator.gap()).or_else(|| {
+            let is_any_present = self.allocators.iter().any(|allocator| allocator.is_present());
+            (!is_any_present).then_some(Unchecked::NoState)
+        })
     }
 
     fn has_library(&self, name: &str) -> bool {

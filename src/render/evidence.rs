@@ -134,6 +134,10 @@ fn free_block(block: &FreeBlock) -> String {
         List::Tcache => "a thread's cache (tcache)",
         List::FastBin => "a fast bin",
         List::Bin => "a bin",
+        List::Cache { .. } => "a cache of free blocks",
+        List::Run { .. } => "a run of blocks of that size",
+        List::Poisoned => "memory that AddressSanitizer has marked as freed",
+        List::Pages => return format!("{size} bytes of free pages, from {start}"),
         List::Top => return format!("the free space at the top of its heap, from {start}"),
     };
     format!("a free block of {size} bytes at {start}, in {list}")

@@ -9,9 +9,9 @@ impl fmt::Display for Unchecked {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::OtherAllocator(name) => write!(out, "the program uses {name}"),
-            Self::NoState => write!(out, "no state of glibc's malloc was found"),
+            Self::NoState => write!(out, "no state of a known malloc was found"),
             Self::UnknownLayout => {
-                write!(out, "malloc's state is damaged, or from a glibc that vtbl does not know")
+                write!(out, "malloc's state is damaged, or of a version that vtbl does not know")
             }
             Self::RunningThreads => {
                 write!(out, "some threads are running, so their malloc caches cannot be read")

@@ -105,7 +105,9 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
             Unreadable::NotDumped => Some(LikelyCause::IncompleteDump),
             Unreadable::NotPagedIn => None,
         },
-        Evidence::Freed { block, leftover_class: None, .. } if block.list == List::Top => {
+        Evidence::Freed { block, leftover_class: None, .. }
+            if matches!(block.list, List::Top | List::Pages) =>
+        {
             Some(LikelyCause::FreedOrPastEnd)
         }
         Evidence::Freed { .. } | Evidence::Reused { .. } => Some(LikelyCause::UseAfterFree),
