@@ -38,6 +38,9 @@ pub(super) trait Allocator: Sync {
 
     fn free_blocks(&self) -> &FreeBlocks;
 
+    /// Adds each block that is in use, and is not its own. That is quickest in address order.
+    fn add_blocks_in_use(&self, blocks: &mut Vec<Range<u64>>) -> Result<(), Unchecked>;
+
     /// Whether an address holds its own bookkeeping.
     fn is_metadata(&self, address: u64) -> bool;
 

@@ -5,6 +5,7 @@
 
 mod allocator;
 mod asan;
+mod blocks;
 mod free_blocks;
 mod glibc;
 mod hits;
@@ -20,6 +21,7 @@ use std::sync::OnceLock;
 use allocator::Allocator;
 pub use allocator::FindThreadLocals;
 use asan::Asan;
+pub use blocks::{BlockId, Blocks};
 pub use free_blocks::FreeBlocks;
 use glibc::Glibc;
 pub use hits::{Hit, Placement};
@@ -34,6 +36,9 @@ use crate::image::AddressSpace;
 /// Libraries that replace malloc and whose state cannot be read, by what follows "lib" in their
 /// file name.
 const UNSUPPORTED_ALLOCATORS: [&str; 4] = ["snmalloc", "tbbmalloc", "scudo", "hoard"];
+
+/// No more blocks are listed. They would take 16 GB, and a damaged record can claim any number.
+const MAX_BLOCKS: usize = 1 << 30;
 
 /// What the allocators say of an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +74,8 @@ pub enum Unchecked {
     ListsTooLong,
     /// No list leads to this address, and it is not known which memory the allocator manages.
     HeapsNotListed,
+    /// There are too many blocks to list.
+    TooManyBlocks,
     /// No allocator manages this address.
     OutsideHeaps,
 }
@@ -208,6 +215,24 @@ impl<'a> Heap<'a> {
                 FreeBlocks::merged(present().map(|allocator| allocator.free_blocks()))
             }),
         }
+    }
+
+    /// Every block that the program has been given and has not freed.
+    pub fn blocks_in_use(&self) -> Result<Blocks, Unchecked> {
+        if let Some(reason) = self.unreadable() {
+            return Err(reason);
+        }
+        if self.free_blocks().is_partial {
+            return Err(Unchecked::BrokenLists);
+        }
+        let mut blocks = Vec::new();
+        for allocator in self.allocators.iter().filter(|allocator| allocator.is_present()) {
+            allocator.add_blocks_in_use(&mut blocks)?;
+        }
+        if blocks.len() >= MAX_BLOCKS {
+            return Err(Unchecked::TooManyBlocks);
+        }
+        Ok(Blocks::new(blocks))
     }
 
     /// Whether a piece starts or ends in one of the [`Self::regions`].

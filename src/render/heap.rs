@@ -32,6 +32,7 @@ impl fmt::Display for Unchecked {
             Self::HeapsNotListed => {
                 write!(out, "malloc's main heap is in pieces that nothing lists, as when brk fails")
             }
+            Self::TooManyBlocks => write!(out, "there are over a billion of them"),
             Self::OutsideHeaps => write!(out, "it is not in a heap of malloc's"),
         }
     }

@@ -42,6 +42,10 @@ impl Allocator for Asan<'_> {
     fn free_blocks(&self) -> &FreeBlocks {
         &self.free_blocks
     }
+    fn add_blocks_in_use(&self, _: &mut Vec<Range<u64>>) -> Result<(), Unchecked> {
+        Err(Unchecked::OtherAllocator("AddressSanitizer"))
+    }
+
     fn is_metadata(&self, _: u64) -> bool {
         false
     }

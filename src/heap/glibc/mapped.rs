@@ -41,7 +41,7 @@ pub fn starts_block(chunks: &Chunks, address: u64) -> bool {
 /// A mapped chunk has `IS_MMAPPED` as its only flag, and its `mchunk_prev_size` is the padding
 /// before it. It ends with a page. Since glibc 2.43 it ends a header short of that, and its block
 /// takes one word of the rest, as in a heap.
-fn block_on_page(chunks: &Chunks, page: u64) -> Option<Range<u64>> {
+pub fn block_on_page(chunks: &Chunks, page: u64) -> Option<Range<u64>> {
     let chunk = chunks.aligned(page);
     let size = chunks.field(chunk, Field::Size)?.checked_sub(IS_MAPPED)?;
     let end = chunk.checked_add(size)?;

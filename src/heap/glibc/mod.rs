@@ -11,6 +11,7 @@ mod blocks;
 mod bulk;
 mod chunk;
 mod gather;
+mod in_use;
 mod layout;
 mod lists;
 mod mapped;
@@ -165,6 +166,10 @@ impl Allocator for Glibc<'_> {
         self.free_blocks.get_or_init(|| {
             gather::free_blocks(self.chunks(), self.arenas(), &self.tcaches().found)
         })
+    }
+
+    fn add_blocks_in_use(&self, blocks: &mut Vec<Range<u64>>) -> Result<(), Unchecked> {
+        in_use::add_blocks(self, blocks)
     }
 
     /// An arena's links point at chunks, and so into the last word of the blocks before them. A

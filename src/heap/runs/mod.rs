@@ -8,9 +8,11 @@ use std::sync::OnceLock;
 
 pub(super) use reader::{Contents, Found, Run, RunReader};
 
+use super::MAX_BLOCKS;
 use super::{
     Allocator, FindThreadLocals, FreeBlock, FreeBlocks, Hit, List, Piece, Storage, Unchecked,
 };
+use crate::debuggee::ranges;
 use crate::image::AddressSpace;
 
 pub(super) struct Runs<'a, Reader> {
@@ -131,6 +133,25 @@ impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
             Some(reader) => bulk::free_blocks(reader, self.all(reader), self.cached(reader)),
             None => FreeBlocks::merged(std::iter::empty()),
         })
+    }
+
+    fn add_blocks_in_use(&self, blocks: &mut Vec<Range<u64>>) -> Result<(), Unchecked> {
+        let Some(reader) = self.reader() else { return Ok(()) };
+        let mut free = self.free_blocks().cursor(0);
+        for run in &self.all(reader).items {
+            let Contents::Blocks { size, .. } = run.contents else { continue };
+            if blocks.len() as u64 + ranges::size(&run.range) / size >= MAX_BLOCKS as u64 {
+                return Err(Unchecked::TooManyBlocks);
+            }
+            let has_metadata = ranges::inside(&run.range, reader.metadata()).next().is_some();
+            for start in run.range.clone().step_by(size as usize) {
+                let is_own = has_metadata && covers(reader.metadata(), start);
+                if !is_own && !free.contains(start) {
+                    blocks.push(start..start.saturating_add(size).min(run.range.end));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn is_metadata(&self, address: u64) -> bool {
