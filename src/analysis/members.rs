@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::abi::{ClassLayout, Definition, MAX_SUBOBJECTS, Program};
 use crate::debuginfo::{BaseInfo, EntryId, Member, Placement};
-use crate::runtime::library::is_standard_class;
+use crate::runtime::library::{is_standard_class, is_vector};
 
 /// How many members within members are followed. In damaged debug info a class can hold itself.
 const MAX_DEPTH: usize = 16;
@@ -160,6 +160,23 @@ pub fn member_at(program: &Program, layout: &ClassLayout, mut offset: u64) -> Op
         return None;
     }
     Some(MemberPath { path: names.join("."), starts_polymorphic })
+}
+
+/// Whether a `std::vector` starts at an offset.
+pub fn is_vector_at(program: &Program, layout: &ClassLayout, mut offset: u64) -> bool {
+    let mut candidates = fields(program, layout);
+    for _ in 0..MAX_DEPTH {
+        let Some(Step { class: Some(inner), offset: within, .. }) = step_to(candidates, offset)
+        else {
+            break;
+        };
+        if is_vector(&inner.class.name) {
+            return within == 0;
+        }
+        offset = within;
+        candidates = fields_of_class(program, &inner).collect();
+    }
+    false
 }
 
 /// The member of a class, or of one of its non-virtual bases, that holds a byte.

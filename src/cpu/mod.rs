@@ -58,7 +58,7 @@ pub use table_reads::{Purpose, TableRead};
 pub use thunk::{cannot_adjust_result, decode_thunk};
 pub use touch::{Touch, is_trap, touches};
 pub use traced::{Loaded, Source, Traced};
-pub use unwind::{Frame, frames, function_range};
+pub use unwind::{Frame, frame_around, frames, function_range};
 pub use value::{Origin, Value};
 
 /// Why code was not read to its end. This says nothing of what the code does.

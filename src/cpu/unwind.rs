@@ -31,6 +31,18 @@ impl Frame {
     }
 }
 
+/// The frame that has an address of its stack in it, and its end: its caller's stack pointer.
+pub fn frame_around<'a>(
+    space: &AddressSpace,
+    frames: &'a [Frame],
+    address: u64,
+) -> Option<(&'a Frame, u64)> {
+    frames.array_windows().find_map(|[frame, caller]| {
+        let end = caller.registers.stack_pointer(space.arch().cpu)?;
+        (address < end).then_some((frame, end))
+    })
+}
+
 /// Why a walk up a stack ended.
 #[derive(Debug, PartialEq, Eq)]
 enum End {

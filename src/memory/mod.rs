@@ -9,6 +9,7 @@ mod thread_locals;
 use std::sync::OnceLock;
 
 pub use stacks::{LEAST_STACK_SIZE, Stack, StackUse, Stacks};
+pub use thread_locals::{is_loaders_table, thread_with_local_at};
 
 use crate::debuggee::{Registers, Thread};
 use crate::heap::Heap;
@@ -38,6 +39,10 @@ impl<'a> Memory<'a> {
     /// have since taken the place of calls that had returned.
     pub fn before_handler(space: &'a AddressSpace, thread: u64, registers: Registers) -> Self {
         Self { rewound: Some((thread, registers)), ..Self::new(space) }
+    }
+
+    pub fn space(&self) -> &'a AddressSpace {
+        self.space
     }
 
     /// Those of running threads, and those that ended threads have left.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{stacks, threads};
-use crate::debuggee::Thread;
 use crate::debuggee::headers::PAGE;
+use crate::debuggee::{Cpu, Thread};
 use crate::image::AddressSpace;
 
 /// A program with more thread-local data than this is taken to have this much.
@@ -15,6 +15,9 @@ const PADDING: u64 = 64;
 const USUAL_STACK_DEPTH: u64 = 64 << 10;
 /// Keeps the reading of words from a stack pointer on their boundaries, on any target.
 const WORD_ALIGNMENT: u64 = 8;
+
+/// `DTV_SURPLUS`
+const LEAST_TABLE_LENGTH: u64 = 14;
 
 /// At least the size of one thread's thread-local data.
 pub fn size(space: &AddressSpace) -> u64 {
@@ -38,6 +41,20 @@ pub fn areas(space: &AddressSpace) -> Vec<Range<u64>> {
         areas.push(block.end.saturating_sub(size + PAGE).max(block.start)..block.end);
     }
     areas
+}
+
+/// The thread whose static thread-local variables an address is among.
+pub fn thread_with_local_at(space: &AddressSpace, address: u64) -> Option<u64> {
+    let size = size(space);
+    let is_above = matches!(space.arch().cpu, Cpu::Aarch64 | Cpu::Arm);
+    let has_it = |thread: &Thread| {
+        let pointer = thread.registers.thread_pointer.filter(|pointer| *pointer != 0);
+        pointer.is_some_and(|pointer| {
+            let [below, above] = around(space, pointer, size);
+            if is_above { above } else { below }.contains(&address)
+        })
+    };
+    threads(space).into_iter().find(has_it).map(|thread| thread.id)
 }
 
 /// The data is below the thread pointer on x86 and s390x, and above it on Arm.
@@ -65,4 +82,15 @@ fn above_stack(space: &AddressSpace, thread: &Thread, size: u64) -> Vec<Range<u6
     let near = start.saturating_add(size + USUAL_STACK_DEPTH);
     let end = mapping.range.end;
     vec![start..near.min(end), end.saturating_sub(size + PAGE).max(near)..end]
+}
+
+/// Whether a pointer is to a DTV, the loader's table of one thread's thread-local data. That is
+/// kept with the stack of a thread that has ended, for the next one.
+///
+/// Its entries have two words. The pointer is to the second, and the first says how many follow it.
+pub fn is_loaders_table(space: &AddressSpace, pointer: u64, block: &Range<u64>) -> bool {
+    let entry = 2 * space.arch().word;
+    let room = ((block.end - block.start) / entry).saturating_sub(2);
+    let fits = |length: u64| length >= LEAST_TABLE_LENGTH && (room / 2..=room).contains(&length);
+    pointer == block.start.wrapping_add(entry) && space.word(block.start).is_ok_and(fits)
 }

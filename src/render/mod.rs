@@ -10,6 +10,7 @@ pub mod escape;
 mod evidence;
 pub mod exception;
 pub mod findings;
+pub mod graph;
 mod heap;
 pub mod layout;
 mod likely_cause;

@@ -8,6 +8,7 @@ pub mod crash;
 pub mod defect;
 pub mod evidence;
 pub mod findings;
+pub mod graph;
 pub mod layout;
 pub mod listing;
 pub mod notes;
@@ -129,6 +130,8 @@ pub enum Report {
     LineCalls(call::LineCalls),
     MemberPointer(call::MemberPointer),
     Exception(Box<abort::ExceptionInFlight>),
+    Why(Box<graph::Why>),
+    Leaks(graph::Leaks),
     Layout(layout::Layout),
     Class(Box<class::ClassReport>),
     ClassList(class::ClassList),

@@ -98,3 +98,9 @@ pub fn is_libcxx_class(class: &str) -> bool {
 pub fn is_type_info_class(class: &str) -> bool {
     class == "std::type_info" || class.starts_with("__cxxabiv1::")
 }
+
+/// A vector of bits has another layout, and so has one of libstdc++'s debug mode.
+pub fn is_vector(class: &str) -> bool {
+    let name = class.strip_prefix(LIBCXX_NAMESPACE).or_else(|| class.strip_prefix("std::"));
+    name.is_some_and(|name| name.starts_with("vector<") && !name.starts_with("vector<bool,"))
+}

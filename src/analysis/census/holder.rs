@@ -25,12 +25,9 @@ pub fn holder_at(program: &Program, memory: &Memory, threads: &[Thread], address
     holder_in_heap(program, memory, address)
 }
 
-/// The function whose frame has an address in it. A frame ends at its caller's stack pointer.
 fn function_of_frame(space: &AddressSpace, thread: &Thread, address: u64) -> Option<String> {
     let frames = cpu::frames(space, &thread.registers);
-    let [frame, _caller] = frames.array_windows().find(|[_, caller]| {
-        caller.registers.stack_pointer(space.arch().cpu).is_some_and(|end| address < end)
-    })?;
+    let (frame, _) = cpu::frame_around(space, &frames, address)?;
     Some(describe::sole_name(space, frame.inside())?.0)
 }
 

@@ -8,6 +8,7 @@ mod counter;
 mod coverage;
 mod expiry;
 mod find;
+mod graph;
 mod holder;
 mod judge;
 mod nesting;
@@ -21,6 +22,7 @@ mod vptrs;
 
 pub use classes::{Filter, census};
 pub use find::find;
+pub use graph::{leaks, why};
 pub(super) use holder::holder_at;
 pub use refs::references;
 pub use since::since;

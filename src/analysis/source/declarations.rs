@@ -60,6 +60,10 @@ impl Surroundings {
 }
 
 impl Pointee {
+    pub fn within(debug_info: &Arc<dyn DebugInfo>, of_type: EntryId, offset: u64) -> Self {
+        Self { debug_info: Arc::clone(debug_info), of_type, offset, is_sure: true }
+    }
+
     pub fn further(&self, distance: i64) -> Option<Self> {
         Some(Self { offset: self.offset.checked_add_signed(distance)?, ..self.clone() })
     }

@@ -4,3 +4,4 @@ pub mod c_table;
 pub mod declarations;
 pub mod site;
 pub mod static_type;
+pub mod variables;

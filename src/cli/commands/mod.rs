@@ -11,12 +11,14 @@ mod diff;
 mod exception;
 mod find;
 mod layout;
+mod leaks;
 mod limit;
 mod locals;
 mod refs;
 mod show;
 mod stops;
 mod subject;
+mod why;
 mod words;
 
 pub use answer::Answer;
@@ -39,6 +41,8 @@ pub enum Question {
     Census(census::CensusCommand),
     Find(find::FindCommand),
     Refs(refs::RefsCommand),
+    Why(why::WhyCommand),
+    Leaks(leaks::LeaksCommand),
     Check(check::CheckCommand),
     Diff(diff::DiffCommand),
 }
@@ -61,6 +65,8 @@ impl Question {
             Self::Census(command) => command.answer(session),
             Self::Find(command) => command.answer(session),
             Self::Refs(command) => command.answer(session),
+            Self::Why(command) => command.answer(session),
+            Self::Leaks(command) => command.answer(session),
             Self::Check(command) => command.answer(session),
             Self::Diff(command) => command.answer(session),
         }
