@@ -86,7 +86,7 @@ fn a_vptr_of_another_run_dangles() {
 
 #[test]
 fn every_view_says_that_storage_is_unchecked() {
-    let lab = Lab::built("g++ -g -Wl,--no-as-needed -l:libjemalloc.so.2", "lifetimes_running.cpp");
+    let lab = Lab::on_unknown_malloc("g++ -g", "lifetimes_running.cpp");
     let dump = lab.dump("./program Base");
     let object = dump.printed.get("object");
     for line in [

@@ -121,9 +121,9 @@ fn no_live_object_is_called_freed_and_no_freed_one_valid() {
 
 #[test]
 fn another_allocator_is_named_and_not_checked() {
-    let lab = Lab::built("g++ -Wl,--no-as-needed -l:libjemalloc.so.2", "folded.cpp");
+    let lab = Lab::on_unknown_malloc("g++", "folded.cpp");
     let dump = lab.dump("./program");
-    let unchecked = json!({"kind": "unchecked", "reason": "the program uses jemalloc"});
+    let unchecked = json!({"kind": "unchecked", "reason": "the program uses hoard"});
     assert_fields(&dump.show("cat"), json!({"verdict": "valid", "storage": unchecked}));
 
     let census = dump.vtbl("census Cat --json").report();

@@ -59,6 +59,16 @@ impl Lab {
         lab
     }
 
+    /// A lab with `program`, whose malloc is in a library with the name of one that is not read.
+    #[track_caller]
+    pub fn on_unknown_malloc(compiler: &str, source: &str) -> Self {
+        let lab = Self::with(&["bump_malloc.c", source]);
+        lab.run("gcc -shared -fPIC bump_malloc.c -o libhoard.so");
+        let library = "-L. -Wl,--no-as-needed,-rpath,$ORIGIN -lhoard";
+        lab.run(&format!("{compiler} -w {source} {library} -o program"));
+        lab
+    }
+
     pub fn dir(&self) -> &Path {
         self.0.path()
     }

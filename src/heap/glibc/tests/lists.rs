@@ -164,6 +164,6 @@ fn each_reason_for_not_knowing_is_told_apart() {
     GlibcBuilder::new(X86_64).add_to(&mut program);
     assert_eq!(reason(&program), Storage::Unchecked(Unchecked::OutsideHeaps));
 
-    program.add_library("libjemalloc.so.2", 0x10_0000).code(0x10_0000..0x10_1000);
-    assert_eq!(reason(&program), Storage::Unchecked(Unchecked::OtherAllocator("jemalloc")));
+    program.add_library("libhoard.so", 0x10_0000).code(0x10_0000..0x10_1000);
+    assert_eq!(reason(&program), Storage::Unchecked(Unchecked::OtherAllocator("hoard")));
 }
