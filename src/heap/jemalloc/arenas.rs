@@ -16,8 +16,8 @@ const MAX_ARENAS: u64 = 4095;
 const MAX_GLOBALS: u64 = 1 << 30;
 /// So many globals may point at the first arena before the search is given up.
 const MAX_CANDIDATES: usize = 64;
-/// In `malloc_mutex_t`, the C library's lock follows the counters.
-const LOCK_IN_MUTEX: u64 = 64;
+/// Of `bin_t`, which has an arena's slabs of one class.
+const BIN_SIZE: u64 = 224;
 
 pub struct Arenas {
     pub layout: &'static Layout,
@@ -75,8 +75,8 @@ impl Arenas {
     pub fn has_locked_bin(&self, space: &AddressSpace) -> bool {
         self.addresses.iter().any(|arena| {
             (0..SMALL_CLASSES).any(|index| {
-                let bin = arena + self.layout.bins + index * self.layout.bin_size;
-                space.unsigned(bin + LOCK_IN_MUTEX, size_of::<u32>() as u64) != Ok(0)
+                let bin = arena + self.layout.bins + index * BIN_SIZE;
+                space.unsigned(bin + self.layout.lock_in_mutex, size_of::<u32>() as u64) != Ok(0)
             })
         })
     }

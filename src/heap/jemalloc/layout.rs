@@ -17,23 +17,36 @@ pub struct Layout {
     pub page_source: u64,
     /// The first `bin_t`. Each starts with its mutex.
     pub bins: u64,
-    pub bin_size: u64,
+    /// Where `malloc_mutex_t` has the C library's lock.
+    pub lock_in_mutex: u64,
     /// `TCACHE_NBINS_MAX`
     pub cache_bins: u64,
     /// Where `tcache.bins` is in `tsd_t`.
     pub cache_bins_in_thread: u64,
 }
 
-pub const LAYOUTS: [Layout; 1] = [Layout {
-    version: "5.3.0",
-    caches: 0x28a0,
-    has_used_huge_pages: 0x29a9,
-    page_source: 0x10db8,
-    bins: 0x13468,
-    bin_size: 224,
-    cache_bins: 73,
-    cache_bins_in_thread: 0x360,
-}];
+pub const LAYOUTS: [Layout; 2] = [
+    Layout {
+        version: "5.3.0",
+        caches: 0x28a0,
+        has_used_huge_pages: 0x29a9,
+        page_source: 0x10db8,
+        bins: 0x13468,
+        lock_in_mutex: 64,
+        cache_bins: 73,
+        cache_bins_in_thread: 0x360,
+    },
+    Layout {
+        version: "5.3.1",
+        caches: 0x2ed0,
+        has_used_huge_pages: 0x2fd9,
+        page_source: 0x11410,
+        bins: 0x13b40,
+        lock_in_mutex: 72,
+        cache_bins: 41,
+        cache_bins_in_thread: 0x3d0,
+    },
+];
 
 /// `SC_NBINS`: blocks of the first so many size classes are cut from slabs.
 pub const SMALL_CLASSES: u64 = 36;

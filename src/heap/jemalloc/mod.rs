@@ -100,10 +100,6 @@ impl<'a> Jemalloc<'a> {
         }
         ranges::joined(metadata)
     }
-
-    fn is_busy(&self) -> bool {
-        self.arenas.has_locked_bin(self.space) || threads::is_any_inside(self.space, self.module)
-    }
 }
 
 impl<'a> RunReader<'a> for Jemalloc<'a> {
@@ -170,7 +166,14 @@ impl<'a> RunReader<'a> for Jemalloc<'a> {
     fn cached(&self) -> Found<u64> {
         let mut items = Vec::new();
         let mut gap = threads::unstopped(self.space).or_else(|| self.caches.gap.clone());
-        for stack in self.caches.items.iter().flat_map(|cache| &cache.stacks) {
+
+        // A cache that is being flushed still lists blocks that another thread may have been given.
+        let busy_threads = threads::inside(self.space, self.module);
+        let caches = &self.caches.items;
+        let unsettled: Vec<_> =
+            busy_threads.iter().filter_map(|thread| threads::cache_of(thread, caches)).collect();
+        let settled = caches.iter().filter(|cache| !unsettled.contains(&cache.bins));
+        for stack in settled.flat_map(|cache| &cache.stacks) {
             let bytes = self.space.bytes(stack.clone());
             if bytes.len() as u64 != ranges::size(stack) || items.len() > MAX_CACHED_BLOCKS {
                 gap = Some(Unchecked::BrokenLists);
@@ -184,6 +187,9 @@ impl<'a> RunReader<'a> for Jemalloc<'a> {
         if !items.iter().all(is_in_regions) {
             gap = Some(Unchecked::BrokenLists);
         }
-        Found { items, gap: gap.or_else(|| self.is_busy().then_some(Unchecked::ArenaLocked)) }
+        if gap.is_none() && (!busy_threads.is_empty() || self.arenas.has_locked_bin(self.space)) {
+            gap = Some(Unchecked::ArenaLocked);
+        }
+        Found { items, gap }
     }
 }

@@ -12,7 +12,7 @@ const NO_LEAF: [u64; 2] = [1, 0];
 /// No version of `tsd_t` is smaller.
 const MIN_THREAD_LOCALS: u64 = 1024;
 /// The first values of thread-local variables are searched this far.
-const MAX_THREAD_LOCALS: u64 = 1 << 20;
+pub const MAX_THREAD_LOCALS: u64 = 1 << 20;
 /// The root of the page map alone takes this much.
 const MIN_GLOBALS: u64 = 256 << 10;
 
