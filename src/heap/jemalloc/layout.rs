@@ -39,7 +39,7 @@ pub const LAYOUTS: [Layout; 2] = [
     Layout {
         version: "5.3.1",
         caches: 0x2ed0,
-        has_used_huge_pages: 0x2fd9,
+        has_used_huge_pages: 0x3011,
         page_source: 0x11410,
         bins: 0x13b40,
         lock_in_mutex: 72,
