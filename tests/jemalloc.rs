@@ -92,3 +92,17 @@ fn a_thread_inside_free_leaves_blocks_unchecked() {
     let reason = "a thread was in the middle of malloc or free";
     assert_fields(&dump.show("live"), json!({"storage": {"kind": "unchecked", "reason": reason}}));
 }
+
+#[test]
+fn both_debuggers_tell_freed_from_live() {
+    let lab = linked();
+    let dump = lab.dump("./program");
+    let show = format!("vtbl --json {} {}", dump.printed.get("freed"), dump.printed.get("live"));
+    let in_gdb = lab.gdb(&format!("program {}", dump.core), &[&show]);
+    let in_lldb = lab.lldb(&format!("program -c {}", dump.core), &[&show]);
+    for output in [in_gdb, in_lldb] {
+        let reports = output.exactly(2);
+        assert_fields(&reports[0], json!({"storage": {"kind": "free"}}));
+        assert_fields(&reports[1], json!({"storage": {"kind": "heap"}}));
+    }
+}

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::layout::{CLASSES, PAGE, SMALL_CLASSES, WORD, size_of_class};
+use super::page_map::Entry;
 use crate::debuggee::ranges;
 use crate::heap::Unchecked;
 use crate::heap::runs::{Contents, Found, Run};
@@ -45,10 +46,12 @@ impl Extent {
         Ok(Self { pages: start..end, record, words })
     }
 
-    /// The extent that the page map names for an address, which must be in it.
-    pub fn around(space: &AddressSpace, record: u64, address: u64) -> Result<Self, Unchecked> {
-        let extent = Self::read(space, record)?;
-        if extent.pages.contains(&address) { Ok(extent) } else { Err(Unchecked::BrokenLists) }
+    /// The extent that an entry of the page map names. The two must agree.
+    pub fn named_by(space: &AddressSpace, entry: Entry) -> Result<Self, Unchecked> {
+        let extent = Self::read(space, entry.record)?;
+        let is_active = extent.field(STATE) == ACTIVE;
+        let agrees = extent.pages.contains(&entry.page) && is_active == entry.is_active;
+        if agrees { Ok(extent) } else { Err(Unchecked::BrokenLists) }
     }
 
     fn field(&self, bits: Range<u32>) -> u64 {

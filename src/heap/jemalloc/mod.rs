@@ -65,12 +65,10 @@ impl<'a> Jemalloc<'a> {
 
     fn extent_at(&self, address: u64) -> Result<Extent, Unchecked> {
         if let Some(record) = self.survey.other_record_at(address) {
-            return Extent::around(self.space, record, address);
+            return Extent::read(self.space, record);
         }
         match self.page_map.entry_at(address)? {
-            Some(entry) if entry.is_active_slab => {
-                Extent::around(self.space, entry.record, address)
-            }
+            Some(entry) if entry.is_active_slab => Extent::named_by(self.space, entry),
             _ => Err(Unchecked::BrokenLists),
         }
     }
@@ -132,7 +130,7 @@ impl<'a> RunReader<'a> for Jemalloc<'a> {
                 return;
             }
             let extent = if entry.is_active_slab {
-                Extent::around(self.space, entry.record, entry.page)
+                Extent::named_by(self.space, entry)
             } else {
                 self.extent_at(entry.page)
             };

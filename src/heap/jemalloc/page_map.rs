@@ -14,9 +14,10 @@ use crate::image::AddressSpace;
 const ROOT: u64 = 120;
 /// The part of a leaf's word that is the address of a record. The rest may be flags.
 const RECORD_MASK: u64 = 0x0000_ffff_ffff_ff80;
-/// Of a leaf's flags, those that tell a slab and the extent's state.
-const SLAB_AND_STATE: u64 = 0b1_1101;
-const ACTIVE_SLAB: u64 = 0b0_0001;
+/// Of a leaf's flags. It stays set when a slab is freed.
+const IS_SLAB: u64 = 0b0_0001;
+/// The flags that repeat the extent's state, which is 0 while it is in use.
+const STATE: u64 = 0b1_1100;
 /// A damaged tree can lead to the same leaves again and again. This is enough for 512 GiB.
 const MAX_PAGES: u64 = 1 << 27;
 
@@ -40,6 +41,7 @@ pub const SHAPES: [Shape; 2] = [
 pub struct Entry {
     pub page: u64,
     pub record: u64,
+    pub is_active: bool,
     pub is_active_slab: bool,
 }
 
@@ -131,8 +133,13 @@ impl<Visit: FnMut(Entry)> Walk<'_, Visit> {
         if record != 0 {
             let has_flags = self.map.shape.leaf_size == WORD;
             let flags = if has_flags { Ok(word) } else { self.map.space.word(address + WORD) };
-            let is_active_slab = flags.is_ok_and(|flags| flags & SLAB_AND_STATE == ACTIVE_SLAB);
-            (self.visit)(Entry { page: start, record, is_active_slab });
+            let Ok(flags) = flags else {
+                self.gap = Some(Unchecked::BrokenLists);
+                return;
+            };
+            let is_active = flags & STATE == 0;
+            let is_active_slab = is_active && flags & IS_SLAB != 0;
+            (self.visit)(Entry { page: start, record, is_active, is_active_slab });
         }
     }
 }

@@ -51,7 +51,7 @@ impl Survey {
         if entry.is_active_slab && self.is_confirmed {
             return self.add_region(page);
         }
-        match Extent::around(space, entry.record, entry.page) {
+        match Extent::named_by(space, entry) {
             Ok(_) if entry.is_active_slab => {
                 self.is_confirmed = true;
                 self.add_region(page);
