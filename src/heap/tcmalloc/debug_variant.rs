@@ -3,7 +3,7 @@
 //! It has the same structures. But it puts a header before each block and keeps freed ones in a
 //! queue, where they would seem to be in use.
 
-use super::fields::{record, word};
+use super::fields::{int, record, word};
 use super::span::Span;
 use super::state::State;
 use crate::heap::Unchecked;
@@ -27,7 +27,7 @@ pub fn is_in_use(state: &State) -> Result<bool, Unchecked> {
         let span = Span::read(state.space, address).ok_or(Unchecked::BrokenLists)?;
         let header = record(state.space, span.start(), HEADER_SIZE);
         let header = header.ok_or(Unchecked::BrokenLists)?;
-        if word(&header, MAGIC) == MAGIC_VALUE && KINDS.contains(&word(&header, KIND)) {
+        if word(&header, MAGIC) == MAGIC_VALUE && KINDS.contains(&int(&header, KIND)) {
             return Ok(true);
         }
     }

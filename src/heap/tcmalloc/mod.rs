@@ -25,11 +25,12 @@ use tracing::debug;
 
 use super::runs::{Contents, Found, Run, RunReader};
 use super::{FindThreadLocals, Unchecked};
-use crate::debuggee::Caveat;
+use crate::debuggee::{Caveat, Thread};
 use crate::image::AddressSpace;
 use span::Span;
 use state::State;
 
+const LIBRARY_NAME: &str = "libtcmalloc";
 const DEBUG_VARIANT: Unchecked = Unchecked::OtherAllocator("tcmalloc_debug");
 
 pub(super) struct Tcmalloc<'a> {
@@ -37,12 +38,26 @@ pub(super) struct Tcmalloc<'a> {
     metadata: OnceLock<Vec<Range<u64>>>,
 }
 
+impl Tcmalloc<'_> {
+    /// Such a thread may hold blocks that it has taken off one list and not yet put on the next.
+    /// Where tcmalloc is part of the executable, only its locks and counts can show that.
+    fn has_thread_inside(&self) -> bool {
+        let space = self.state.space;
+        let Some(home) = space.module_at(self.state.central.range().start) else { return false };
+        if home.is_executable || !home.name().contains(LIBRARY_NAME) {
+            return false;
+        }
+        let is_inside = |thread: &Thread| home.range().contains(&thread.registers.pc);
+        space.threads().is_ok_and(|threads| threads.iter().any(is_inside))
+    }
+}
+
 impl<'a> RunReader<'a> for Tcmalloc<'a> {
     const LINKS_FREE_BLOCKS: bool = true;
 
     fn find(space: &'a AddressSpace, _: FindThreadLocals) -> Result<Option<Self>, Unchecked> {
         let mut names = space.modules().iter().map(|module| module.name());
-        let library = names.find(|name| name.contains("libtcmalloc"));
+        let library = names.find(|name| name.contains(LIBRARY_NAME));
         if library.as_ref().is_some_and(|name| name.contains("_debug")) {
             return Err(DEBUG_VARIANT);
         }
@@ -101,6 +116,9 @@ impl<'a> RunReader<'a> for Tcmalloc<'a> {
         thread_caches::add_free_blocks(&self.state, &mut free);
         central::add_batches(&self.state, &mut free);
 
+        if self.has_thread_inside() {
+            free.gap = Some(Unchecked::ArenaLocked);
+        }
         let caveats = self.state.space.debuggee().caveats();
         if caveats.iter().any(|caveat| matches!(caveat, Caveat::RunningThreads(_))) {
             free.gap = Some(Unchecked::RunningThreads);

@@ -26,8 +26,10 @@ pub struct PageHeap {
 impl PageHeap {
     /// Looks in the variables at an address. The right root is the one that leads to a known span.
     pub fn find(space: &AddressSpace, start: u64, variables: &[u8], known: &Span) -> Option<Self> {
+        // The set before the rings can look like one more, but then a ring is where the count is.
         let has_rings = |offset: &u64| {
             (0..RING_COUNT).all(|ring| span::is_list_head(variables, offset + ring * span::SIZE))
+                && word(variables, offset + RINGS_SIZE) != 0
         };
         places(variables, RINGS_SIZE + WORD).filter(has_rings).find_map(|offset| {
             let rings = start + offset;
