@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use tracing::debug;
+
 use super::fields::{WORD, int, places, word};
 use super::state::State;
 use super::{span, thread_caches};
@@ -55,5 +57,6 @@ fn deleted_spans(state: &State, live_count: u64) -> Vec<u64> {
         deleted.push(address);
         address = next;
     }
+    debug!("tcmalloc has {live_count} spans, and {} deleted records", deleted.len());
     deleted
 }
