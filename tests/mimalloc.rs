@@ -43,9 +43,18 @@ fn each_kind_of_free_block_is_found_in_a_core() {
 }
 
 #[test]
+fn a_core_from_gdb_is_read_alike() {
+    let lab = Lab::built("g++ -O1 -pthread -Wl,--no-as-needed -l:libmimalloc.so.2", "mimalloc.cpp");
+    let dump = lab.gcore("./program");
+    check(&dump.printed, |line| dump.vtbl(line));
+}
+
+#[test]
 fn options_change_no_answer_in_a_process() {
     let lab = built();
-    for option in ["VERBOSE=0", "RESERVE_OS_MEMORY=256MiB", "EAGER_COMMIT=0", "DECOMMIT_DELAY=0"] {
+    for option in
+        ["VERBOSE=0", "RESERVE_OS_MEMORY=256MiB", "EAGER_COMMIT=0", "SEGMENT_DECOMMIT_DELAY=0"]
+    {
         println!("with {option}");
         let running = lab.start(&format!("{PRELOAD} MIMALLOC_{option} ./program wait"));
         check(&running.printed, |line| running.vtbl(line));
@@ -53,7 +62,7 @@ fn options_change_no_answer_in_a_process() {
 }
 
 #[test]
-fn lists_without_end_give_no_wrong_answer() {
+fn overwritten_links_give_no_wrong_answer() {
     let lab = built();
     let dump = lab.dump(&format!("{PRELOAD} ./program damage"));
     check_storage(&dump.printed, "live", &["heap", "unchecked"], |line| dump.vtbl(line));

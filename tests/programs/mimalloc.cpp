@@ -68,6 +68,10 @@ int main(int argc, char** argv) {
   if (argc > 1 && std::strcmp(argv[1], "wait") == 0) {
     make(2100 * kMiB);
     adopt(aligned_alloc(64 * kMiB, 64 * kMiB));
+    // The later ones fill whole segments, which then go to the cache.
+    int first = count;
+    for (int copy = 0; copy < 8; copy++) make(15 * kMiB);
+    for (int index = first; index < count; index++) release(index);
   }
 
   for (int index = 0; index < total; index += 3) release(index);
@@ -76,9 +80,11 @@ int main(int argc, char** argv) {
   while (stage != 3) usleep(100);
 
   if (argc > 1 && std::strcmp(argv[1], "damage") == 0) {
-    // Makes each free block a list without end.
-    for (int index = 0; index < total; index++) {
-      if (blocks[index].is_freed) *(char**)blocks[index].start = blocks[index].start;
+    // Links some free blocks to themselves, and others to a live neighbour.
+    for (int index = 0; index + 2 < total; index += 3) {
+      // A neighbour that began with null would make a list that is sound in every way.
+      std::strcpy(blocks[index + 2].start, "in use");
+      *(char**)blocks[index].start = blocks[index % 2 ? index : index + 2].start;
     }
     argc = 1;
   }

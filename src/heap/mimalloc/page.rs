@@ -120,6 +120,9 @@ impl Page {
         is_whole &= self.follow(space, self.thread_free & !DELAY_BITS, self.used, &mut items);
 
         let gap = if !is_whole {
+            // A link that the program overwrote may lead to live blocks. Only the heads are certain.
+            let heads = [self.free, self.local_free, self.thread_free & !DELAY_BITS];
+            items = heads.into_iter().filter(|head| self.has_block_at(*head)).collect();
             Some(Unchecked::BrokenLists)
         } else if self.thread_free & DELAY_BITS == DELAYED_FREEING {
             Some(Unchecked::ArenaLocked)
@@ -135,12 +138,7 @@ impl Page {
         let before = found.len();
         let mut block = head;
         while block != 0 {
-            if !self.has_block_at(block) {
-                return false;
-            }
-            if (found.len() - before) as u64 == limit {
-                // Some link has led astray, perhaps to live blocks. Only the head is certain.
-                found.truncate(before + 1);
+            if !self.has_block_at(block) || (found.len() - before) as u64 == limit {
                 return false;
             }
             found.push(block);
