@@ -6,8 +6,8 @@ use super::text::count;
 use crate::heap::List;
 use crate::report::Address;
 use crate::report::evidence::{
-    Evidence, FreeBlock, InObject, Part, PureCall, Reading, RunningOn, TextHolder, TextStart,
-    TransitionSign, Unreadable, VptrConflict, WordRole,
+    Evidence, FreeBlock, InObject, Part, Poison, PureCall, Reading, RunningOn, TextHolder,
+    TextStart, TransitionSign, Unreadable, VptrConflict, WordRole,
 };
 use crate::report::show::Transition;
 
@@ -21,6 +21,10 @@ impl fmt::Display for Evidence {
             }
             Self::Returned { address, thread, leftover_class } => {
                 returned(out, *address, *thread)?;
+                leftover(out, leftover_class.as_deref())
+            }
+            Self::Poisoned { address, poison, leftover_class } => {
+                poisoned(out, *address, *poison)?;
                 leftover(out, leftover_class.as_deref())
             }
             Self::Reused { leftover_class, holder, member } => {
@@ -116,6 +120,15 @@ fn returned(out: &mut Formatter, address: Address, thread: Option<u64>) -> fmt::
             "{address} is in the stack or thread-local storage of a thread that has ended."
         ),
     }
+}
+
+fn poisoned(out: &mut Formatter, address: Address, poison: Poison) -> fmt::Result {
+    let place = match poison {
+        Poison::Redzone => "heap memory that is in no block: between blocks, or freed long ago",
+        Poison::Returned => "part of a frame whose function has returned",
+        Poison::OutOfScope => "part of a local variable that is out of scope",
+    };
+    write!(out, "AddressSanitizer has marked {address} as {place}.")
 }
 
 /// One more sentence, if a vptr has survived.

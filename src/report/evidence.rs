@@ -19,6 +19,8 @@ pub enum Evidence {
     Freed { address: Address, block: FreeBlock, leftover_class: Option<String> },
     /// It is below the frames of `thread`, or on the stack of one that has ended.
     Returned { address: Address, thread: Option<u64>, leftover_class: Option<String> },
+    /// AddressSanitizer has marked it as not the program's to use, though not as a freed block.
+    Poisoned { address: Address, poison: Poison, leftover_class: Option<String> },
     /// The block now holds an object of class `holder`, which has a plain member at the vptr.
     Reused { leftover_class: String, holder: String, member: String },
     /// An optional or a variant holds no object there. One that it held may have left a vptr.
@@ -64,6 +66,15 @@ pub enum Evidence {
     PlainClass { class: Option<String> },
     /// A word that should be a vptr, and that leads to no known class.
     BadWord { role: WordRole, value: Address, reading: Reading },
+}
+
+/// What AddressSanitizer's shadow says of an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poison {
+    /// It is in the heap, but in no block. A block that has left the quarantine is marked so too.
+    Redzone,
+    Returned,
+    OutOfScope,
 }
 
 /// Why an address cannot be read.

@@ -3,7 +3,7 @@
 use super::tables::VPTR_ALIGNMENT;
 use crate::heap::List;
 use crate::report::Address;
-use crate::report::evidence::{Evidence, LikelyCause, Reading, TransitionSign, Unreadable};
+use crate::report::evidence::{Evidence, LikelyCause, Poison, Reading, TransitionSign, Unreadable};
 use crate::report::notes::Unchecked;
 use crate::report::show::{Explanation, NextCommand, Storage, Verdict};
 
@@ -16,6 +16,7 @@ pub(super) fn verdict(evidence: &Evidence) -> Verdict {
         },
         Evidence::Freed { .. }
         | Evidence::Returned { .. }
+        | Evidence::Poisoned { .. }
         | Evidence::Reused { .. }
         | Evidence::Expired
         | Evidence::EmptyWrapper { leftover_class: Some(_), .. } => Verdict::Freed,
@@ -111,6 +112,12 @@ fn likely_cause(evidence: &Evidence) -> Option<LikelyCause> {
             Some(LikelyCause::FreedOrPastEnd)
         }
         Evidence::Freed { .. } | Evidence::Reused { .. } => Some(LikelyCause::UseAfterFree),
+        Evidence::Poisoned { poison, .. } => match poison {
+            Poison::Redzone => Some(LikelyCause::FreedOrPastEnd),
+            Poison::Returned => Some(LikelyCause::PointerToLocal),
+            // The evidence says it all.
+            Poison::OutOfScope => None,
+        },
         Evidence::Returned { thread: Some(_), .. } => Some(LikelyCause::PointerToLocal),
         Evidence::Returned { thread: None, .. } => Some(LikelyCause::OutlivedThread),
         Evidence::LargerThanBlock { .. } => Some(LikelyCause::CopiedOrLeftOver),

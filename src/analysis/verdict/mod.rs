@@ -120,7 +120,7 @@ fn readable(
         let is_stray = found.is_err()
             && operand.class.as_ref().is_some_and(|class| class.has_vptr == Some(true))
             && !address.is_multiple_of(program.space.arch().word);
-        let mut finding = storage::freed(program, address, released, found.ok());
+        let mut finding = storage::freed(program, memory, address, released, found.ok());
         // No local was ever there: the pointer has only strayed into the unused part of a stack.
         if is_stray && matches!(finding.evidence, Some(Evidence::Returned { .. })) {
             finding = Finding::without_object(Evidence::BadWord {

@@ -13,7 +13,7 @@ use crate::image::AddressSpace;
 use crate::memory::instance::{Instance, expired_storage_at, owner_of_vptr};
 use crate::memory::{LEAST_STACK_SIZE, Memory, Stack, StackUse};
 use crate::report::Address;
-use crate::report::evidence::{Evidence, Unreadable};
+use crate::report::evidence::{Evidence, Poison, Unreadable};
 use crate::report::notes::Doubt;
 use crate::report::show::Storage;
 
@@ -36,7 +36,7 @@ pub(super) struct Ownership {
 #[derive(Debug)]
 pub enum Released {
     ToAllocator(FreeBlock),
-    /// `thread` is `None` if it has ended.
+    /// `thread` is `None` if it has ended, or if only AddressSanitizer's shadow tells.
     WithFrame {
         thread: Option<u64>,
     },
@@ -68,6 +68,34 @@ pub(super) fn unreadable(program: &Program, address: u64, fault: Fault) -> Evide
 }
 
 pub(super) fn ownership_at(program: &Program, memory: &Memory, address: u64) -> Ownership {
+    let mut ownership = ownership_by_place(program, memory, address);
+    if ownership.released.is_some() {
+        return ownership;
+    }
+    // Under AddressSanitizer, a local can be dead in a live frame, and be in no thread's stack.
+    if poison_at(memory, address).is_some_and(|poison| poison != Poison::Redzone) {
+        ownership.storage = Storage::Stack;
+        ownership.released = Some(Released::WithFrame { thread: None });
+    } else if matches!(ownership.storage, Storage::Unchecked { .. })
+        && memory.heap.is_in_marked_frame(address)
+    {
+        ownership.storage = Storage::Stack;
+    }
+    ownership
+}
+
+fn poison_at(memory: &Memory, address: u64) -> Option<Poison> {
+    let heap = &memory.heap;
+    if heap.is_marked_returned(address) {
+        Some(Poison::Returned)
+    } else if heap.is_marked_out_of_scope(address) {
+        Some(Poison::OutOfScope)
+    } else {
+        heap.is_marked_redzone(address).then_some(Poison::Redzone)
+    }
+}
+
+fn ownership_by_place(program: &Program, memory: &Memory, address: u64) -> Ownership {
     let mut ownership =
         Ownership { storage: Storage::Global, released: None, heap_block: None, doubts: vec![] };
     if program.space.module_at(address).is_some() {
@@ -147,6 +175,7 @@ fn may_be_protected(space: &AddressSpace, address: u64) -> bool {
 /// An address in storage that was given up. `found` is the object whose vptr is still there.
 pub(super) fn freed(
     program: &Program,
+    memory: &Memory,
     address: u64,
     released: Released,
     found: Option<Instance>,
@@ -159,10 +188,15 @@ pub(super) fn freed(
         Released::WithFrame { .. } => found,
     };
     let leftover_class = leftover.as_ref().map(Instance::label);
+    let poison = poison_at(memory, address);
     let address = Address(address);
-    let evidence = match released {
-        Released::ToAllocator(block) => Evidence::Freed { address, block, leftover_class },
-        Released::WithFrame { thread } => Evidence::Returned { address, thread, leftover_class },
+    let evidence = match (released, poison) {
+        (Released::WithFrame { thread: thread @ Some(_) }, _)
+        | (Released::WithFrame { thread }, None) => {
+            Evidence::Returned { address, thread, leftover_class }
+        }
+        (_, Some(poison)) => Evidence::Poisoned { address, poison, leftover_class },
+        (Released::ToAllocator(block), None) => Evidence::Freed { address, block, leftover_class },
     };
     Finding::new(leftover, Some(evidence))
 }
