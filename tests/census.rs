@@ -84,7 +84,10 @@ fn a_census_is_filtered_and_compared() {
 
     let plain = new.vtbl("census app::").stdout;
     let compared = new.vtbl(&format!("census app:: {since}")).stdout;
-    assert_view!("census", format!("{plain}{compared}"));
+    // The size of the whole heap depends on the C++ runtime.
+    let view = format!("{plain}{compared}");
+    let lines = view.split_inclusive('\n').filter(|line| !line.starts_with("They explain"));
+    assert_view!("census", lines.collect::<String>());
 }
 
 #[test]
@@ -132,7 +135,42 @@ fn refs_names_each_holder() {
         assert!(count(&wanted) > 0, "wanted {wanted} in {report}");
     }
 
+    let view = dump.vtbl(&format!("refs {}", dump.printed.get("wanted")));
+    view.assert_prints(&format!(
+        "member child of an app::Owner at {owner} points 16 bytes into it"
+    ));
+    view.assert_prints("the global registry+16 points at its start");
+
     let in_heap = count(&json!({"holder": {"kind": "heap"}}));
     assert_eq!(in_heap, 1, "only the live block is a holder: {report}");
     assert!(number(&report["stale"]) >= 1, "the freed block is stale: {report}");
+}
+
+#[test]
+fn the_share_of_the_heap_counts_each_byte_once() {
+    /// The runtime's emergency pool for exceptions, stdio's buffers and malloc's headers.
+    const OVERHEAD: i64 = 128 << 10;
+    let lab = Lab::built("g++ -g", "heap_share.cpp");
+    let dump = lab.dump("./program");
+    let census = dump.vtbl("census --json").report();
+    let printed = |label| dump.printed.get(label).parse::<i64>().unwrap();
+    assert_fields(&census, json!({"heap_bytes_explained": printed("objects")}));
+    let overhead = number(&census["heap_bytes"]) - printed("objects") - printed("buffers");
+    assert!((0..OVERHEAD).contains(&overhead), "{overhead} bytes too many in {census}");
+    dump.vtbl("census").assert_prints("in use in the heap");
+}
+
+#[test]
+fn the_runtimes_globals_are_folded_only_in_the_plain_view() {
+    for compiler in ["g++ -g", "g++ -g -static", "clang++-19 -g -stdlib=libc++"] {
+        let lab = Lab::built(compiler, "heap_share.cpp");
+        let dump = lab.dump("./program");
+        let view = dump.vtbl("census --top 0").stdout;
+        assert_contains(&view, "globals of the C++ runtime");
+        assert_contains(&view, "ofstream");
+        assert_lacks(&view, "ctype");
+        for options in ["--top 0 --verbose", "--json", "ctype"] {
+            dump.vtbl(&format!("census {options}")).assert_prints("ctype<char>");
+        }
+    }
 }

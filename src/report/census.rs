@@ -19,6 +19,10 @@ pub struct Census {
     pub total_live: u64,
     /// An object that lies within another adds nothing to this.
     pub total_bytes: u64,
+    /// The bytes of malloc's blocks in use, with its headers. Null if its state is not all known.
+    pub heap_bytes: Option<u64>,
+    /// The part of `total_bytes` that lies in those blocks. Null if `heap_bytes` is.
+    pub heap_bytes_explained: Option<u64>,
     /// Some memory is not in the dump or could not be read, some free list could not be followed,
     /// or some class could not be read.
     pub partial: bool,
@@ -43,6 +47,9 @@ pub struct ClassCount {
     /// Some lie inside larger blocks, where a destroyed one can look alive; or
     /// malloc's state is unknown.
     pub may_include_stale: bool,
+    /// All are the C++ runtime's own globals, and no filter has asked for them.
+    #[serde(skip)]
+    pub is_foldable: bool,
     /// With `--since`, what was added.
     pub live_change: Option<i64>,
     pub bytes_change: Option<i64>,

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::coverage::{coverage, is_freed_memory_unknown};
+use super::heap_use::{bytes_in_use, bytes_outside_heap};
 use super::nesting::{Weighed, total_bytes};
 use super::row::{Row, class_names, classes_meant};
 use super::tally::{Listing, Tally, tally_objects};
@@ -35,7 +36,7 @@ pub fn census(program: &Program, memory: &Memory, filter: &Filter) -> Result<Cen
     };
 
     let listing = Listing { is_wanted: &is_wanted, limit: 0 };
-    let Tally { mut rows, gaps } = tally_objects(program, memory, listing);
+    let Tally { mut rows, gaps, large_blocks } = tally_objects(program, memory, listing);
     if let Some(base) = &base {
         let bases = classes_meant(program, base, &rows)?;
         rows.retain(|row| row.is_one_of(&bases));
@@ -49,14 +50,24 @@ pub fn census(program: &Program, memory: &Memory, filter: &Filter) -> Result<Cen
             count.may_include_stale |= count.live > 0;
         }
     }
+    if filter.name.is_some() || filter.base.is_some() {
+        classes.iter_mut().for_each(|count| count.is_foldable = false);
+    }
     classes.sort_by(|left, right| rank(left).cmp(&rank(right)));
+
+    let total_bytes = total_bytes(&weighed);
+    let in_heap = total_bytes.saturating_sub(bytes_outside_heap(&weighed, &large_blocks));
+    let heap_bytes = bytes_in_use(&program.space, heap, &large_blocks);
 
     let coverage = coverage(program, memory, gaps);
     Ok(Census {
         schema: SCHEMA,
         more: 0,
         total_live: classes.iter().map(|count| count.live).sum(),
-        total_bytes: total_bytes(&weighed),
+        total_bytes,
+        heap_bytes,
+        // Estimated sizes can add up to more than there is.
+        heap_bytes_explained: heap_bytes.map(|in_use| in_heap.min(in_use)),
         classes,
         partial: coverage.is_partial,
         limits: coverage.limits,
@@ -84,6 +95,8 @@ fn class_count(&Weighed { row, size, .. }: &Weighed) -> ClassCount {
         bytes: row.counts.live.saturating_mul(size),
         bytes_estimated: row.size.is_none(),
         may_include_stale: row.counts.doubtful > 0,
+        is_foldable: row.counts.of_runtime == row.counts.live
+            && row.counts.freed + row.counts.stack == 0,
         live_change: None,
         bytes_change: None,
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::expiry::Expiry;
+use super::heap_use::large_blocks_in;
 use super::judge::{Judge, Judgement, Region, has_own_vptrs};
 use super::nesting::{Cover, each_inner, last_outermost};
 use super::row::Row;
@@ -26,6 +27,8 @@ pub(super) struct Sheet {
     pub classes: Classes,
     /// The parts of objects that reach past their piece.
     pub overhangs: Vec<Cover>,
+    /// The blocks in use that have pages of their own.
+    pub large_blocks: Vec<Range<u64>>,
     /// How many words may be vptrs, by why that is not known.
     pub unjudged: BTreeMap<Unjudged, u64>,
     /// Those of the piece in hand. Their kinds are the indices of their rows.
@@ -59,21 +62,30 @@ impl<'a> Counter<'a> {
 
     pub fn count(&self, sheet: &mut Sheet, piece: &Piece) {
         let region = self.region_of(piece);
+        if !region.is_heap {
+            sheet.large_blocks.extend(large_blocks_in(
+                &self.program.space,
+                &self.memory.heap,
+                piece,
+            ));
+        }
         if !self.find_hits(sheet, piece, &region) {
             return;
         }
         self.count_hits(sheet, piece, &region);
 
         let rows = &mut sheet.classes.rows;
-        let around_last_inner =
-            each_inner(rows, &sheet.hits, &sheet.inner, |rows, kind, holder| {
-                // No object holds one of its own class, though the first of an array may seem to.
-                if let Some(holder) = holder
-                    && let Ok([row, holder]) = rows.get_disjoint_mut([kind, holder])
-                {
-                    row.counts.nested.note(&holder.layout);
-                }
-            });
+        let around_last_inner = each_inner(rows, &sheet.hits, &sheet.inner, |rows, hit, holder| {
+            if holder.is_none() && !region.is_heap {
+                rows[hit.kind].counts.outside_regions.note(hit.address, 1);
+            }
+            // No object holds one of its own class, though the first of an array may seem to.
+            if let Some(holder) = holder
+                && let Ok([row, holder]) = rows.get_disjoint_mut([hit.kind, holder])
+            {
+                row.counts.nested.note(&holder.layout);
+            }
+        });
         let last = last_outermost(rows, &sheet.hits).unwrap_or(around_last_inner);
         let piece_end = piece.range().end;
         if last.end > piece_end {
@@ -88,9 +100,13 @@ impl<'a> Counter<'a> {
         let region = self.region_of(piece);
         if self.find_hits(sheet, piece, &region) {
             self.count_hits(sheet, piece, &region);
-            each_inner(&mut sheet.classes.rows, &sheet.hits, &sheet.inner, |rows, kind, holder| {
+            each_inner(&mut sheet.classes.rows, &sheet.hits, &sheet.inner, |rows, hit, holder| {
                 if holder.is_none() {
-                    rows[kind].counts.nested.note(&cover.layout);
+                    let counts = &mut rows[hit.kind].counts;
+                    counts.nested.note(&cover.layout);
+                    if !region.is_heap {
+                        counts.outside_regions.note(hit.address, -1);
+                    }
                 }
             });
         }
@@ -98,10 +114,15 @@ impl<'a> Counter<'a> {
 
     fn region_of(&self, piece: &Piece) -> Region {
         let range = piece.range();
+        let is_heap = self.memory.heap.touches(piece);
+        let is_global = self.program.space.module_at(range.start).is_some();
         Region {
             has_stack: ranges::inside(&range, &self.stacks).next().is_some(),
-            is_heap: self.memory.heap.touches(piece),
-            is_global: self.program.space.module_at(range.start).is_some(),
+            is_heap,
+            is_global,
+            may_have_fake_stack: !is_heap
+                && !is_global
+                && self.memory.heap.has_marked_frames(&range),
         }
     }
 
@@ -125,7 +146,8 @@ impl<'a> Counter<'a> {
     #[inline(never)]
     fn collect_hits(&self, sheet: &mut Sheet, piece: &Piece, region: &Region) {
         let Sheet { classes, hits, doubted, unjudged, .. } = sheet;
-        let has_only_objects = !region.has_stack && !region.is_global;
+        let has_only_objects =
+            !region.has_stack && !region.is_global && !region.may_have_fake_stack;
         let mut free = self.free_blocks.cursor(piece.range().start);
 
         each_pointer(

@@ -17,7 +17,7 @@ pub fn find(program: &Program, memory: &Memory, name: &str, limit: usize) -> Res
     let is_wanted = |layout: &ClassLayout| class_names(layout).any(|class| query.matches(class));
     let listing = Listing { is_wanted: &is_wanted, limit };
 
-    let Tally { mut rows, gaps } = tally_objects(program, memory, listing);
+    let Tally { mut rows, gaps, .. } = tally_objects(program, memory, listing);
     let classes = classes_meant(program, &query, &rows)?;
     rows.retain(|row| row.is_one_of(&classes));
 

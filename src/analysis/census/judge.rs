@@ -2,6 +2,7 @@
 
 use super::expiry::Expiry;
 use super::row::{Block, Row};
+use super::runtime_globals::is_runtime_global;
 use crate::abi::Program;
 use crate::abi::symbol::is_type_metadata;
 use crate::debuggee::headers::PAGE;
@@ -15,7 +16,7 @@ use crate::memory::instance::{Instance, disagreement};
 const MAX_SPARE_BYTES: u64 = 64;
 
 /// From this size on, a block may have pages of its own, and is rounded up to whole ones.
-const LEAST_LARGE_BLOCK: u64 = 128 << 10;
+pub(super) const LEAST_LARGE_BLOCK: u64 = 128 << 10;
 /// What an allocator puts before a block with pages of its own.
 const MAX_HEADER_SIZE: u64 = 16;
 
@@ -32,6 +33,8 @@ pub(super) struct Region {
     pub has_stack: bool,
     pub is_heap: bool,
     pub is_global: bool,
+    /// It may hold the locals that AddressSanitizer has moved off the stacks.
+    pub may_have_fake_stack: bool,
 }
 
 pub(super) struct Judge<'a> {
@@ -51,6 +54,11 @@ impl Judge<'_> {
             } else {
                 row.counts.stack += 1;
             }
+            return Judgement::NotLive;
+        }
+
+        if region.may_have_fake_stack && self.memory.heap.is_in_marked_frame(top) {
+            row.counts.stack += 1;
             return Judgement::NotLive;
         }
 
@@ -128,6 +136,8 @@ impl Judge<'_> {
             return if is_roomy(size, row) { Judgement::Doubtful } else { Judgement::Whole };
         }
         if region.is_global {
+            let is_runtimes = is_runtime_global(&self.program.space, &row.layout, hit.address);
+            row.counts.of_runtime += u64::from(is_runtimes);
             return Judgement::Whole;
         }
         row.counts.embedded += 1;

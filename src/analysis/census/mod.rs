@@ -9,11 +9,13 @@ mod coverage;
 mod expiry;
 mod find;
 mod graph;
+mod heap_use;
 mod holder;
 mod judge;
 mod nesting;
 mod refs;
 mod row;
+mod runtime_globals;
 mod since;
 mod tally;
 #[cfg(test)]

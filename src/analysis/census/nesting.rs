@@ -59,13 +59,13 @@ impl Outermost {
     }
 }
 
-/// Calls `visit` with the kind of each wanted hit that `inner` lists, and with that of the
+/// Calls `visit` with each wanted hit that `inner` lists, and with the kind of the
 /// outermost hit around it. Returns the outermost one at the last of them.
 pub(super) fn each_inner(
     rows: &mut [Row],
     hits: &[Hit],
     inner: &[usize],
-    mut visit: impl FnMut(&mut [Row], usize, Option<usize>),
+    mut visit: impl FnMut(&mut [Row], &Hit, Option<usize>),
 ) -> Outermost {
     let mut outermost = Outermost::default();
     for &index in inner {
@@ -77,9 +77,9 @@ pub(super) fn each_inner(
             continue;
         }
         if address < outermost.end {
-            visit(rows, kind, Some(outermost.kind));
+            visit(rows, &hits[index], Some(outermost.kind));
         } else {
-            visit(rows, kind, None);
+            visit(rows, &hits[index], None);
             outermost =
                 Outermost { kind, end: address.saturating_add(rows[kind].size.unwrap_or(0)) };
         }

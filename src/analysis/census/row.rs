@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::heap_use::OutsideRegions;
 use super::nesting::Nested;
 use crate::abi::{ClassLayout, Program};
 use crate::analysis::catalog::Catalog;
@@ -40,7 +41,10 @@ pub(super) struct Counts {
     pub embedded: u64,
     /// Live ones that would look the same if they had been destroyed.
     pub doubtful: u64,
+    /// Live ones that are globals of the C++ runtime.
+    pub of_runtime: u64,
     pub nested: Nested,
+    pub outside_regions: OutsideRegions,
     /// The smallest block that one seems to start.
     pub smallest_block: Option<Block>,
     /// The shortest way from one to any next object, or to the end of its global.
@@ -78,6 +82,8 @@ impl Counts {
         self.stack += other.stack;
         self.embedded += other.embedded;
         self.doubtful += other.doubtful;
+        self.of_runtime += other.of_runtime;
+        self.outside_regions.add(other.outside_regions);
         self.nested.add(other.nested);
         if let Some(block) = other.smallest_block {
             self.note_block(block);

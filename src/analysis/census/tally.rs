@@ -1,11 +1,13 @@
 //! Counting objects by class: the scan, and the sum of what its threads have counted.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::counter::{Counter, Sheet};
 use super::nesting::{Cover, outermost};
 use super::row::{Counts, Row};
 use crate::abi::{ClassLayout, Program};
+use crate::debuggee::ranges;
 use crate::memory::Memory;
 use crate::memory::scan::{scan, scan_within};
 use crate::names::is_internal;
@@ -24,6 +26,8 @@ pub(super) struct Tally {
     pub rows: Vec<Row>,
     /// What the scan could not read or judge.
     pub gaps: Vec<ScanGap>,
+    /// The blocks in use that have pages of their own, in order.
+    pub large_blocks: Vec<Range<u64>>,
 }
 
 pub(super) fn tally_objects(program: &Program, memory: &Memory, listing: Listing) -> Tally {
@@ -31,10 +35,12 @@ pub(super) fn tally_objects(program: &Program, memory: &Memory, listing: Listing
     let scanned = scan(memory, Sheet::default, |sheet, piece| counter.count(sheet, piece));
 
     let mut rows = Vec::new();
+    let mut large_blocks = Vec::new();
     let mut overhangs = Vec::new();
     let mut unjudged: BTreeMap<Unjudged, u64> = BTreeMap::new();
     for sheet in scanned.states {
         rows.extend(sheet.classes.rows);
+        large_blocks.extend(sheet.large_blocks);
         overhangs.extend(sheet.overhangs);
         for (reason, words) in sheet.unjudged {
             *unjudged.entry(reason).or_default() += words;
@@ -50,7 +56,7 @@ pub(super) fn tally_objects(program: &Program, memory: &Memory, listing: Listing
 
     let mut gaps = vec![ScanGap::Unread(scanned.unread)];
     gaps.extend(unjudged.into_iter().map(|(reason, words)| ScanGap::Unjudged { reason, words }));
-    Tally { rows: merged(rows), gaps }
+    Tally { rows: merged(rows), gaps, large_blocks: ranges::joined(large_blocks) }
 }
 
 /// Rows that say only what lies in the parts of objects that reach past their piece.
@@ -64,7 +70,8 @@ fn nested_in(counter: &Counter, memory: &Memory, overhangs: &[Cover]) -> Vec<Row
     let mut rows: Vec<_> =
         scanned.states.into_iter().flat_map(|sheet| sheet.classes.rows).collect();
     for row in &mut rows {
-        row.counts = Counts { nested: std::mem::take(&mut row.counts.nested), ..Counts::default() };
+        let Counts { nested, outside_regions, .. } = std::mem::take(&mut row.counts);
+        row.counts = Counts { nested, outside_regions, ..Counts::default() };
     }
     rows
 }

@@ -30,8 +30,13 @@ const REFERENCE_INDENT: usize = 2;
 const STALE_MARK: &str = "*";
 
 pub fn census(text: &mut Text, census: &Census) {
-    if !census.classes.is_empty() {
-        class_table(text, &census.classes);
+    let (folded, listed): (Vec<_>, Vec<_>) =
+        census.classes.iter().cloned().partition(|class| class.is_foldable && !text.verbose);
+    if !listed.is_empty() {
+        class_table(text, &listed);
+    }
+    if !folded.is_empty() {
+        text.line(runtime_globals(&folded));
     }
     if census.more > 0 {
         let more = count(census.more, "more class");
@@ -46,9 +51,34 @@ pub fn census(text: &mut Text, census: &Census) {
         objects += " found";
     }
     text.line(Line::plain(format!("{unchanged}{objects}, {}.", HumanBytes(census.total_bytes))));
+    if let (Some(explained), Some(in_use @ 1..)) = (census.heap_bytes_explained, census.heap_bytes)
+    {
+        text.line(share_of_heap(explained, in_use));
+    }
 
-    footnotes(text, &census.classes);
+    footnotes(text, &listed);
     limits(text, &census.limits);
+}
+
+fn runtime_globals(classes: &[ClassCount]) -> Line {
+    let globals = count(classes.iter().map(|class| class.live).sum::<u64>(), "global");
+    let bytes = HumanBytes(classes.iter().map(|class| class.bytes).fold(0, u64::saturating_add));
+    let mark = if classes.iter().any(|class| class.bytes_estimated) { "about " } else { "" };
+    Line::new(
+        FAINT,
+        format!("and {globals} of the C++ runtime, {mark}{bytes}; --verbose shows them"),
+    )
+}
+
+fn share_of_heap(explained: u64, in_use: u64) -> Line {
+    let percent = match u128::from(explained) * 100 / u128::from(in_use) {
+        0 if explained > 0 => "under 1".into(),
+        whole => whole.to_string(),
+    };
+    let (explained, in_use) = (HumanBytes(explained), HumanBytes(in_use));
+    Line::plain(format!(
+        "They explain {explained} of the {in_use} in use in the heap ({percent}%)."
+    ))
 }
 
 fn class_table(text: &mut Text, classes: &[ClassCount]) {
@@ -227,34 +257,42 @@ fn reference_row(text: &Text, reference: &Reference) -> Vec<Line> {
         Some(address) => marked_address(address, reference.may_be_stale.then_some(STALE_MARK)),
         None => Line::default(),
     };
-    vec![place, Line::plain(format!("-> +{}", reference.offset)), holder(text, reference)]
+    let target = match reference.offset {
+        0 => " points at its start".into(),
+        offset => format!(" points {} into it", count(offset, "byte")),
+    };
+    vec![place, holder(text, reference).and(target)]
 }
 
 fn holder(text: &Text, reference: &Reference) -> Line {
-    let offset_from = |start: &Address| reference.address.map_or(0, |place| place.0 - start.0);
+    let word_of = |start: &Address| match reference.address.map_or(0, |place| place.0 - start.0) {
+        0 => "the first word of".into(),
+        offset => format!("byte {offset} of"),
+    };
     match &reference.holder {
         Holder::Object { class, address, member } => {
             let part = match member {
                 Some(member) => format!("member {member} of"),
-                None => format!("+{} in", offset_from(address)),
+                None => word_of(address),
             };
             let object = with_article(&text.name_within(class, HOLDER_CLASS_WIDTH));
             Line::plain(format!("{part} {object} at ")).then(ADDRESS, address)
         }
-        Holder::Global { name } => Line::plain(format!("global {}", text.name(name))),
+        Holder::Global { name } => Line::plain(format!("the global {}", text.name(name))),
         Holder::Stack { thread, function } => {
-            let stack = Line::plain(format!("stack of thread {thread}"));
+            let stack = Line::plain(format!("the stack of thread {thread}"));
             let Some(function) = function else { return stack };
-            stack.and(", in ").then(FUNCTION, text.name_within(function, HOLDER_FUNCTION_WIDTH))
+            let function = text.name_within(function, HOLDER_FUNCTION_WIDTH);
+            stack.and(", in ").then(FUNCTION, function).and(",")
         }
         Holder::Register { thread, name } => {
             Line::plain(format!("register {name} of thread {thread}"))
         }
         Holder::Heap { address, size } => {
-            let offset = offset_from(address);
+            let word = word_of(address);
             let size = count(*size, "byte");
-            Line::plain(format!("+{offset} in a heap block of {size} at ")).then(ADDRESS, address)
+            Line::plain(format!("{word} a heap block of {size} at ")).then(ADDRESS, address)
         }
-        Holder::Other => Line::plain("memory that is in no known object or block"),
+        Holder::Other => Line::plain("a word in no known object or block"),
     }
 }
