@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Iterator
 
 import gdb
@@ -33,6 +34,10 @@ def describe(debugger: Debugger, value: gdb.Value) -> Json:
         value = value.referenced_value()
     address = value.address
     scalars = list(scalars_in(value, 0)) if address is None else []
+    if address is not None and value.type.strip_typedefs().code in (gdb.TYPE_CODE_PTR, *NUMBERS):
+        # The result of arithmetic keeps the address of its operand, which holds another number.
+        with contextlib.suppress(gdb.MemoryError):
+            scalars = list(scalars_in(value, 0))
     if address is None and not scalars and value.is_optimized_out:
         raise gdb.error("its value is optimized out here")
     return {

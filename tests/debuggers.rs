@@ -336,3 +336,18 @@ fn ctrl_c_returns_to_the_prompt() {
         terminal.read_until("Writer::write()");
     }
 }
+
+#[test]
+fn arithmetic_on_a_variable_gives_its_result() {
+    let lab = built("g++");
+    let shows = ["&object", "(char *) untyped - 16", "(Pipe *) ((char *) pointer - 16)"]
+        .map(|typed| format!("vtbl --json {typed}"));
+    let commands: Vec<_> =
+        STOP_IN_MAIN.into_iter().chain(shows.iter().map(String::as_str)).collect();
+    for debugger in Debugger::BOTH {
+        let reports = debugger.run(&lab, &commands).exactly(shows.len());
+        for report in &reports {
+            assert_fields(report, json!({"address": reports[0]["address"], "verdict": "valid"}));
+        }
+    }
+}

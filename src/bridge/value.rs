@@ -74,7 +74,8 @@ pub struct Value {
     pub(super) of_type: Type,
     /// `None` if it is in registers, or the debugger has worked it out.
     pub(super) address: Option<u64>,
-    /// For such a one: the offset and the contents of each pointer and number in it.
+    /// The offset and the contents of each pointer and number in it, where the debugger tells them.
+    /// That counts for more than what is at its address.
     scalars: Vec<(u64, u64)>,
     /// It was reached through a weak pointer whose object has lost its last owner.
     #[serde(skip)]
@@ -127,10 +128,8 @@ impl Value {
     pub(super) fn number(&self, space: &AddressSpace) -> Option<u64> {
         let size = self.of_type.size.clamp(1, space.arch().word.max(8));
         let size = if self.of_type.kind == Kind::Integer { size } else { space.arch().word };
-        match self.address {
-            Some(address) => space.unsigned(address, size).ok(),
-            None => self.scalars.iter().find(|(offset, _)| *offset == 0).map(|(_, number)| *number),
-        }
+        let told = self.scalars.iter().find(|(offset, _)| *offset == 0).map(|(_, number)| *number);
+        told.or_else(|| space.unsigned(self.address?, size).ok())
     }
 
     /// What a pointer or a reference leads to.
