@@ -67,8 +67,7 @@ fn a_linked_library_is_read_in_a_process_and_in_gdbs_core() {
 #[test]
 fn a_stripped_static_program_is_read() {
     let lab = built(&format!("-static {MINIMAL}"));
-    let dump = lab.dump("./program");
-    check_objects(&dump.printed, |line| dump.vtbl(line));
+    check_dump(&lab.dump("./program"));
 }
 
 #[test]

@@ -59,7 +59,13 @@ impl<'a> State<'a> {
                 debug!("glibc's malloc has never been called");
             }
             Some(arenas) => state.adopt(arenas),
-            None => state.has_unknown_layout = bins.len() >= BINS_OF_ANY_ARENA,
+            None => {
+                // Another allocator's empty lists look alike, but do not lie side by side.
+                let spacing = 2 * state.chunks.word;
+                let adjacent =
+                    bins.windows(2).filter(|pair| pair[1].wrapping_sub(pair[0]) == spacing);
+                state.has_unknown_layout = adjacent.count() >= BINS_OF_ANY_ARENA;
+            }
         }
         state
     }
