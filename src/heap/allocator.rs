@@ -23,6 +23,11 @@ pub(super) trait Allocator: Sync {
     /// The memory that it cuts blocks from.
     fn regions(&self) -> Vec<Range<u64>>;
 
+    /// The parts of its regions that are blocks, be they free or in use.
+    fn block_areas(&self) -> Vec<Range<u64>> {
+        self.regions()
+    }
+
     /// Whether an address is in one of its regions.
     fn manages(&self, address: u64) -> bool;
 

@@ -151,6 +151,11 @@ impl<'a> Heap<'a> {
         self.allocators.iter().flat_map(|allocator| allocator.regions())
     }
 
+    /// The parts of the [`Self::regions`] that are blocks, be they free or in use.
+    pub fn block_areas(&self) -> impl Iterator<Item = Range<u64>> {
+        self.allocators.iter().flat_map(|allocator| allocator.block_areas())
+    }
+
     /// Whether an address is in one of the [`Self::regions`].
     pub fn manages(&self, address: u64) -> bool {
         self.allocators.iter().any(|allocator| allocator.manages(address))

@@ -77,7 +77,7 @@ pub(super) fn bytes_in_use(
     let mappings = space.debuggee().mappings().iter();
     let reserved: Vec<_> =
         mappings.filter(|mapping| !mapping.writable).map(|mapping| mapping.range.clone()).collect();
-    let regions = ranges::joined(heap.regions().collect());
+    let regions = ranges::joined(heap.block_areas().collect());
     let usable = regions.iter().flat_map(|region| ranges::outside(region, &reserved));
     let in_regions = usable.map(|region| in_use(&region)).fold(0, u64::saturating_add);
     (!regions.is_empty()).then(|| in_regions.saturating_add(ranges::total_size(large_blocks)))

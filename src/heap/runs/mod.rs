@@ -106,6 +106,11 @@ impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
         self.reader().map(|reader| reader.regions().to_vec()).unwrap_or_default()
     }
 
+    fn block_areas(&self) -> Vec<Range<u64>> {
+        let runs = self.reader().into_iter().flat_map(|reader| &self.all(reader).items);
+        runs.map(|run| run.range.clone()).collect()
+    }
+
     fn manages(&self, address: u64) -> bool {
         self.reader().is_some_and(|reader| covers(reader.regions(), address))
     }
