@@ -57,6 +57,21 @@ fn check_roots(dump: &Dump) {
     assert!(members.contains("timer") && members.contains("callback"), "{members}");
 }
 
+fn check_retained(dump: &Dump) {
+    let census = dump.vtbl("census --retained --json").report();
+    let retained = |class: &str| row(&census, class)["retained"].as_u64().unwrap();
+    let image = number(&dump.printed, "image");
+    assert_eq!(census["classes"][0]["type"], "Server");
+    assert!((image..2 * image).contains(&retained("Image")), "{census}");
+    // Each link keeps all that follow it, and yet each counts once.
+    let links = row(&census, "Link")["bytes"].as_u64().unwrap();
+    assert!((links..=2 * links).contains(&retained("Link")), "{census}");
+
+    let in_use = census["heap_bytes"].as_u64().unwrap();
+    let blocks = dump.vtbl("leaks --json").report()["total_bytes"].as_u64().unwrap();
+    assert!((blocks..blocks * 5 / 4).contains(&in_use), "{in_use} bytes, in blocks of {blocks}");
+}
+
 fn check_scenes(compiler: &str) {
     let lab = Lab::built(compiler, "leaks.cpp");
     let dump = lab.dump("./program lose");
@@ -75,6 +90,7 @@ fn check_scenes(compiler: &str) {
         json!({"kind": "object", "type": "Orphan", "count": orphans}),
     );
     check_roots(&dump);
+    check_retained(&dump);
 
     let sound = lab.dump("./program sound").vtbl("leaks --json");
     sound.assert_status(0);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use indicatif::BinaryBytes;
+use indicatif::HumanBytes;
 
 use super::notes::limits;
 use super::text::{ADDRESS, CLASS, FAINT, FUNCTION, Line, PLAIN, STRONG, Text, WRONG, count};
@@ -99,7 +99,7 @@ fn class_and_member(text: &Text, step: &Step) -> Line {
 
 pub fn leaks(text: &mut Text, leaks: &Leaks) {
     let sizes: Vec<_> =
-        leaks.groups.iter().map(|group| BinaryBytes(group.bytes).to_string()).collect();
+        leaks.groups.iter().map(|group| HumanBytes(group.bytes).to_string()).collect();
     let width = sizes.iter().map(String::len).max().unwrap_or(0);
     let rows = leaks.groups.iter().zip(sizes).map(|(group, size)| {
         let noun = match group.kind {
@@ -153,7 +153,7 @@ fn owner(text: &Text, group: &Group) -> Line {
 
 fn summary(leaks: &Leaks) -> String {
     let all =
-        format!("{} in {}", BinaryBytes(leaks.total_bytes), count(leaks.total_blocks, "block"));
+        format!("{} in {}", HumanBytes(leaks.total_bytes), count(leaks.total_blocks, "block"));
     if leaks.lost_blocks == 0 {
         return format!("Nothing is lost, of {all}.");
     }
@@ -161,7 +161,7 @@ fn summary(leaks: &Leaks) -> String {
     format!(
         "{}: {} in {}, with {}. The heap has {all}.",
         if leaks.partial { "Lost, or held by memory that could not be read" } else { "Lost" },
-        BinaryBytes(leaks.lost_bytes),
+        HumanBytes(leaks.lost_bytes),
         count(leaks.lost_blocks, "block"),
         count(objects, "polymorphic object"),
     )

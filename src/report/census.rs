@@ -50,6 +50,8 @@ pub struct ClassCount {
     /// All are the C++ runtime's own globals, and no filter has asked for them.
     #[serde(skip)]
     pub is_foldable: bool,
+    /// With `--retained`: the heap's bytes that would be lost without one of these, its own too.
+    pub retained: Option<u64>,
     /// With `--since`, what was added.
     pub live_change: Option<i64>,
     pub bytes_change: Option<i64>,

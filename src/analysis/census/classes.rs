@@ -95,6 +95,7 @@ fn class_count(&Weighed { row, size, .. }: &Weighed) -> ClassCount {
         bytes: row.counts.live.saturating_mul(size),
         bytes_estimated: row.size.is_none(),
         may_include_stale: row.counts.doubtful > 0,
+        retained: None,
         is_foldable: row.counts.of_runtime == row.counts.live
             && row.counts.freed + row.counts.stack == 0,
         live_change: None,

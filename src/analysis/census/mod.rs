@@ -1,4 +1,5 @@
-//! The questions that take a pass over all memory: `census`, `find` and `refs`.
+//! The questions that take a pass over all memory: `census`, `find`, `refs`, and in `graph`
+//! `why` and `leaks`.
 //!
 //! For the first two, `vptrs` says which class a word stands for, `judge` whether it is a live
 //! object's, `counter` counts one piece of memory, and `tally` adds up what the threads have counted.
@@ -24,7 +25,7 @@ mod vptrs;
 
 pub use classes::{Filter, census};
 pub use find::find;
-pub use graph::{leaks, why};
+pub use graph::{add_retained, leaks, why};
 pub(super) use holder::holder_at;
 pub use refs::references;
 pub use since::since;

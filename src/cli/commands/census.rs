@@ -33,6 +33,9 @@ pub struct CensusCommand {
     /// Show what grew since this older dump
     #[arg(long, value_name = "OLD_CORE")]
     since: Option<PathBuf>,
+    /// Rank the classes by the bytes that they keep alive
+    #[arg(long, conflicts_with = "since")]
+    retained: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -52,14 +55,26 @@ impl CensusCommand {
 
         let usual_top = if self.common.json { usize::MAX } else { USUAL_TOP };
         let top = self.top.map_or(usual_top, all_for_zero);
-        report.more = report.classes.len().saturating_sub(top);
-        report.classes.truncate(top);
+        // Rows that the view folds into one line take up no place.
+        let folds = !self.common.json && !self.common.verbose;
+        let mut places = 0;
+        report.classes.retain(|class| {
+            let is_folded = folds && class.is_foldable;
+            places += usize::from(!is_folded);
+            is_folded || places <= top
+        });
+        report.more = places.saturating_sub(top);
         Answer::of(&self.common, &[report], render::census::census)
     }
 
     fn count(&self, session: &Session, source: &Source) -> Result<Census> {
         let filter = Filter { name: self.name.clone(), base: self.base.clone() };
         let program = session.running(source)?;
-        census::census(&program, &Memory::new(&program.space), &filter)
+        let memory = Memory::new(&program.space);
+        let mut report = census::census(&program, &memory, &filter)?;
+        if self.retained {
+            census::add_retained(&program, &memory, &mut report)?;
+        }
+        Ok(report)
     }
 }

@@ -86,6 +86,9 @@ fn class_table(text: &mut Text, classes: &[ClassCount]) {
     if classes.iter().any(|class| class.live_change.is_some()) {
         titles.extend(CHANGE_TITLES.map(String::from));
     }
+    if classes.iter().any(|class| class.retained.is_some()) {
+        titles.push("retained".into());
+    }
     titles.extend(COUNT_TITLES.map(String::from));
     let rows: Vec<_> = classes.iter().map(figures).collect();
 
@@ -113,6 +116,10 @@ fn figures(class: &ClassCount) -> Vec<String> {
     if let (Some(bytes), Some(live)) = (class.bytes_change, class.live_change) {
         cells.push(format!("{}{}", sign(bytes), HumanBytes(bytes.unsigned_abs())));
         cells.push(format!("{}{}", sign(live), number_or_dash(live.unsigned_abs())));
+    }
+
+    if let Some(bytes) = class.retained {
+        cells.push(if bytes == 0 { "-".into() } else { HumanBytes(bytes).to_string() });
     }
 
     if class.live == 0 {

@@ -4,15 +4,18 @@
 //! *root* is such a word outside the heap. A block that no root reaches is *lost*.
 
 mod build;
+mod dominators;
 mod leaks;
 mod lost;
 mod objects;
+mod retained;
 mod root;
 mod steps;
 mod vector_ends;
 mod why;
 
 pub use leaks::leaks;
+pub use retained::add_retained;
 pub use why::why;
 
 use crate::heap::{BlockId, Blocks};
