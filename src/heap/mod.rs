@@ -258,6 +258,11 @@ impl<'a> Heap<'a> {
     }
 }
 
+/// gperftools makes one object of this class as it starts, and then replaces the pointer to it.
+pub fn is_lost_by_allocator(class: &str) -> bool {
+    class == "MallocExtension"
+}
+
 fn touches(allocator: &dyn Allocator, piece: &Piece) -> bool {
     let range = piece.range();
     allocator.manages(range.start) || allocator.manages(range.end - 1)

@@ -11,15 +11,11 @@ use super::steps::Paths;
 use super::{Graph, NO_BLOCK};
 use crate::abi::Program;
 use crate::debuggee::ranges;
-use crate::heap::BlockId;
+use crate::heap::{BlockId, is_lost_by_allocator};
 use crate::memory::Memory;
-use crate::memory::instance::{instance_at, may_be_vptr};
 use crate::report::census::ScanGap;
 use crate::report::graph::{Group, GroupKind, Leaks, LostClass, NoGraph};
 use crate::report::{Address, SCHEMA};
-
-/// An example's object is sought in so many words of its block.
-const WORDS_BEFORE_OBJECT: usize = 64;
 
 /// What the families of one group have in common.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,7 +45,14 @@ pub fn leaks(program: &Program, memory: &Memory, limit: usize) -> Result<Leaks, 
     let graph = Graph::of(program, memory)?;
     let mut parents = graph.parents();
     let is_lost = |block: BlockId| parents[block as usize] == NO_BLOCK;
-    let objects = Objects::find(program, memory, &graph.blocks, is_lost);
+    let mut objects = Objects::find(program, memory, &graph.blocks, is_lost);
+    objects.all.retain(|&(block, class)| {
+        let is_allocators = is_lost_by_allocator(&objects.classes[class as usize].name);
+        if is_allocators {
+            parents[block as usize] = block;
+        }
+        !is_allocators
+    });
 
     let mut tallies: FxHashMap<Owner, Tally> = FxHashMap::default();
     each_family(program, &graph, &objects, &mut parents, |family, class_of| {
@@ -124,22 +127,13 @@ fn group(paths: &Paths, owner: &Owner, tally: &Tally) -> Group {
         count: tally.families,
         blocks: tally.blocks,
         bytes: tally.bytes,
-        example: Address(example_in(paths, leader, class.as_deref())),
+        example: paths
+            .main_object(leader)
+            .map_or(paths.plain(leader).address, |object| Address(object.top)),
         example_block_size: paths.graph.blocks.size(leader),
         cycle: paths.steps(cycle, leader),
         class,
     }
-}
-
-/// The address of the block's object of this class, or else of the block.
-fn example_in(paths: &Paths, block: BlockId, class: Option<&str>) -> u64 {
-    let (program, range) = (paths.program, paths.graph.blocks.range(block));
-    let is_object = |place: &u64| {
-        program.space.word(*place).is_ok_and(|word| may_be_vptr(program, word))
-            && instance_at(program, *place).is_ok_and(|object| Some(&*object.label()) == class)
-    };
-    let places = range.clone().step_by(program.space.arch().word as usize);
-    places.take(WORDS_BEFORE_OBJECT).find(is_object).unwrap_or(range.start)
 }
 
 fn lost_classes(objects: &Objects) -> Vec<LostClass> {
