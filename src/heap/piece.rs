@@ -16,7 +16,7 @@ pub struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// `bytes` are those at `start`, and are not empty.
+    /// `bytes` are those at `start`. A scan's are never empty.
     pub fn new(space: &'a AddressSpace, start: u64, bytes: &'a [u8]) -> Self {
         let arch = space.arch();
         let quick_bytes = if arch.word == 8 && !arch.big_endian { bytes } else { &[] };

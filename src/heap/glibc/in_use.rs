@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Glibc, mapped};
 use crate::debuggee::headers::PAGE;
 use crate::debuggee::ranges;
-use crate::heap::{Allocator, Unchecked};
+use crate::heap::{Allocator, Piece, Unchecked};
 
 pub fn add_blocks(glibc: &Glibc, blocks: &mut Vec<Range<u64>>) -> Result<(), Unchecked> {
     if glibc.arenas().iter().any(|arena| arena.is_scattered) {
@@ -35,9 +35,15 @@ fn add_blocks_of_heap(
     let top = tops.find(|top| heap.contains(top));
     let mut free = glibc.free_blocks().cursor(heap.start);
 
+    // A dump lends its bytes, which spares a search for each chunk.
+    let lent = glibc.space.debuggee().borrow(heap.start).unwrap_or_default();
+    let piece = Piece::new(glibc.space, heap.start, lent);
+
     let mut chunk = heap.start;
     while chunk < top.unwrap_or(fence) {
-        let size = chunks.size(chunk).ok_or(Unchecked::BrokenLists)?;
+        let field =
+            piece.word(chunk.wrapping_add(chunks.word)).map_err(|_| Unchecked::BrokenLists)?;
+        let size = chunks.size_in(field).ok_or(Unchecked::BrokenLists)?;
         let block = chunks.block(chunk, size);
         if !free.contains(block.start) && !glibc.tcaches().contains(block.start) {
             blocks.push(block);

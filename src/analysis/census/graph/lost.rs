@@ -32,6 +32,12 @@ pub(super) fn each_family(
     let class_of = |block: BlockId| classes[block as usize].map(|class| class.get() - 1);
 
     let mut blocks = Vec::new();
+    for leader in unreferenced(graph, parents) {
+        graph.edges.spread([leader], parents, &mut blocks);
+        visit(Family { leader, blocks: &blocks, cycle: Vec::new() }, &class_of);
+    }
+
+    // Whatever is left hangs from a cycle.
     let mut passes_object = vec![false; parents.len()];
     // Only a later start can reach an earlier one, so whatever is still left leads.
     for leader in starts(graph, objects, parents).into_iter().rev() {
@@ -52,17 +58,32 @@ pub(super) fn each_family(
     }
 }
 
+/// The lost blocks that no block points at.
+fn unreferenced(graph: &Graph, parents: &[BlockId]) -> Vec<BlockId> {
+    let mut is_pointed_at = vec![false; parents.len()];
+    for target in &graph.edges.targets {
+        is_pointed_at[*target as usize] = true;
+    }
+    let leads =
+        |block: &BlockId| parents[*block as usize] == NO_BLOCK && !is_pointed_at[*block as usize];
+    (0..parents.len() as BlockId).filter(leads).collect()
+}
+
 /// Blocks from which all lost ones are reached, none from an earlier one. Objects come first, so
 /// that one of them leads its cycle.
-fn starts(graph: &Graph, objects: &Objects, parents: &[BlockId]) -> Vec<BlockId> {
-    let mut parents = parents.to_vec();
-    let (mut starts, mut reached) = (Vec::new(), Vec::new());
+fn starts(graph: &Graph, objects: &Objects, parents: &mut [BlockId]) -> Vec<BlockId> {
+    let (mut starts, mut reached, mut all_reached) = (Vec::new(), Vec::new(), Vec::new());
     let named = objects.named_blocks().map(|(block, _)| block);
     for block in named.chain(0..parents.len() as BlockId) {
         if parents[block as usize] == NO_BLOCK {
-            graph.edges.spread([block], &mut parents, &mut reached);
+            graph.edges.spread([block], parents, &mut reached);
             starts.push(block);
+            all_reached.extend_from_slice(&reached);
         }
+    }
+    // This was only a trial.
+    for block in all_reached {
+        parents[block as usize] = NO_BLOCK;
     }
     starts
 }
