@@ -36,15 +36,16 @@ fn keep_true(path: &str, true_text: &str) {
 }
 
 /// The programs that the transcripts are about. A transcript names its scene. In gdb that is where
-/// the demo has stopped, "main" or "constructor". In the shell it is a mode of crashes.cpp, or
-/// "files" for a command that reads no core.
+/// the demo has stopped, "main" or "constructor". In the shell it is a mode of crashes.cpp,
+/// "leaks" for a core of leaks.cpp, or "files" for a command that reads no core.
 struct Examples {
     lab: Lab,
 }
 
 impl Examples {
     fn build() -> Self {
-        let lab = Lab::with(&[DEMO, "crashes.cpp", "plugin.cpp", "pitfalls.cpp"]);
+        let lab = Lab::with(&[DEMO, "crashes.cpp", "plugin.cpp", "pitfalls.cpp", "leaks.cpp"]);
+        lab.run("g++ -g -std=c++20 -pthread leaks.cpp -o leaks");
         lab.run("g++ -g demo.cpp -o demo");
         lab.run("g++ -g -O2 -w -pthread crashes.cpp -o crashes");
         lab.run("g++ -g -w -c pitfalls.cpp");
@@ -67,7 +68,10 @@ impl Examples {
     }
 
     fn in_shell(&self, scene: &str, command: &str) -> String {
-        if scene != "files" {
+        if scene == "leaks" {
+            let dump = self.lab.dump("./leaks lose");
+            fs::rename(self.lab.path(&dump.core), self.lab.path("leaks.core")).unwrap();
+        } else if scene != "files" {
             let dump = self.lab.dump(&format!("./crashes {scene} ./old.so"));
             fs::rename(self.lab.path(&dump.core), self.lab.path("crashes.core")).unwrap();
         }

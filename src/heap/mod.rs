@@ -1,7 +1,8 @@
 //! What a program's allocators know about an address, read without their symbols.
 //!
-//! Upper layers see only [`Heap`]. To add an allocator, implement [`Allocator`] in a folder of its
-//! own, list it in [`Heap::new`], and take its name out of [`UNSUPPORTED_ALLOCATORS`].
+//! Upper layers see only [`Heap`]. To add an allocator, implement [`Allocator`], or a
+//! [`runs::RunReader`], in a folder of its own. List it in [`Heap::new`], and take its name out of
+//! [`UNSUPPORTED_ALLOCATORS`].
 
 mod allocator;
 mod asan;
