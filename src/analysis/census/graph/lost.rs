@@ -7,6 +7,9 @@ use crate::abi::Program;
 use crate::heap::BlockId;
 use crate::memory::instance::may_be_vptr;
 
+/// Each step of a search waits for memory. The searches from so many leaders wait together.
+const LEADERS_AT_ONCE: usize = 256;
+
 /// A leader and what it keeps.
 pub(super) struct Family<'a> {
     pub leader: BlockId,
@@ -32,9 +35,14 @@ pub(super) fn each_family(
     let class_of = |block: BlockId| classes[block as usize].map(|class| class.get() - 1);
 
     let mut blocks = Vec::new();
-    for leader in unreferenced(graph, parents) {
-        graph.edges.spread([leader], parents, &mut blocks);
-        visit(Family { leader, blocks: &blocks, cycle: Vec::new() }, &class_of);
+    let mut families = vec![Vec::new(); LEADERS_AT_ONCE];
+    for leaders in unreferenced(graph, parents).chunks(LEADERS_AT_ONCE) {
+        graph.edges.spread(leaders.iter().copied(), parents, &mut blocks);
+        share_out(&blocks, parents, &mut families);
+        for (&leader, family) in leaders.iter().zip(&mut families) {
+            visit(Family { leader, blocks: family, cycle: Vec::new() }, &class_of);
+            family.clear();
+        }
     }
 
     // Whatever is left hangs from a cycle.
@@ -55,6 +63,26 @@ pub(super) fn each_family(
         });
         let cycle = last.map(|last| path_to(parents, *last)).unwrap_or_default();
         visit(Family { leader, blocks: &blocks, cycle }, &class_of);
+    }
+}
+
+/// Adds each block that one search has `reached` to the family of the start that it came from.
+fn share_out(reached: &[BlockId], parents: &[BlockId], families: &mut [Vec<BlockId>]) {
+    let mut family_at = Vec::with_capacity(reached.len());
+    // The starts come first, and the other blocks in the order of their parents.
+    let mut parent_at = 0;
+    for (position, &block) in reached.iter().enumerate() {
+        let parent = parents[block as usize];
+        let family = if parent == block {
+            position
+        } else {
+            while reached[parent_at] != parent {
+                parent_at += 1;
+            }
+            family_at[parent_at]
+        };
+        family_at.push(family);
+        families[family].push(block);
     }
 }
 
