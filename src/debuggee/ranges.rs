@@ -24,6 +24,12 @@ pub fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges
 }
 
+/// Whether an address is in a range of the list.
+pub fn covers(list: &[Range<u64>], address: u64) -> bool {
+    let after = list.partition_point(|listed| listed.start <= address);
+    list[..after].last().is_some_and(|listed| address < listed.end)
+}
+
 /// The parts of `range` that are in the list.
 pub fn inside(range: &Range<u64>, list: &[Range<u64>]) -> impl Iterator<Item = Range<u64>> {
     let first = list.partition_point(|listed| listed.end <= range.start);

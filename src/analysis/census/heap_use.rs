@@ -32,9 +32,7 @@ impl OutsideRegions {
     }
 
     fn count_outside(&self, blocks: &[Range<u64>]) -> u64 {
-        let is_outside =
-            |address: u64| ranges::inside(&(address..address + 1), blocks).count() == 0;
-        let outside = self.0.iter().filter(|(address, _)| is_outside(*address));
+        let outside = self.0.iter().filter(|(address, _)| !ranges::covers(blocks, *address));
         outside.map(|(_, count)| count).sum::<i64>().max(0) as u64
     }
 }

@@ -9,6 +9,7 @@ use super::expiry::as_control_block;
 use super::row::{Counts, Row};
 use super::tally::Listing;
 use crate::abi::{Class, ClassLayout, NoVtable, Program};
+use crate::debuggee::ranges;
 use crate::memory::instance::may_be_vptr;
 use crate::report::census::Unjudged;
 
@@ -101,7 +102,7 @@ impl<'a> Recogniser<'a> {
             return *known;
         }
         // Such values are not remembered, as there is no end to them.
-        if !value.is_multiple_of(VTABLE_ALIGNMENT) || !self.is_in_module(value) {
+        if !value.is_multiple_of(VTABLE_ALIGNMENT) || !ranges::covers(&self.modules, value) {
             return Word::Other;
         }
         let word = match self.learn(classes, value) {
@@ -110,11 +111,6 @@ impl<'a> Recogniser<'a> {
         };
         classes.values.insert(value, word);
         word
-    }
-
-    fn is_in_module(&self, value: u64) -> bool {
-        let after = self.modules.partition_point(|module| module.start <= value);
-        self.modules[..after].last().is_some_and(|module| module.contains(&value))
     }
 
     /// `None` for what is not worth counting.

@@ -85,11 +85,6 @@ impl<'a, Reader: RunReader<'a>> Runs<'a, Reader> {
     }
 }
 
-fn covers(sorted: &[Range<u64>], address: u64) -> bool {
-    let after = sorted.partition_point(|range| range.start <= address);
-    sorted[..after].last().is_some_and(|range| address < range.end)
-}
-
 impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
     fn is_present(&self) -> bool {
         self.reader().is_some()
@@ -112,7 +107,7 @@ impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
     }
 
     fn manages(&self, address: u64) -> bool {
-        self.reader().is_some_and(|reader| covers(reader.regions(), address))
+        self.reader().is_some_and(|reader| ranges::covers(reader.regions(), address))
     }
 
     fn storage(&self, address: u64) -> Option<Storage> {
@@ -150,7 +145,7 @@ impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
             }
             let has_metadata = ranges::inside(&run.range, reader.metadata()).next().is_some();
             for start in run.range.clone().step_by(size as usize) {
-                let is_own = has_metadata && covers(reader.metadata(), start);
+                let is_own = has_metadata && ranges::covers(reader.metadata(), start);
                 if !is_own && !free.contains(start) {
                     blocks.push(start..start.saturating_add(size).min(run.range.end));
                 }
@@ -160,7 +155,7 @@ impl<'a, Reader: RunReader<'a> + Send> Allocator for Runs<'a, Reader> {
     }
 
     fn is_metadata(&self, address: u64) -> bool {
-        self.reader().is_some_and(|reader| covers(reader.metadata(), address))
+        self.reader().is_some_and(|reader| ranges::covers(reader.metadata(), address))
     }
 
     fn place(&self, piece: &Piece, object_sizes: &[Option<u64>], hits: &mut [Hit]) {
