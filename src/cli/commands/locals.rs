@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::Answer;
+use super::answer::written;
 use super::limit::Limit;
 use crate::analysis::listing::{list_locals, objects};
 use crate::analysis::show::show_each;
@@ -10,7 +11,6 @@ use crate::cli::args::Common;
 use crate::cli::session::Session;
 use crate::memory::Memory;
 use crate::render;
-use crate::render::text::Text;
 use crate::report::listing::State;
 
 /// List the arguments and locals of the selected frame that lead to a polymorphic object
@@ -39,8 +39,7 @@ impl LocalsCommand {
             let reports = show_each(&program, &memory, &operands.cloned().collect::<Vec<_>>());
             return Answer::of(&self.common, &reports, render::show::show);
         }
-        let mut text = Text::new(self.common.verbose, source.as_typed());
-        render::listing::locals(&mut text, &list_locals(&program, &memory, &variables));
-        Ok(Answer::plain(text.finish()))
+        let locals = list_locals(&program, &memory, &variables);
+        Ok(Answer::plain(written(&self.common, |text| render::listing::locals(text, &locals))))
     }
 }
