@@ -28,7 +28,11 @@ pub fn holder_at(program: &Program, memory: &Memory, threads: &[Thread], address
 fn function_of_frame(space: &AddressSpace, thread: &Thread, address: u64) -> Option<String> {
     let frames = cpu::frames(space, &thread.registers);
     let (frame, _) = cpu::frame_around(space, &frames, address)?;
-    Some(describe::sole_name(space, frame.inside())?.0)
+    function_of(space, frame)
+}
+
+pub(super) fn function_of(space: &AddressSpace, frame: &cpu::Frame) -> Option<String> {
+    describe::sole_name(space, frame.inside()).map(|(name, _)| name)
 }
 
 fn holder_in_heap(program: &Program, memory: &Memory, address: u64) -> Holder {

@@ -1,5 +1,6 @@
 //! Which pointers are roots, and what they are called.
 
+use super::super::holder::function_of;
 use crate::abi::Program;
 use crate::analysis::describe;
 use crate::analysis::source::variables::{global_at, local_at, local_in_register};
@@ -130,8 +131,4 @@ fn in_thread(program: &Program, memory: &Memory, address: u64) -> graph::Root {
 fn frames_of(space: &AddressSpace, id: u64) -> Vec<cpu::Frame> {
     let thread = threads(space).into_iter().find(|thread| thread.id == id);
     thread.map(|thread| cpu::frames(space, &thread.registers)).unwrap_or_default()
-}
-
-fn function_of(space: &AddressSpace, frame: &cpu::Frame) -> Option<String> {
-    describe::sole_name(space, frame.inside()).map(|(name, _)| name)
 }
