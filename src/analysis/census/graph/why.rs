@@ -6,13 +6,12 @@ use super::objects::Objects;
 use super::steps::Paths;
 use super::{Graph, NO_BLOCK, path_to, root};
 use crate::abi::Program;
-use crate::analysis::limits::limits;
 use crate::heap::{BlockId, Storage};
 use crate::memory::Memory;
 use crate::memory::instance::instance_at;
 use crate::report::census::ScanGap;
 use crate::report::graph::{NoGraph, Root, Step, Why};
-use crate::report::{Address, SCHEMA};
+use crate::report::{Address, Limits, SCHEMA};
 
 /// `address` is readable, and not known to be freed.
 pub fn why(program: &Program, memory: &Memory, address: u64) -> Result<Why, NoGraph> {
@@ -28,7 +27,7 @@ pub fn why(program: &Program, memory: &Memory, address: u64) -> Result<Why, NoGr
         path: Vec::new(),
         cycle: Vec::new(),
         partial: false,
-        limits: limits(program),
+        limits: Limits::default(),
     };
     let last_step = Step { address: Address(top), class, member: None, blocks: 1 };
 
